@@ -1,0 +1,2 @@
+printshellcmds: false
+rerun-incomplete: true

@@ -1,0 +1,1 @@
+"""Intervals, nulls and tables from stored results. Imports no torch."""

@@ -1,0 +1,1 @@
+"""CUE-Bench, task generators and readers of users' files."""

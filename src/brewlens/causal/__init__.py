@@ -1,0 +1,1 @@
+"""Causal experiments: each chooses samples, describes edits and scores them."""

@@ -1,0 +1,1 @@
+"""Table in, Figure out. Imports no torch."""

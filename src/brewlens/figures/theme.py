@@ -1,0 +1,72 @@
+"""One look for every figure: seaborn, with the Okabe-Ito colour-blind-safe palette."""
+
+import math
+from pathlib import Path
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from brewlens.files import atomic
+
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
+OUTCOME_COLOURS = {
+    "resolved": "#009E73",
+    "overprocessed": "#E69F00",
+    "misresolved": "#CC79A7",
+    "unresolved": "#56B4E9",
+    "no_brewing": "#999999",
+}
+LENS_COLOURS = {"probe": "#0072B2", "csd": "#D55E00", "logit_lens": "#000000"}
+LENS_NAMES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
+#: Chance lines, null bands and sham arms.
+CONTROL_COLOUR = "#777777"
+HEATMAP = "viridis"
+
+
+def canvas(width: float, height: float) -> Figure:
+    """An empty themed figure, sized in inches. It bypasses pyplot, so it needs no display."""
+    sns.set_theme(context="paper", style="ticks", palette=PALETTE, font="DejaVu Sans")
+    mpl.rcParams.update(
+        {
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "legend.frameon": False,
+            "pdf.fonttype": 42,
+            "text.parse_math": False,  # Users' text may hold dollar signs.
+            "axes.formatter.use_mathtext": False,
+        }
+    )
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def panels(
+    count: int, columns: int = 3, size: tuple[float, float] = (3.4, 2.6), sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A themed figure with `count` panels of `size` inches each."""
+    columns = max(1, min(columns, count))
+    rows = max(1, math.ceil(count / columns))
+    figure = canvas(max(size[0] * columns, 6.0), size[1] * rows + 0.6)
+    grid = list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
+    for spare in grid[max(count, 1) :]:
+        spare.remove()
+    return figure, grid[: max(count, 1)]
+
+
+def say_empty(axes: Axes, reason: str) -> None:
+    """Fill a panel that has no data with the reason."""
+    axes.text(0.5, 0.5, reason, ha="center", va="center", wrap=True, transform=axes.transAxes)
+    axes.set_axis_off()
+
+
+def outcome_name(outcome: str) -> str:
+    return outcome.replace("_", " ").capitalize()
+
+
+def save(figure: Figure, png_path: Path) -> None:
+    """Write `png_path` and its .pdf sibling."""
+    with atomic(png_path) as scratch:
+        figure.savefig(scratch, format="png", dpi=150)
+    with atomic(png_path.with_suffix(".pdf")) as scratch:
+        figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})

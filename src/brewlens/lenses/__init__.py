@@ -1,0 +1,1 @@
+"""Layer-wise read-outs: linear probes, CSD and the logit lens."""

@@ -1,0 +1,1 @@
+"""Onsets, the outcome taxonomy and ground-truth-free signals. Imports no torch."""

@@ -1,0 +1,46 @@
+"""What every stage knows about a task, built in or a user's."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brewlens import tables
+
+DIGITS = tuple("0123456789")
+NEUTRAL_TARGET = '# The value of x is "'
+
+
+@dataclass(frozen=True)
+class Task:
+    """Stored under `task` in the provenance of `benchmark/{task}.parquet`."""
+
+    name: str
+    title: str
+    answers: tuple[str, ...] = DIGITS
+    #: Text between prompt and answer that belongs to the answer's token, usually "" or " ".
+    answer_prefix: str = ""
+    #: Difficulty column -> its levels, easiest first.
+    dimensions: dict[str, list[str | int]] = field(default_factory=dict)
+    #: The dimension that difficulty sweeps follow.
+    primary_dimension: str | None = None
+    #: The prompt that activation patching writes into; None means each sample's own question.
+    neutral_target: str | None = None
+
+    @property
+    def continuations(self) -> tuple[str, ...]:
+        """The answers as the model would write them after a prompt."""
+        return tuple(self.answer_prefix + answer for answer in self.answers)
+
+    def labels(self, answers: pl.Series) -> NDArray[np.int64]:
+        """Class index of each answer. Anything outside the answer set is the last, residual class."""
+        index = {answer: i for i, answer in enumerate(self.answers)}
+        return np.array([index.get(answer, len(index)) for answer in answers], dtype=np.int64)
+
+
+def read_task(path: Path) -> tuple[Task, pl.DataFrame]:
+    """A stored task and its examples."""
+    stored = tables.provenance(path)["task"]
+    return Task(**{**stored, "answers": tuple(stored["answers"])}), tables.read(path)
