@@ -20,3 +20,6 @@ def model_resources():
 def states_resources():
     """For a rule that computes on {model}'s stored hidden states."""
     return {"mem_mb": 2000}
+
+
+include: "download.smk"

@@ -1,0 +1,17 @@
+"""Fetch a model and record the revision that every later job uses."""
+
+import json
+from pathlib import Path
+
+from brewlens.engine.download import fetch
+from brewlens.files import write_text
+from brewlens.job import Job, run
+
+
+def main(job: Job) -> None:
+    asked = job.settings
+    record = fetch(asked["id"], asked["revision"], asked["trust_remote_code"], Path(asked["memo"]))
+    write_text(json.dumps(record, indent=2) + "\n", job.output("model"))
+
+
+run(main)
