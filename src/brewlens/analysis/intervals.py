@@ -1,0 +1,138 @@
+"""Seeded 95% percentile bootstrap, over samples or over clusters of samples such as programs.
+
+Every statistic here is a function of column sums, so a resample is a row of weights and all
+statistics come from one matrix product.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+LEVEL = 0.95
+Floats = NDArray[np.float64]
+
+_WEIGHTS_PER_BLOCK = 4_000_000
+# A multinomial draw costs about this many index draws for each category.
+_MULTINOMIAL_COST = 8
+
+
+class Estimate(NamedTuple):
+    """Each is a scalar, or one entry per column. NaN is undefined."""
+
+    value: Any
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """The same seed and data give the same interval, whatever was computed before."""
+
+    resamples: int = 10_000
+    seed: int | Sequence[int] = 0
+
+    def weights(self, units: int) -> Iterator[NDArray[np.float32]]:
+        """Blocks of [resamples, units]: how often each resample holds each unit."""
+        rng = np.random.default_rng(self.seed)
+        block = max(1, _WEIGHTS_PER_BLOCK // max(units, 1))
+        for start in range(0, self.resamples, block):
+            counts = np.empty((min(block, self.resamples - start), units), dtype=np.float32)
+            for row, drawn in zip(counts, rng.integers(units, size=counts.shape), strict=True):
+                row[:] = np.bincount(drawn, minlength=units)
+            yield counts
+
+    def sums(self, values: NDArray[Any], clusters: ArrayLike | None = None) -> NDArray[Any]:
+        """Column sums of `values` [n, c] in each resample: [resamples, c].
+
+        The weights depend on the seed and the units alone, never on the values.
+        """
+        units = _unit_totals(values, clusters)
+        return np.concatenate([block @ units for block in self.weights(len(units))])
+
+    def ratio(
+        self, numerator: ArrayLike, denominator: ArrayLike, clusters: ArrayLike | None = None
+    ) -> Estimate:
+        """Σ numerator / Σ denominator over the rows of two [n] or [n, c] arrays.
+
+        One unit says nothing about spread, so its interval is NaN.
+        """
+        top, bottom = np.broadcast_arrays(np.asarray(numerator, float), np.asarray(denominator))
+        units = _unit_totals(np.column_stack([top, bottom]), clusters)
+        value = divide(*np.split(units.sum(axis=0), 2))
+        low, high = band(divide(*np.split(self._sums_of_few_kinds(units), 2, axis=1)))
+        enough = np.count_nonzero(np.split(units, 2, axis=1)[1], axis=0) > 1
+        parts = value, np.where(enough, low, np.nan), np.where(enough, high, np.nan)
+        return Estimate(*(part if top.ndim > 1 else float(part[0]) for part in parts))
+
+    def mean(self, values: ArrayLike, clusters: ArrayLike | None = None) -> Estimate:
+        """The mean of [n], or of each column of [n, c], leaving out NaN.
+
+        For a paired difference, pass the differences.
+        """
+        numbers = np.asarray(values, dtype=float)
+        return self.ratio(np.nan_to_num(numbers), ~np.isnan(numbers), clusters)
+
+    def means(
+        self, frame: pl.DataFrame, by: Sequence[str], column: str, cluster: str | None = None
+    ) -> pl.DataFrame:
+        """Per group: `n` (not null), `value`, `ci_low` and `ci_high` for the mean of `column`.
+
+        With `cluster`, also `program_ci_low` and `program_ci_high`, which resample that column.
+        """
+        groups = frame.group_by(by, maintain_order=True).agg(
+            n=pl.col(column).cast(pl.Float64).fill_nan(None).count().cast(pl.Int64),
+            _values=pl.col(column).cast(pl.Float64),
+            _clusters=pl.col(cluster or column),
+        )
+        rows = []
+        for values, clusters in zip(groups["_values"], groups["_clusters"], strict=True):
+            by_cluster = self.mean(values.to_numpy(), clusters)[1:] if cluster else ()
+            rows.append((*self.mean(values.to_numpy()), *by_cluster))
+        names = ["value", "ci_low", "ci_high"]
+        names += ["program_ci_low", "program_ci_high"] if cluster else []
+        found = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.Float64), orient="row")
+        return groups.drop("_values", "_clusters").hstack(found.fill_nan(None))
+
+    def _sums_of_few_kinds(self, units: Floats) -> Floats:
+        """Like `sums`, and far quicker where most units are alike, as with right or wrong."""
+        kinds, counts = np.unique(units, axis=0, return_counts=True)
+        if not 0 < len(kinds) <= max(len(units) // _MULTINOMIAL_COST, _MULTINOMIAL_COST):
+            return self.sums(units)
+        rng = np.random.default_rng(self.seed)
+        return np.asarray(rng.multinomial(len(units), counts / len(units), self.resamples) @ kinds)
+
+
+def divide(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    """NaN where there is nothing to divide by."""
+    blank = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), np.nan)
+    return np.divide(numerator, denominator, out=blank, where=denominator > 0, dtype=np.float64)
+
+
+def band(draws: NDArray[Any]) -> tuple[Floats, Floats]:
+    """The central 95% of [draws] or [draws, c], leaving out the draws that are NaN."""
+    ordered = np.sort(np.ascontiguousarray(np.atleast_2d(draws.T)), axis=1)  # NaN sorts last.
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
+    at = np.array([[(1 - LEVEL) / 2], [(1 + LEVEL) / 2]]) * last
+    below, above = (ordered[np.arange(len(last)), f(at).astype(int)] for f in (np.floor, np.ceil))
+    low, high = (below + (above - below) * (at % 1)).reshape(2, *draws.shape[1:])
+    return low, high
+
+
+def codes(keys: ArrayLike) -> NDArray[np.int64]:
+    """0, 1, 2, ... for the distinct keys, in sorted order."""
+    return np.unique(np.asarray(keys), return_inverse=True)[1]
+
+
+def group_totals(values: NDArray[Any], groups: NDArray[np.int64]) -> NDArray[Any]:
+    """Sum the rows of `values` by their `codes`."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    return np.asarray(np.add.reduceat(values[order], starts, axis=0))
+
+
+def _unit_totals(values: NDArray[Any], clusters: ArrayLike | None) -> NDArray[Any]:
+    return values if clusters is None else group_totals(values, codes(clusters))

@@ -1,0 +1,116 @@
+"""Onsets and outcomes (Equations 3 to 6), from the two lenses and the model's output."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+OUTCOMES = ("resolved", "overprocessed", "misresolved", "unresolved", "no_brewing")
+RESOLVED, OVERPROCESSED, MISRESOLVED, UNRESOLVED, NO_BREWING = range(len(OUTCOMES))
+
+#: Each duration is its first onset minus its second.
+DURATIONS = {
+    "delta_brew": ("fjc", "fpcl"),
+    "onset_gap": ("csd_onset", "fpcl"),
+    "stable_gap": ("stable_csd_onset", "stable_probe_onset"),
+}
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The `outcomes` section of the config."""
+
+    misresolved_confidence: float = 0.5
+    tail_fraction: float = 0.75
+    probe_confidence: float = 0.0
+    stable_layers: int = 3
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What each sample would be called under each possible answer: [n, answers] arrays.
+
+    The true answer picks one column per row, and the permutation null picks others.
+    """
+
+    #: Onsets and durations by name, in layers. NaN is undefined.
+    layers: dict[str, NDArray[np.float32]]
+    correct: NDArray[np.bool_]
+    #: Indices into OUTCOMES.
+    outcome: NDArray[np.int64]
+    #: [n]: the same for every answer.
+    tail_confidence: NDArray[np.float64]
+
+
+def tail_window(n_layers: int, fraction: float = Criteria.tail_fraction) -> slice:
+    """W of Equation 6: the layers from ⌊fraction·L⌋ on, and always the last."""
+    # Rounding first keeps 0.7 × 90 = 62.99999999999999 at layer 63.
+    return slice(min(math.floor(round(fraction * n_layers, 9)), n_layers - 1), n_layers)
+
+
+def tail_confidence(
+    csd: NDArray[np.float32], n_answers: int, fraction: float = Criteria.tail_fraction
+) -> NDArray[np.float64]:
+    """The largest mean CSD probability of an answer over the tail window: [n, L, k] to [n]."""
+    tail = csd[:, tail_window(csd.shape[1], fraction), :n_answers]
+    return np.asarray(tail.mean(axis=1, dtype=np.float64).max(axis=1))
+
+
+def chosen(lens: NDArray[np.float32], n_answers: int, confidence: float = 0.0) -> NDArray[np.bool_]:
+    """[n, answers, L]: is this answer the lens's argmax, with at least `confidence`?"""
+    top = np.where(lens.max(axis=2) >= confidence, lens.argmax(axis=2), -1)
+    return np.asarray(top[:, None, :] == np.arange(n_answers)[:, None])
+
+
+def onset(right: NDArray[np.bool_], run: int = 1) -> NDArray[np.float32]:
+    """The first layer (last axis) that starts `run` right layers in a row, or NaN."""
+    starts = right.shape[-1] - run + 1
+    if starts < 1:
+        return np.full(right.shape[:-1], np.nan, dtype=np.float32)
+    held = np.logical_and.reduce([right[..., step : step + starts] for step in range(run)])
+    return np.where(held.any(axis=-1), held.argmax(axis=-1), np.nan).astype(np.float32)
+
+
+def classify(
+    fpcl: NDArray[np.float32],
+    fjc: NDArray[np.float32],
+    correct: NDArray[np.bool_],
+    confident: NDArray[np.bool_],
+) -> NDArray[np.int64]:
+    """Equation 6, and no_brewing where there is no FPCL. Gives indices into OUTCOMES."""
+    joint = ~np.isnan(fjc)
+    return np.select(
+        [np.isnan(fpcl), joint & correct, joint, confident],
+        [NO_BREWING, RESOLVED, OVERPROCESSED, MISRESOLVED],
+        UNRESOLVED,
+    )
+
+
+def verdicts(
+    probe: NDArray[np.float32],
+    csd: NDArray[np.float32],
+    outputs: NDArray[np.int64],
+    n_answers: int,
+    criteria: Criteria,
+) -> Verdicts:
+    """FPCL (Equation 3), FJC (4), Δbrew (5), the stable onsets and the outcome (6).
+
+    The lenses are [n, L, classes]. `outputs` is the index of the answer that the model gave,
+    and anything else where it gave none.
+    """
+    by_probe = chosen(probe, n_answers, criteria.probe_confidence)
+    by_csd = chosen(csd, n_answers)
+    layers = {
+        "fpcl": onset(by_probe),
+        "fjc": onset(by_probe & by_csd),
+        "csd_onset": onset(by_csd),
+        "stable_probe_onset": onset(by_probe, criteria.stable_layers),
+        "stable_csd_onset": onset(by_csd, criteria.stable_layers),
+    }
+    layers |= {name: layers[end] - layers[start] for name, (end, start) in DURATIONS.items()}
+    correct = outputs[:, None] == np.arange(n_answers)
+    confidence = tail_confidence(csd, n_answers, criteria.tail_fraction)
+    confident = confidence[:, None] >= criteria.misresolved_confidence
+    outcome = classify(layers["fpcl"], layers["fjc"], correct, confident)
+    return Verdicts(layers, correct, outcome, confidence)
