@@ -1,0 +1,112 @@
+"""Fill a task's configurations from its generator, by rejection sampling (Appendix C.4)."""
+
+import logging
+from itertools import count, product
+from random import Random
+from typing import Any
+
+import polars as pl
+
+from brewlens.benchmark.examples import config_name, example_frame, last_line
+from brewlens.benchmark.execution import verify
+from brewlens.benchmark.program_key import program_key, text_key
+from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
+from brewlens.errors import BrewlensError
+from brewlens.task import Task
+
+ATTEMPTS = 200
+
+log = logging.getLogger(__name__)
+_Levels = dict[str, str | int]
+_Row = dict[str, Any]
+
+
+def generate(
+    generator: TaskGenerator, samples_per_config: int, seed: int
+) -> tuple[Task, pl.DataFrame]:
+    """The task and its examples. Each slot has its own seed, so a smaller run is a subset."""
+    task = generator.task
+    configs = [
+        dict(zip(task.dimensions, levels, strict=True))
+        for levels in product(*task.dimensions.values())
+    ]
+    rows = []
+    for levels in configs:
+        slots = (_fill(generator, seed, levels, i, False) for i in range(samples_per_config))
+        filled = [row for row in slots if row]
+        rows += filled
+        if len(filled) < samples_per_config:
+            log.warning(
+                f"{task.name}: {samples_per_config - len(filled)} of {samples_per_config} slots of "
+                f"{config_name(levels.values())} are empty after {ATTEMPTS} attempts each."
+            )
+    if not rows:
+        raise BrewlensError(
+            f"The generator of {task.name} gave no sample with an answer among "
+            f"{', '.join(task.answers)}. Fix the generator, or its `answers` in the config."
+        )
+    if generator.residual:
+        rows += _residual_rows(generator, seed, configs, round(len(rows) / len(task.answers)))
+    return task, example_frame(task, rows)
+
+
+def _residual_rows(
+    generator: TaskGenerator, seed: int, configs: list[_Levels], wanted: int
+) -> list[_Row]:
+    """Go round the configurations that can give an answer outside the set."""
+    name = generator.task.name
+    order = Random(f"{seed}/{generator.twins or name}").sample(configs, len(configs))
+    first = [(levels, _fill(generator, seed, levels, 0, True)) for levels in order]
+    able = [levels for levels, row in first if row]
+    if unable := [config_name(levels.values()) for levels in configs if levels not in able]:
+        log.info(f"{name}: no residual-class samples from {', '.join(unable)}.")
+    rows = [row for _, row in first if row]
+    for index in count(1):
+        if len(rows) >= wanted:
+            break
+        more = [row for levels in able if (row := _fill(generator, seed, levels, index, True))]
+        if not more:
+            log.warning(f"{name}: only {len(rows)} of {wanted} residual-class slots were filled.")
+            break
+        rows += more
+    return rows[:wanted]
+
+
+def _fill(
+    generator: TaskGenerator, seed: int, levels: _Levels, index: int, residual: bool
+) -> _Row | None:
+    task, config = generator.task, config_name(levels.values())
+    slot = f"{config}/{'residual-' if residual else ''}{index:03d}"
+    stream = f"{generator.twins or task.name}/{slot}"
+    rng = Random(f"{seed}/{stream}")
+    for _ in range(ATTEMPTS):
+        sample = generator.draw(rng, residual, **levels)
+        if sample is None:
+            continue
+        if not isinstance(sample, Program | Prompt):
+            raise BrewlensError(
+                f"The generator of {task.name} returned a {type(sample).__name__}. It must return "
+                "a Program, a Prompt (both in brewlens.benchmark.protocol) or None."
+            )
+        if (str(sample.answer) not in task.answers) == residual:
+            return {
+                "id": f"{task.name}/{slot}",
+                "answer": str(sample.answer),
+                "residual": residual,
+                "config": config,
+                "pair": stream if generator.twins else None,
+                **_text_columns(sample),
+                **levels,
+            }
+    return None
+
+
+def _text_columns(sample: Program | Prompt) -> _Row:
+    row = {"prompt": sample.prompt, "question": sample.question or last_line(sample.prompt)}
+    if isinstance(sample, Prompt):
+        return row | {
+            "program": text_key(sample.prompt) if sample.group is None else str(sample.group)
+        }
+    verify(sample)
+    key = program_key(sample.code)
+    return row | {"code": sample.code, "result_var": sample.result_var, "program": key}
