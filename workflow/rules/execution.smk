@@ -1,25 +1,101 @@
-"""How and where jobs run."""
+"""How a job is started, and what it asks of the machine."""
 
-PYTHON = sys.executable
+import math
+
+import brewlens
+
+
+def interpreter():
+    """The command that runs a script. -P keeps script names from hiding library modules."""
+    methods = {method.name for method in workflow.deployment_settings.deployment_method}
+    if "CONDA" not in methods:
+        return [sys.executable, "-P"]
+    # The envs hold dependencies only. A link lends them this very brewlens, never a stale copy,
+    # and none of the packages installed beside it.
+    link = Path(".snakemake/library/brewlens").absolute()
+    package = Path(brewlens.__file__).parent.resolve()
+    if link.resolve() != package:
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(package)
+    return [f"PYTHONPATH={link.parent}", "python", "-P", "-s"]
+
+
+def torch_threads():
+    """Threads for a rule that runs torch. A profile caps them with `max-threads`."""
+    cores = workflow.global_resources["_cores"].value
+    if cores is None:
+        return 64  # Submitting to a cluster.
+    # On one machine, two jobs side by side keep the cores busy while one of them starts up.
+    return cores if workflow.remote_exec else max(1, cores // 2)
+
+
+PYTHON = interpreter()
+TORCH_THREADS = torch_threads()
 
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
+# Snakemake itself sets the thread counts of OpenMP (hence torch) and BLAS.
 RUN_SCRIPT = (
+    "env POLARS_MAX_THREADS={threads} RAYON_NUM_THREADS={threads} "
     "{PYTHON:q} {SCRIPTS:q}/{params.script}.py {rule} {params.code} "
     "{params.settings:q} {params.files:q} 2>&1 | tee {log:q}"
 )
 
-# Two jobs side by side keep the cores busy while one of them starts up.
-TORCH_THREADS = max(1, (workflow.global_resources.get("_cores") and workflow.cores or 2) // 2)
+
+def billions(wildcards):
+    """A model without `size` is given room for 8B parameters."""
+    return MODELS[wildcards.model]["size"] or 8
+
+
+def weights_gb(wildcards):
+    model = MODELS[wildcards.model]
+    on_cpu = model["device"] == "cpu"
+    single = model["dtype"] == "float32" or (model["dtype"] == "auto" and on_cpu)
+    return billions(wildcards) * (4 if single else 2)
+
+
+def states_gb(wildcards):
+    """One task's hidden states at the paper's size: layers x width grows as parameters^(2/3)."""
+    return 0.8 * billions(wildcards) ** (2 / 3)
+
+
+def growing(need):
+    """A resource that is asked for twice over on the second attempt, and so on."""
+    return lambda wildcards, attempt: math.ceil(attempt * need(wildcards))
+
+
+def gpus(wildcards, attempt):
+    device = MODELS[wildcards.model]["device"]
+    if device == "cpu":
+        return None
+    if device != "auto":
+        return 1  # Only `auto` spreads a model over several.
+    activations_gb = 6
+    needed = attempt * (weights_gb(wildcards) + activations_gb)
+    return math.ceil(needed / config["cluster"]["gpu_memory_gb"])
 
 
 def model_resources():
     """For a rule that loads {model}."""
-    return {"mem_mb": 2000}
+    resources = {
+        "gpu": gpus,
+        "mem_mb": growing(lambda w: 1000 * (6 + weights_gb(w) + 3 * states_gb(w))),
+        "runtime": growing(lambda w: 60 + 10 * billions(w)),
+    }
+    site = config["cluster"]
+    if site["gpu_partition"]:
+        resources["slurm_partition"] = lambda w: site[
+            "gpu_partition" if gpus(w, 1) else "partition"
+        ]
+    return resources
 
 
 def states_resources():
-    """For a rule that computes on {model}'s stored hidden states."""
-    return {"mem_mb": 2000}
+    """For a rule that computes on {model}'s stored hidden states, without a GPU."""
+    return {
+        "mem_mb": growing(lambda w: 1000 * (6 + 3 * states_gb(w))),
+        "runtime": growing(lambda w: 60 + 20 * billions(w)),
+    }
 
 
 include: "download.smk"

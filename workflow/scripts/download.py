@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from brewlens.engine.download import fetch
+from brewlens.engine.pinning import pin_file
 from brewlens.files import write_text
 from brewlens.job import Job, run
 
@@ -11,6 +12,7 @@ from brewlens.job import Job, run
 def main(job: Job) -> None:
     asked = job.settings
     record = fetch(asked["id"], asked["revision"], asked["trust_remote_code"], Path(asked["memo"]))
+    pin_file(job.output("model")).unlink(missing_ok=True)
     write_text(json.dumps(record, indent=2) + "\n", job.output("model"))
 
 

@@ -1,0 +1,22 @@
+description: Your SLURM site. These keys change no result.
+type: object
+additionalProperties: false
+default: {}
+properties:
+  account:
+    description: The account to charge. Without one, the SLURM plugin looks yours up.
+    type: [string, "null"]
+    default: null
+  partition:
+    description: The partition for jobs without a GPU. Without one, the cluster's default.
+    type: [string, "null"]
+    default: null
+  gpu_partition:
+    description: The partition for jobs with a GPU. Without one, `partition`.
+    type: [string, "null"]
+    default: null
+  gpu_memory_gb:
+    description: The memory of one GPU. A model that needs more is given several.
+    type: number
+    exclusiveMinimum: 0
+    default: 40
