@@ -1,0 +1,124 @@
+"""Score every sample with a probe that never saw it, a few layers at a time."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from brewlens.hidden import HiddenStates
+from brewlens.lenses.folds import UNSCORED, scored_folds
+from brewlens.lenses.probe import Floats, Probes, fit_probe_sets, layers_per_batch, pick_device
+from brewlens.lenses.probe_weights import weights_frame
+from brewlens.lenses.records import lens_frame, positions
+from brewlens.task import Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ProbeRows:
+    """The examples that probes train on or score."""
+
+    ids: pl.Series
+    labels: NDArray[np.int64]
+    fold: NDArray[np.int32]
+    n_classes: int
+
+    def batches(self, states: HiddenStates, device: str) -> Iterator[Floats]:
+        """These rows' states, [n, a few layers, d], from the first layer to the last."""
+        rows = positions(self.ids, states.ids, states.path)
+        step = layers_per_batch(len(rows), states.layer(0).shape[1], pick_device(device))
+        with tqdm(total=states.n_layers, desc="probes", unit="layer", mininterval=5) as progress:
+            for start in range(0, states.n_layers, step):
+                layers = range(start, min(start + step, states.n_layers))
+                yield np.stack([states.layer(layer)[rows] for layer in layers], axis=1)
+                progress.update(len(layers))
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    lens: pl.DataFrame
+    weights: pl.DataFrame
+    #: Per fold and layer: sizes, convergence and the shuffled-label control.
+    fits: pl.DataFrame
+
+
+def probe_rows(
+    task: Task, examples: pl.DataFrame, folds: pl.DataFrame, residual_class: bool
+) -> ProbeRows:
+    used = examples.join(folds, on="id", maintain_order="left")
+    if not residual_class:
+        used = used.filter(~pl.col("residual"))
+    classes = len(task.answers) + used["residual"].any()
+    return ProbeRows(used["id"], task.labels(used["answer"]), used["fold"].to_numpy(), classes)
+
+
+def cross_fit(
+    states: HiddenStates, rows: ProbeRows, shuffled_control: bool, seed: int, **options: Any
+) -> CrossFit:
+    """Fit each fold's probes and score its rows. `options` are those of `fit_probe_sets`."""
+    folds, rng = scored_folds(rows.fold), np.random.default_rng(seed)
+    label_sets = {k: [rows.labels[rows.fold != k]] for k in folds}
+    if shuffled_control:
+        for labellings in label_sets.values():
+            labellings.append(rng.permutation(labellings[0]))
+    fitted: dict[int, list[Probes]] = {k: [] for k in folds}
+    lens, fits = [], []
+    for hidden in rows.batches(states, options.get("device", "auto")):
+        probs = np.zeros((*hidden.shape[:2], rows.n_classes), np.float32)
+        for k in folds:
+            held = rows.fold == k
+            probes, *control = fit_probe_sets(
+                hidden[~held], label_sets[k], n_classes=rows.n_classes, **options
+            )
+            probs[held] = probes.predict_proba(hidden[held])
+            fitted[k].append(probes)
+            record = _record(probes, control, hidden[held], rows.labels[held])
+            fits.append(record.with_columns(fold=k, n_train=(~held).sum(), n_scored=held.sum()))
+        lens.append(probs)
+    scored = rows.fold != UNSCORED
+    records = pl.concat(fits).with_columns(layer=pl.int_range(pl.len()).over("fold"))
+    first = ["fold", "layer", "n_train", "n_scored"]
+    records = records.select(pl.col(first).cast(pl.Int32), pl.exclude(first)).sort("fold", "layer")
+    _report(records)
+    return CrossFit(
+        lens_frame(rows.ids.filter(scored), probs=np.concatenate(lens, axis=1)[scored]),
+        pl.concat(weights_frame(Probes.joined(fitted[k]), k) for k in folds),
+        records,
+    )
+
+
+def _record(
+    probes: Probes, control: list[Probes], hidden: Floats, labels: NDArray[np.int64]
+) -> pl.DataFrame:
+    hits = converged = None
+    if control:
+        hits = (control[0].predict_proba(hidden).argmax(axis=2) == labels[:, None]).sum(axis=0)
+        converged = control[0].converged
+    return pl.DataFrame(
+        {
+            "iterations": probes.iterations,
+            "converged": probes.converged,
+            "shuffled_correct": hits,
+            "shuffled_converged": converged,
+        },
+        schema_overrides={"shuffled_correct": pl.Int64, "shuffled_converged": pl.Boolean},
+    )
+
+
+def _report(fits: pl.DataFrame) -> None:
+    for column, kind in (("converged", "probes"), ("shuffled_converged", "shuffled-label probes")):
+        failed = fits.filter(~pl.col(column))
+        if failed.height:
+            log.warning(
+                "%d of %d %s did not converge, at layers %s. Raise probe.max_iterations.",
+                failed.height,
+                fits.height,
+                kind,
+                sorted(set(failed["layer"])),
+            )

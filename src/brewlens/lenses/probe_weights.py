@@ -1,0 +1,36 @@
+"""Fitted probes on disk: Parquet with one row per fold and layer."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from brewlens import tables
+from brewlens.errors import BrewlensError
+from brewlens.lenses.probe import Probes
+from brewlens.lenses.records import list_column, matrix
+
+_LISTS = ("weight", "bias", "mean", "scale")
+
+
+def weights_frame(probes: Probes, fold: int) -> pl.DataFrame:
+    layers = len(probes.weight)
+    return pl.DataFrame(
+        [
+            pl.Series("fold", np.full(layers, fold, np.int32)),
+            pl.Series("layer", np.arange(layers, dtype=np.int32)),
+            *(list_column(name, getattr(probes, name).reshape(layers, -1)) for name in _LISTS),
+            pl.Series("iterations", probes.iterations),
+            pl.Series("converged", probes.converged),
+        ]
+    )
+
+
+def read_probes(path: Path, fold: int = 0) -> Probes:
+    """The probes that scored `fold`, from a run's `probe_weights.parquet`."""
+    rows = tables.read(path).filter(pl.col("fold") == fold)
+    if rows.is_empty():
+        raise BrewlensError(f"{path} has no probes for fold {fold}.")
+    weight, bias, mean, scale = (matrix(rows[name]) for name in _LISTS)
+    iterations, converged = rows["iterations"].to_numpy(), rows["converged"].to_numpy()
+    return Probes(weight.reshape(*bias.shape, -1), bias, mean, scale, iterations, converged)
