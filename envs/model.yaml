@@ -5,7 +5,6 @@ channels:
   - conda-forge
 dependencies:
   - python =3.12
-  - accelerate >=1.15,<2
   - huggingface_hub >=1.0,<3
   - numpy >=2.0,<3
   - polars >=1.44,<3
@@ -17,4 +16,5 @@ dependencies:
   - transformers >=5.17,<6
   - pip
   - pip:
+      - accelerate >=1.15,<2
       - nnsight >=0.8.1,<0.9 # Not on conda-forge.
