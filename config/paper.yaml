@@ -98,3 +98,23 @@ causal:
     max_samples: null
   rewrite:
     models: all # Table 24 compares families.
+
+cruxeval:
+  enabled: true
+  extra_models: # In Table 59, but not in Table 1.
+    - name: qwen2.5-14b
+      id: Qwen/Qwen2.5-14B
+      size: 14
+      dtype: bfloat16
+    - name: qwen3-14b
+      id: Qwen/Qwen3-14B-Base
+      size: 14
+      dtype: bfloat16
+    - name: qwen2.5-coder-0.5b-instruct
+      id: Qwen/Qwen2.5-Coder-0.5B-Instruct
+      size: 0.5
+      dtype: bfloat16
+    - name: qwen2.5-coder-1.5b-instruct
+      id: Qwen/Qwen2.5-Coder-1.5B-Instruct
+      size: 1.5
+      dtype: bfloat16

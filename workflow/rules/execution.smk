@@ -75,19 +75,23 @@ def gpus(wildcards, attempt):
     return math.ceil(needed / config["cluster"]["gpu_memory_gb"])
 
 
+def on_gpus(count):
+    """Resources for `count(wildcards, attempt)` GPUs, in their partition if the site has one."""
+    site = config["cluster"]
+    if not site["gpu_partition"]:
+        return {"gpu": count}
+    return {
+        "gpu": count,
+        "slurm_partition": lambda w: site["gpu_partition" if count(w, 1) else "partition"],
+    }
+
+
 def model_resources():
     """For a rule that loads {model}."""
-    resources = {
-        "gpu": gpus,
+    return on_gpus(gpus) | {
         "mem_mb": growing(lambda w: 1000 * (6 + weights_gb(w) + 3 * states_gb(w))),
         "runtime": growing(lambda w: 60 + 10 * billions(w)),
     }
-    site = config["cluster"]
-    if site["gpu_partition"]:
-        resources["slurm_partition"] = lambda w: site[
-            "gpu_partition" if gpus(w, 1) else "partition"
-        ]
-    return resources
 
 
 def states_resources():
@@ -96,6 +100,15 @@ def states_resources():
         "mem_mb": growing(lambda w: 1000 * (6 + 3 * states_gb(w))),
         "runtime": growing(lambda w: 60 + 20 * billions(w)),
     }
+
+
+def probe_resources(solver="torch"):
+    """For a rule that fits probes: one GPU, if the model has one and the solver can use it."""
+
+    def one_gpu(wildcards, attempt):
+        return 1 if solver == "torch" and gpus(wildcards, attempt) else None
+
+    return states_resources() | on_gpus(one_gpu)
 
 
 include: "download.smk"
