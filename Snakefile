@@ -7,6 +7,7 @@ from snakemake.utils import min_version
 
 from brewlens.config import validated
 from brewlens.errors import BrewlensError
+from brewlens.exclusion import without_excluded
 
 min_version("9.27")
 
@@ -15,7 +16,8 @@ configfile: Path(workflow.basedir) / "config" / "config.yaml"
 
 
 try:
-    config.update(validated(config, Path(workflow.basedir) / "workflow" / "schemas"))
+    REQUESTED = validated(config, Path(workflow.basedir) / "workflow" / "schemas")
+    config.update(without_excluded(REQUESTED))
 except BrewlensError as error:
     sys.exit(f"brewlens: {error}")
 
@@ -32,6 +34,7 @@ include: "workflow/rules/cruxeval.smk"
 include: "workflow/rules/explorer.smk"
 include: "workflow/rules/comparison.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/cluster.smk"
 
 
 rule all:

@@ -14,3 +14,8 @@ probe:
 
 outcomes:
   misresolved_confidence: 0.5
+
+# cluster: # For --profile slurm; see docs/cluster.md.
+#   account: my-account
+#   partition: cpu
+#   gpu_partition: gpu

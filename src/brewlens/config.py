@@ -93,7 +93,10 @@ def _conflicts(config: Mapping[str, Any]) -> Iterator[str]:
     tasks = task_names(config)
     if not tasks:
         yield "tasks: nothing to run; name a task, a generator or a data set"
-    for kind, names in (("model", models), ("task", tasks)):
+    extra_models = [model["name"] for model in config["cruxeval"]["extra_models"]]
+    for kind, names in (("model", models + extra_models), ("task", tasks)):
+        if "all" in names:
+            yield f"the {kind} name 'all' marks pooled rows in tables; choose another"
         # Names become folders, and some file systems ignore letter case.
         for name, count in Counter(name.lower() for name in names).items():
             if count > 1:

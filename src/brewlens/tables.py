@@ -50,8 +50,13 @@ def writer(
         yield sink
 
 
+def arrow(frame: pl.DataFrame) -> pa.Table:
+    """The frame in the Arrow types that every Parquet reader knows."""
+    return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
 def write(frame: pl.DataFrame, path: Path, provenance: Provenance) -> None:
-    table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+    table = arrow(frame)
     with writer(path, table.schema, provenance) as sink:
         sink.write_table(table)
 

@@ -13,6 +13,7 @@ MODEL_ENV = str(ROOT / "envs" / "model.yaml")
 ANALYSIS_ENV = str(ROOT / "envs" / "analysis.yaml")
 
 MODELS = {model["name"]: model for model in config["models"]}
+ALL_MODELS = MODELS | {model["name"]: model for model in config["cruxeval"]["extra_models"]}
 ANCHOR = config["anchor"] or next(iter(MODELS))
 TASKS = task_names(config)
 
@@ -32,7 +33,7 @@ PAPER_ITEMS = {}
 
 
 wildcard_constraints:
-    model="|".join(map(re.escape, MODELS)),
+    model="|".join(map(re.escape, ALL_MODELS)),
     task="|".join(map(re.escape, TASKS)),
 
 

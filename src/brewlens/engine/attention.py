@@ -1,0 +1,147 @@
+"""Attention for the fast engine. Blocks see one long row of tokens; these say who attends to whom."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+_NAME = "brewlens"
+#: Resumed passes share one copy of their prompt's keys and values in tiles of this many.
+_TILE = 16
+
+
+def _attend(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    layout: "Packed | Resumed",
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    rows = (states[0].transpose(0, 1) for states in (query, key, value))  # [tokens, heads, width]
+    return layout.attend(module.layer_idx, *rows, scale=scaling, window=sliding_window)[None], None
+
+
+AttentionInterface.register(_NAME, _attend)
+
+
+@contextmanager
+def laid_out(config: Any) -> Iterator[None]:
+    """While this is active, the model's blocks take a `layout` argument in place of a mask."""
+    usual, config._attn_implementation = config._attn_implementation, _NAME
+    try:
+        yield
+    finally:
+        config._attn_implementation = usual
+
+
+class Packed:
+    """Whole prompts without padding. A beginning that several share is computed once."""
+
+    def __init__(self, prompts: Sequence[Sequence[int]], device: torch.device, keep: bool) -> None:
+        lengths = np.array([len(prompt) for prompt in prompts])
+        grid = np.zeros((len(prompts), lengths.max()), np.int64)
+        nodes: dict[tuple[int, int], int] = {}
+        for row, prompt in enumerate(prompts):
+            node = -1
+            grid[row, : len(prompt)] = [
+                node := nodes.setdefault((node, token), len(nodes)) for token in prompt
+            ]
+        # Padding repeats node 0 after a prompt's end, where causal attention never looks.
+        rows, positions = np.divmod(np.unique(grid, return_index=True)[1], grid.shape[1])
+        self.tokens = torch.tensor([token for _, token in nodes], device=device)
+        self.rows, self.positions, self.grid, self.lengths, self.last = (
+            torch.from_numpy(array).to(device)
+            for array in (rows, positions, grid, lengths, grid[np.arange(len(grid)), lengths - 1])
+        )
+        #: Each layer's keys and values, if they are kept.
+        self.cache: dict[int, tuple[Tensor, Tensor]] | None = {} if keep else None
+
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, scale: Any, window: Any
+    ) -> Tensor:
+        if self.cache is not None:
+            self.cache[layer] = key, value
+        grid, mask = self.grid.to(query.device), None
+        if window is not None and window < grid.shape[1]:
+            steps = torch.arange(grid.shape[1], device=query.device)
+            distance = steps[:, None] - steps
+            mask = (distance >= 0) & (distance < window)
+        mixed = scaled_dot_product_attention(
+            _gather(query, grid),
+            _gather(key, grid),
+            _gather(value, grid),
+            attn_mask=mask,
+            is_causal=mask is None,
+            scale=scale,
+            enable_gqa=True,
+        )
+        return mixed.transpose(1, 2)[self.rows.to(query.device), self.positions.to(query.device)]
+
+
+class Resumed:
+    """Last tokens, each attending to itself and to the rest of its prompt in `prefix`.
+
+    Passes come in the order in which they start, so a block sees the first so many of them.
+    """
+
+    def __init__(self, prefix: Packed, prompt: NDArray[np.int64]) -> None:
+        assert prefix.cache is not None
+        self.cache = prefix.cache
+        by_prompt = np.argsort(prompt, kind="stable")
+        rank = np.empty_like(prompt)
+        rank[by_prompt] = np.arange(len(prompt)) - prompt[by_prompt].searchsorted(prompt[by_prompt])
+        seat = rank % _TILE
+        # A tile is numbered by the pass that opens it, so the tiles in use are the first ones too.
+        self.openers = np.flatnonzero(seat == 0)
+        tile = np.empty_like(prompt)
+        opener = by_prompt[np.arange(len(prompt)) - seat[by_prompt]]
+        tile[by_prompt] = self.openers.searchsorted(opener)
+        seated = np.zeros((len(self.openers), _TILE), np.int64)
+        seated[tile, seat] = np.arange(len(prompt))
+        self.tile, self.seat, self.seated, tile_prompt = (
+            torch.from_numpy(array).to(prefix.grid.device)
+            for array in (tile, seat, seated, prompt[self.openers])
+        )
+        self.grid = prefix.grid[tile_prompt]
+        steps = torch.arange(self.grid.shape[1], device=self.grid.device)
+        self.distance = prefix.lengths[tile_prompt, None] - 1 - steps
+
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, scale: Any, window: Any
+    ) -> Tensor:
+        (passes, heads, _), device = query.shape, query.device
+        tiles, sharing = int(self.openers.searchsorted(passes)), heads // key.shape[1]
+        # Empty seats repeat some other pass. Nothing reads their result or attends to them.
+        seated = self.seated[:tiles].to(device).clamp(max=passes - 1)
+        grid, distance = self.grid[:tiles].to(device), self.distance[:tiles].to(device)
+        earlier = (distance > 0) if window is None else (distance > 0) & (distance < window)
+        itself = torch.eye(_TILE, dtype=torch.bool, device=device).repeat(sharing, 1)
+        mask = torch.cat(
+            [earlier[:, None].expand(-1, len(itself), -1), itself.expand(tiles, -1, -1)], dim=2
+        )
+        keys, values = (
+            torch.cat([_gather(cached, grid), _gather(own, seated)], dim=2)
+            for cached, own in zip(self.cache[layer], (key, value), strict=True)
+        )
+        # Query heads that share a key head become more rows, so keys are never repeated.
+        queries = _gather(query, seated).reshape(tiles, key.shape[1], sharing * _TILE, -1)
+        mixed = scaled_dot_product_attention(
+            queries, keys, values, attn_mask=mask[:, None], scale=scale
+        ).reshape(tiles, heads, _TILE, -1)
+        return mixed[self.tile[:passes].to(device), :, self.seat[:passes].to(device)]
+
+
+def _gather(states: Tensor, grid: Tensor) -> Tensor:
+    """Rows of [tokens, heads, width] as [len(grid), heads, grid's length, width]."""
+    return states.index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)

@@ -1,0 +1,47 @@
+"""Batches within a token budget, which halves when the GPU runs out of memory."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from brewlens.engine.plan import Ints
+from brewlens.errors import BrewlensError
+
+log = logging.getLogger(__name__)
+
+
+class Batcher:
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens
+
+    def each(self, costs: Ints, work: Callable[[Ints], None], equal: bool = False) -> None:
+        """Call `work` on batches of indices that cover all items, the costliest first.
+
+        With `equal`, a batch holds items of one cost only.
+        """
+        pending = np.argsort(-costs, kind="stable")
+        while len(pending):
+            cost = costs[pending[0]]
+            left = int((costs[pending] == cost).sum()) if equal else len(pending)
+            # Batches of even size: a small last one would run at a fraction of the speed.
+            size = -(-left // -(-left // max(1, self.tokens // cost)))
+            if self._fits(work, pending[:size], cost):
+                pending = pending[size:]
+            else:
+                torch.cuda.empty_cache()
+
+    def _fits(self, work: Callable[[Ints], None], batch: Ints, cost: int) -> bool:
+        try:
+            work(batch)
+        except torch.OutOfMemoryError as error:
+            if len(batch) == 1:
+                raise BrewlensError(
+                    "Out of GPU memory with a single prompt. Use more or larger GPUs, "
+                    "dtype bfloat16, or shorter prompts."
+                ) from error
+            self.tokens = int(len(batch) * cost) // 2
+            log.warning("Out of GPU memory; halving the batch to %d tokens.", self.tokens)
+            return False
+        return True

@@ -1,0 +1,53 @@
+"""Split each block's contribution into attention and MLP: h[l] = h[l-1] + attention + MLP (F.6)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from brewlens.engine.plan import SITES
+from brewlens.engine.traced import TracedEngine
+from brewlens.errors import BrewlensError
+
+
+class NotDecomposable(BrewlensError):
+    """The architecture's blocks are not a sum of their input, an attention and an MLP."""
+
+
+@dataclass(frozen=True)
+class Components:
+    """The last token's states: `embedding` [n, d], the others [n, L, d]."""
+
+    embedding: NDArray[np.float32]
+    attention: NDArray[np.float32]
+    mlp: NDArray[np.float32]
+    hidden: NDArray[np.float32]
+
+    @property
+    def error(self) -> float:
+        """The largest reconstruction error, relative to the largest entry of its state."""
+        before = np.concatenate([self.embedding[:, None], self.hidden[:, :-1]], axis=1)
+        residue = np.abs(self.hidden - before - self.attention - self.mlp).max(axis=2)
+        scale = np.maximum(np.abs(self.hidden).max(axis=2), np.abs(before).max(axis=2))
+        return float((residue / np.maximum(scale, np.finfo(np.float32).tiny)).max())
+
+    @classmethod
+    def of_trace(cls, states: NDArray[np.float32], dtype: torch.dtype) -> "Components":
+        """From the output of `trace_components`, checked against what `dtype` can round away."""
+        parts = cls(states[:, 0], states[:, 1::3], states[:, 2::3], states[:, 3::3])
+        if parts.error > max(1e-4, 4 * torch.finfo(dtype).eps):
+            raise NotDecomposable(
+                "This architecture's blocks are not the sum of their input, attention and MLP "
+                f"(relative reconstruction error {parts.error:.2g})."
+            )
+        return parts
+
+
+def trace_components(engine: TracedEngine, prompts: list[list[int]]) -> NDArray[np.float32]:
+    """[n, 1 + 3L, d] for prompts of equal length."""
+    structure = engine.structure
+    if structure.parts is None:
+        raise NotDecomposable("This architecture's blocks are not an attention and then an MLP.")
+    sites = [(layer, site) for layer in range(len(structure.blocks)) for site in SITES]
+    return engine.trace(prompts, sites)[0].numpy()

@@ -1,0 +1,239 @@
+"""A language model as the lenses and experiments see it: text and NumPy in, NumPy out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from tqdm import tqdm
+
+from brewlens.engine import selection, structure
+from brewlens.engine.batching import Batcher
+from brewlens.engine.components import Components, trace_components
+from brewlens.engine.edits import Arm
+from brewlens.engine.plan import Ints, Plan
+from brewlens.engine.readout import Readout
+from brewlens.engine.tokens import Tokens
+from brewlens.engine.traced import TracedEngine
+from brewlens.errors import BrewlensError
+
+Floats = NDArray[np.float32]
+
+_DIGITS = tuple("0123456789")
+_TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16384
+
+
+@dataclass(frozen=True)
+class States:
+    #: [n, L, d]: each block's output at the last token, before the final norm.
+    hidden: Floats
+    #: [n, L, answers]: those states through the final norm and the head.
+    logit_lens: Floats
+    #: [n]: the model's own next token.
+    output: Readout
+
+
+@dataclass(frozen=True)
+class Decoded:
+    #: [n, L, answers], less the unpatched target's logits (Equation 9).
+    logits: Floats
+    #: [n, L]: the same difference for the log-sum-exp of all other tokens.
+    residual_logit: Floats
+    #: [n, L], before the subtraction.
+    raw: Readout
+
+
+class Model:
+    """Made by `brewlens.load`. Takes over `module`, whose read-out becomes float32."""
+
+    def __init__(
+        self,
+        module: Any,
+        tokenizer: Any,
+        engine: str = "auto",
+        source: dict[str, Any] | None = None,
+    ) -> None:
+        self.module = module.eval().requires_grad_(False)
+        self.tokenizer = tokenizer
+        config = module.config.get_text_config()
+        self.context_length: int | None = getattr(config, "max_position_embeddings", None)
+        self._tokens = Tokens(tokenizer, self.context_length)
+        self.encode, self.token_text = self._tokens.encode, self._tokens.text
+        parameters = module.num_parameters()
+        (trial,) = self.encode([_TRIAL_TEXT])
+        found = structure.inspect(module, trial)
+        structure.read_out_in_float32(found)
+        self.n_layers, self.width, self.dtype = len(found.blocks), found.width, found.dtype
+        self._traced = TracedEngine(found)
+        self._engine = selection.choose(self._traced, engine, trial)
+        self.engine_name = self._engine.name
+        self.batcher = Batcher(_GPU_TOKENS if found.device.type == "cuda" else _CPU_TOKENS)
+        #: What stored results say about this model.
+        self.record: dict[str, Any] = (source or {}) | {
+            "dtype": str(self.dtype).removeprefix("torch."),
+            "device": found.device.type,
+            "engine": self.engine_name,
+            "architecture": type(module).__name__,
+            "n_layers": self.n_layers,
+            "width": self.width,
+            "parameters": parameters,
+            "bos": self._tokens.bos,
+        }
+
+    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = _DIGITS) -> list[int]:
+        return self._tokens.answer_ids(prompts, answers)
+
+    @torch.no_grad()
+    def capture(self, prompts: Sequence[str], answers: Sequence[str] = _DIGITS) -> States:
+        """Every layer's last-token state, the logit lens and the model's output."""
+        ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
+        hidden = np.empty((len(ids), self.n_layers, self.width), np.float32)
+        lens = np.empty((len(ids), self.n_layers, len(answers)), np.float32)
+        output = Readout.empty(len(ids), len(answers))
+
+        def work(rows: Ints) -> None:
+            states, output[rows] = self._engine.capture([ids[row] for row in rows], answer_ids)
+            broken = ~states.isfinite().all(dim=2)
+            if broken.any():
+                row, layer = broken.nonzero()[0].tolist()
+                ending = prompts[int(rows[row])][-60:]
+                raise selection.non_finite(self.dtype, f"from layer {layer} on …{ending!r}")
+            hidden[rows] = states.float().cpu().numpy()
+            logits = self._engine.lens(states.flatten(0, 1), answer_ids)
+            lens[rows] = logits.unflatten(0, states.shape[:2]).cpu().numpy()
+            bar.update(len(rows))
+
+        with _progress("capture", len(ids), "prompt") as bar:
+            self.batcher.each(_lengths(ids), work)
+        return States(hidden, lens, self._finite(output))
+
+    def decode(
+        self, hidden: ArrayLike, target: str | Sequence[str], answers: Sequence[str] = _DIGITS
+    ) -> Decoded:
+        """Context-Stripped Decoding (Equation 2) of states [n, L, d] in one target or one each."""
+        states = _floats(hidden)
+        if states.ndim != 3 or states.shape[1:] != (self.n_layers, self.width) or not len(states):
+            raise BrewlensError(
+                f"The states have shape {states.shape}; this model's are "
+                f"[n, {self.n_layers}, {self.width}]. Pass `capture(prompts).hidden`."
+            )
+        n = len(states)
+        targets = [target] * n if isinstance(target, str) else list(target)
+        if len(targets) != n:
+            raise BrewlensError(f"Got {len(targets)} targets for {n} samples. Pass one, or {n}.")
+        index = {text: i for i, text in enumerate(dict.fromkeys(targets))}
+        which = np.array([index[text] for text in targets])
+        plan = Plan.of_patches(
+            np.concatenate([which.repeat(self.n_layers), np.arange(len(index))]),
+            np.tile(np.arange(self.n_layers), n),
+            states.reshape(-1, self.width),
+        )
+        readout = self._run("CSD", list(index), plan, answers)
+        raw = readout[np.arange(n * self.n_layers).reshape(n, -1)]
+        baseline = readout[n * self.n_layers + which[:, None]]
+        return Decoded(raw.logits - baseline.logits, raw.other_logit - baseline.other_logit, raw)
+
+    def intervene(
+        self,
+        prompts: Sequence[str],
+        arms: Sequence[Sequence[Arm]],
+        answers: Sequence[str] = _DIGITS,
+    ) -> Readout:
+        """One row for each arm of `arms[0]`, then of `arms[1]`, and so on."""
+        if len(prompts) != len(arms):
+            raise BrewlensError(f"Got {len(arms)} lists of arms for {len(prompts)} prompts.")
+        plan = Plan.of_arms(arms, self.n_layers, self.width)
+        if not len(plan.prompt):
+            return Readout.empty(0, len(answers))
+        return self._run("edits", prompts, plan, answers)
+
+    @torch.no_grad()
+    def components(self, prompts: Sequence[str]) -> Components:
+        """Attention and MLP outputs at the last token, or `NotDecomposable`."""
+        ids = self.encode(prompts)
+        states = np.empty((len(ids), 1 + 3 * self.n_layers, self.width), np.float32)
+
+        def work(rows: Ints) -> None:
+            states[rows] = trace_components(self._traced, [ids[row] for row in rows])
+            bar.update(len(rows))
+
+        with _progress("components", len(ids), "prompt") as bar:
+            self.batcher.each(_lengths(ids), work, equal=True)
+        return Components.of_trace(states, self.dtype)
+
+    @torch.no_grad()
+    def logit_lens(self, states: ArrayLike, answer_ids: Sequence[int]) -> Floats:
+        """Answer logits [..., answers] of residual-stream vectors [..., d]."""
+        vectors = _floats(states)
+        flat = vectors.reshape(-1, self.width)
+        logits = np.empty((len(flat), len(answer_ids)), np.float32)
+
+        def work(rows: Ints) -> None:
+            logits[rows] = self._engine.lens(torch.from_numpy(flat[rows]), answer_ids).cpu().numpy()
+
+        self.batcher.each(np.ones(len(flat), np.int64), work)
+        return logits.reshape(*vectors.shape[:-1], len(answer_ids))
+
+    @torch.no_grad()
+    def answer_directions(self, answer_ids: Sequence[int]) -> Floats:
+        """[answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
+        rows = self.module.get_output_embeddings().weight[list(answer_ids)]
+        norm = self._traced.structure.tail[0]
+        # Norms store their gain in different ways, so measure it on a vector they leave alone.
+        signs = torch.tensor([1e3, -1e3], device=rows.device).repeat(self.width)[: self.width]
+        gain = (norm(signs) - norm(-signs)).to(rows.device) / (2 * signs.sign())
+        return np.asarray((rows * gain).cpu().numpy())
+
+    @torch.no_grad()
+    def _run(
+        self, label: str, prompts: Sequence[str], plan: Plan, answers: Sequence[str]
+    ) -> Readout:
+        ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
+        lengths = _lengths(ids)
+        # A resumed pass is one token; a traced pass is the whole prompt again.
+        cost = lengths if self._engine is self._traced else np.ones_like(lengths)
+        readout = Readout.empty(len(plan.prompt), len(answers))
+
+        def work(batch: Ints) -> None:
+            prefix = self._engine.prefill([ids[prompt] for prompt in batch])
+            local = np.full(len(ids), -1)
+            local[batch] = np.arange(len(batch))
+            passes = np.flatnonzero(local[plan.prompt] >= 0)
+
+            def resume(rows: Ints) -> None:
+                chosen = passes[rows]
+                part = plan.select(chosen, local[plan.prompt[chosen]])
+                readout[chosen] = self._engine.resume(prefix, part, answer_ids)
+                bar.update(len(rows))
+
+            self.batcher.each(cost[plan.prompt[passes]], resume)
+
+        with _progress(label, len(plan.prompt), "pass") as bar:
+            self.batcher.each(lengths, work)
+        return self._finite(readout)
+
+    def _finite(self, readout: Readout) -> Readout:
+        if not (np.isfinite(readout.logits).all() and np.isfinite(readout.other_logit).all()):
+            raise selection.non_finite(self.dtype, "in its logits")
+        return readout
+
+
+def _floats(array: ArrayLike) -> Floats:
+    if isinstance(array, torch.Tensor):
+        array = array.detach().float().cpu().numpy()
+    values = np.asarray(array, np.float32)
+    if not np.isfinite(values).all():
+        raise BrewlensError("The states hold non-finite values. Capture them again.")
+    return values
+
+
+def _lengths(ids: list[list[int]]) -> Ints:
+    return np.array([len(prompt) for prompt in ids])
+
+
+def _progress(label: str, total: int, unit: str) -> "tqdm[Any]":
+    """A bar that appears only once a step has taken a while."""
+    return tqdm(desc=label, total=total, unit=unit, delay=3, mininterval=2, leave=False)

@@ -1,0 +1,77 @@
+"""Reduce a vocabulary of logits, on its device, to what the lenses need."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Next-token logits of any number of passes."""
+
+    #: [..., answers]
+    logits: NDArray[np.float32]
+    #: The log-sum-exp of every token that is not an answer.
+    other_logit: NDArray[np.float32]
+    #: The argmax over the whole vocabulary.
+    top_token: NDArray[np.int64]
+    #: That token's index among the answers, or -1.
+    top_answer: NDArray[np.int64]
+
+    @property
+    def non_answer_mass(self) -> NDArray[np.float32]:
+        total = np.logaddexp(np.logaddexp.reduce(self.logits, axis=-1), self.other_logit)
+        return np.asarray(np.exp(self.other_logit - total))
+
+    @classmethod
+    def empty(cls, rows: int, answers: int) -> "Readout":
+        return cls(
+            np.empty((rows, answers), np.float32),
+            np.empty(rows, np.float32),
+            np.empty(rows, np.int64),
+            np.empty(rows, np.int64),
+        )
+
+    def __getitem__(self, index: Any) -> "Readout":
+        return Readout(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def __setitem__(self, index: Any, rows: "Readout") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[index] = getattr(rows, field.name)
+
+
+def reduce_vocabulary(pieces: Iterable[Tensor], answer_ids: Sequence[int]) -> Readout:
+    """`pieces` are consecutive [rows, part of the vocabulary] logits. They are overwritten."""
+    answers: dict[int, Tensor] = {}
+    sums = []
+    start = 0
+    for piece in pieces:
+        peak = piece.amax(dim=1)
+        if start == 0:
+            best, top = peak, piece.argmax(dim=1)
+        else:
+            # An argmax costs many times a maximum, and few rows have their top token here.
+            rows = (peak > best).nonzero()[:, 0]
+            top[rows] = piece[rows].argmax(dim=1) + start
+            best = torch.maximum(best, peak)
+        here = [token for token in answer_ids if 0 <= token - start < piece.shape[1]]
+        if here:
+            columns = torch.tensor(here, device=piece.device) - start
+            answers.update(zip(here, piece[:, columns].unbind(dim=1), strict=True))
+            piece[:, columns] = torch.finfo(piece.dtype).min
+            peak = piece.amax(dim=1)
+        sums.append(piece.sub_(peak[:, None]).exp_().sum(dim=1).log_() + peak)
+        start += piece.shape[1]
+    top_token = top.cpu().numpy()
+    matches = top_token[:, None] == np.asarray(answer_ids)
+    return Readout(
+        torch.stack([answers[token] for token in answer_ids], dim=1).cpu().numpy(),
+        torch.stack(sums).logsumexp(dim=0).cpu().numpy(),
+        top_token,
+        np.where(matches.any(axis=1), matches.argmax(axis=1), -1),
+    )

@@ -1,0 +1,92 @@
+"""The check on load: test the engines against the model and each other, then choose."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from brewlens.engine.edits import Edit
+from brewlens.engine.fast import ARCHITECTURES, FastEngine
+from brewlens.engine.plan import Plan
+from brewlens.engine.readout import Readout
+from brewlens.engine.traced import TracedEngine
+from brewlens.errors import BrewlensError
+
+log = logging.getLogger(__name__)
+
+
+class Engine(Protocol):
+    """Works on one batch of token ids. Batching and checks are the caller's."""
+
+    name: str
+
+    def capture(self, prompts: list[list[int]], answer_ids: list[int]) -> tuple[Tensor, Readout]:
+        """Last-token block outputs [n, L, d], and the model's own logits."""
+
+    def prefill(self, prompts: list[list[int]]) -> Any:
+        """Whatever all passes over these prompts share."""
+
+    def resume(self, prefix: Any, plan: Plan, answer_ids: list[int]) -> Readout:
+        """The logits of each pass in the plan."""
+
+    def lens(self, states: Tensor, answer_ids: Sequence[int]) -> Tensor:
+        """Answer logits of residual-stream vectors [n, d]."""
+
+
+def tolerance(dtype: torch.dtype, logits: np.ndarray) -> float:
+    """How far two correct computations of these logits may differ."""
+    return max(1e-3, 8 * torch.finfo(dtype).eps * float(np.abs(logits).max()))
+
+
+@torch.no_grad()
+def choose(traced: TracedEngine, wanted: str, tokens: list[int]) -> Engine:
+    """`tokens` is any text of a dozen tokens or more."""
+    structure = traced.structure
+    prompts, answer_ids = [tokens[:9], tokens[:4], tokens[2:11]], sorted(set(tokens))
+    hidden, output = traced.capture(prompts, answer_ids)
+    if not (hidden.isfinite().all() and np.isfinite(output.logits).all()):
+        raise non_finite(structure.dtype, "on a test prompt")
+    allowed = tolerance(structure.dtype, output.logits)
+    if np.abs(traced.lens(hidden[:, -1], answer_ids).numpy() - output.logits).max() > allowed:
+        raise BrewlensError(
+            f"The logits of {type(structure.module).__name__} do not follow from its last block's "
+            "output alone, so patching that output would mislead. Use a standard decoder."
+        )
+    if wanted == "nnsight":
+        return traced
+
+    kind = structure.module.config.model_type
+    objection = f"the fast engine does not cover the architecture '{kind}'"
+    if kind in ARCHITECTURES:
+        fast = FastEngine(structure)
+        plan = _trial_plan(hidden.numpy())
+        expected = traced.resume(prompts, plan, answer_ids)
+        found = fast.resume(fast.prefill(prompts), plan, answer_ids)
+        difference = np.maximum(
+            np.abs(found.logits - expected.logits).max(),
+            np.abs(found.other_logit - expected.other_logit).max(),
+        )
+        if difference <= allowed:
+            log.info("Engine: fast (logits within %.1e of nnsight's).", difference)
+            return fast
+        objection = f"the fast engine's logits differ from nnsight's by {difference:.2g}"
+    if wanted == "fast":
+        raise BrewlensError(f"Cannot use engine 'fast': {objection}. Use 'auto' or 'nnsight'.")
+    log.warning("Engine: nnsight, which is slower, because %s.", objection)
+    return traced
+
+
+def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:
+    fix = "Use dtype bfloat16 or float32" if dtype == torch.float16 else "Check the model's weights"
+    return BrewlensError(f"The model gave non-finite activations {where} in {dtype}. {fix}.")
+
+
+def _trial_plan(hidden: np.ndarray) -> Plan:
+    """For each prompt a clean pass, and one with another prompt's state at some depth."""
+    prompts, n_layers, width = hidden.shape
+    layers = [i * n_layers // prompts for i in range(prompts)]
+    arms = [[[], [Edit(layer, "replace", hidden[i - 1, layer])]] for i, layer in enumerate(layers)]
+    return Plan.of_arms(arms, n_layers, width)

@@ -1,0 +1,20 @@
+"""From CSD's or the logit lens's answer logits to the lens's distribution."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+def csd_probs(logits: Floats, residual_logit: Floats | None = None) -> Floats:
+    """Softmax over the answers, and over the residual class too if it is given (Equation 10)."""
+    if residual_logit is not None:
+        logits = np.concatenate([logits, residual_logit[..., None]], axis=-1)
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def margin(logits: Floats) -> Floats:
+    """The lead of the best answer over the second. Rounding can flip an argmax with a small one."""
+    ranked = np.sort(logits, axis=-1)
+    return np.asarray(ranked[..., -1] - ranked[..., -2])

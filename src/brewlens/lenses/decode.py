@@ -1,0 +1,68 @@
+"""The CSD job: stored hidden states through the rest of the model, in the target prompt."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from brewlens import tables
+from brewlens.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.engine.model import Model
+from brewlens.engine.selection import tolerance
+from brewlens.engine.workflow import model_record
+from brewlens.errors import BrewlensError
+from brewlens.hidden import HiddenStates
+from brewlens.job import Job
+from brewlens.lenses.records import lens_frame, matrix, positions
+from brewlens.task import read_task
+
+
+def decode_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
+    task, examples = read_task(job.input("examples"))
+    scored = examples.filter(~pl.col("residual") & pl.col("split").ne_missing("train"))
+    if job.settings["target"] is not None:
+        scored = scored.with_columns(question=pl.lit(job.settings["target"]))
+    questions = scored["question"].to_list()
+    model.encode(questions, [f"{name} (its CSD target)" for name in scored["id"]])
+    expected = model.answer_ids(scored["prompt"].to_list(), task.continuations)
+    if model.answer_ids(questions, task.continuations) != expected:
+        raise BrewlensError(
+            f"In {task.name}, the answers are other tokens after the CSD target than after the "
+            "prompt. Make the target end as the prompts do."
+        )
+
+    hidden = HiddenStates(job.input("hidden"))
+    checkpoint = Checkpoint(job, math.ceil(len(scored) / shard_size), model.record)
+    for shard in checkpoint.pending():
+        rows = scored.slice(shard * shard_size, shard_size)
+        csd = model.decode(hidden.take(rows["id"]), rows["question"].to_list(), task.continuations)
+        frame = lens_frame(
+            rows["id"],
+            logits=csd.logits,
+            residual_logit=csd.residual_logit,
+            raw_logits=csd.raw.logits,
+            non_answer_mass=csd.raw.non_answer_mass,
+            top_token=csd.raw.top_token,
+        )
+        checkpoint.save("decoded", shard, tables.arrow(frame))
+
+    error = _identity_error(job, model, checkpoint)
+    checkpoint.merge("decoded", job.provenance(**model_record(job, model), identity_error=error))
+    checkpoint.discard()
+
+
+def _identity_error(job: Job, model: Model, checkpoint: Checkpoint) -> float:
+    """At the last layer, CSD without subtraction must give the model's own logits."""
+    last = pl.concat(
+        pl.DataFrame(table).filter(pl.col("layer") == model.n_layers - 1)
+        for table in checkpoint.read("decoded")
+    )
+    output = tables.read(job.input("output"), ["id", "logits"])
+    logits = matrix(output["logits"])[positions(last["id"], output["id"], job.input("output"))]
+    error = float(np.abs(matrix(last["raw_logits"]) - logits).max())
+    if error > tolerance(model.dtype, logits):
+        raise BrewlensError(
+            f"At the last layer CSD differs from the model's stored logits by {error:.2g}, so "
+            f"{job.input('hidden')} comes from other weights. Delete it and run again."
+        )
+    return error

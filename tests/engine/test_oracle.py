@@ -1,0 +1,200 @@
+"""Both engines against plain hooked forward passes. Runs on CUDA when there is one."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import logsumexp, softmax
+
+from brewlens.engine.components import NotDecomposable
+from brewlens.engine.edits import Edit
+from brewlens.engine.loading import load
+from brewlens.engine.model import Model
+from hooks import hooked_logits, hooked_states
+from tiny import tiny_module, tiny_tokenizer
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# Mixed lengths, a repeat, shared beginnings, and one prompt that begins another.
+PROMPTS = [
+    'def f(x):\n    return x\n\ny = f(7)\n# The value of y is "',
+    'x = 3\n# The value of x is "',
+    'def f(x):\n    return x + 1\n\nresult = f(2)\n# The value of result is "',
+    'x = 3\n# The value of x is "',
+    'x = 3\n# The value of x is "3"\n# The value of x is "',
+]
+TARGETS = [prompt.splitlines()[-1] for prompt in PROMPTS[:4]] + ['"']
+PLAIN = {"head_dim": ..., "num_key_value_heads": ...}
+FAST = {
+    "llama": {},
+    "qwen2": {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 2},
+    "qwen3": {},
+    "mistral": {"sliding_window": 4},
+    "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+}
+OTHERS = {
+    "gemma2": {
+        "final_logit_softcapping": 2.0,
+        "sliding_window": 4,
+        "_attn_implementation": "eager",
+    },
+    "cohere": {"logit_scale": 0.3},
+    "gpt_neox": PLAIN,
+    "opt": {"ffn_dim": 64, "word_embed_proj_dim": 16},
+    "bloom": PLAIN,
+    "mixtral": {"num_local_experts": 4},
+    "mamba": {"state_size": 4},
+}
+CASES = [(name, "fast") for name in FAST] + [
+    (name, "nnsight") for name in ["llama", "qwen2", "qwen3", "gpt2", *OTHERS]
+]
+every_case = pytest.mark.parametrize(("name", "engine"), CASES)
+
+
+@cache
+def pair(name, engine):
+    """Our model, and an untouched copy for the oracle."""
+    ours, plain = (tiny_module(name, **(FAST | OTHERS)[name]).to(DEVICE) for _ in range(2))
+    wanted = "nnsight" if name in FAST and engine == "nnsight" else "auto"
+    model = Model(ours, tiny_tokenizer(), wanted)
+    assert model.engine_name == engine
+    return model, plain
+
+
+def assert_readout(found, logits, answer_ids):
+    logits = np.asarray(logits, np.float64)
+    np.testing.assert_allclose(found.logits, logits[..., answer_ids], atol=1e-3)
+    others = np.delete(logits, answer_ids, axis=-1)
+    np.testing.assert_allclose(found.other_logit, logsumexp(others, axis=-1), atol=1e-3)
+    mass = 1 - softmax(logits, axis=-1)[..., answer_ids].sum(axis=-1)
+    np.testing.assert_allclose(found.non_answer_mass, mass, atol=1e-3)
+    top = np.take_along_axis(logits, found.top_token[..., None], axis=-1)[..., 0]
+    np.testing.assert_allclose(top, logits.max(axis=-1), atol=1e-3)
+
+
+def assert_capture_and_csd(model, plain, prompts, targets, layers):
+    ids, answer_ids = model.encode(prompts), model.answer_ids(prompts)
+    states = model.capture(prompts)
+    hidden = np.stack([hooked_states(plain, prompt) for prompt in ids])
+    np.testing.assert_allclose(states.hidden, hidden, atol=1e-4 * np.abs(hidden).max())
+    assert_readout(states.output, [hooked_logits(plain, prompt) for prompt in ids], answer_ids)
+
+    csd = model.decode(states.hidden, targets)
+    for sample, target in enumerate(model.encode(targets)):
+        edits = [Edit(layer, "replace", hidden[sample, layer]) for layer in layers]
+        patched = np.stack([hooked_logits(plain, target, [edit]) for edit in edits])
+        assert_readout(csd.raw[sample, layers], patched, answer_ids)
+        subtracted = (patched - hooked_logits(plain, target))[:, answer_ids]
+        np.testing.assert_allclose(csd.logits[sample, layers], subtracted, atol=1e-3)
+    np.testing.assert_allclose(csd.raw.logits[:, -1], states.output.logits, atol=1e-3)
+
+    as_last = Edit(model.n_layers - 1, "replace", hidden[0, 1])
+    lens = hooked_logits(plain, ids[0], [as_last])[answer_ids]
+    np.testing.assert_allclose(states.logit_lens[0, 1], lens, atol=1e-3)
+
+
+@every_case
+def test_capture_csd_and_logit_lens(name, engine):
+    assert_capture_and_csd(*pair(name, engine), PROMPTS, TARGETS, [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+def test_real_smollm2(engine):
+    from transformers import AutoModelForCausalLM
+
+    name = "HuggingFaceTB/SmolLM2-135M"
+    model = load(name, dtype="float32", device=DEVICE, engine=engine)
+    plain = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(DEVICE)
+    assert_capture_and_csd(model, plain, PROMPTS[:2], TARGETS[:2], [0, 11, 23, 29])
+
+
+@every_case
+def test_random_edits(name, engine):
+    model, plain = pair(name, engine)
+    rng = np.random.default_rng(0)
+    sites = ["block"] if name in {"opt", "mamba"} else ["block", "attention", "mlp"]
+    places = [(layer, site) for layer in range(4) for site in sites]
+    modes = ["replace", "norm_match", "blend", "project_out"]
+
+    def arm():
+        chosen = [places[i] for i in rng.permutation(len(places))[: rng.integers(4)]]
+        return [
+            Edit(layer, rng.choice(modes), rng.normal(size=32).astype("f"), rng.random(), site)
+            for layer, site in chosen
+        ]
+
+    arms = [[arm() for _ in range(count)] for count in (3, 20, 0, 1, 5)]
+    expected = [
+        hooked_logits(plain, ids, edits)
+        for ids, group in zip(model.encode(PROMPTS), arms, strict=True)
+        for edits in group
+    ]
+    assert_readout(model.intervene(PROMPTS, arms), expected, model.answer_ids(PROMPTS))
+
+
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+def test_edits_that_must_change_nothing(engine):
+    model, _ = pair("qwen3", engine)
+    states = model.capture(PROMPTS[:1])
+    own, noise = states.hidden[0], np.full(32, 9, "f")
+    arms = [[]]
+    for layer in range(4):
+        arms += [
+            [Edit(layer, "blend", noise, alpha=0)],
+            [Edit(layer, "replace", own[layer])],
+            [Edit(layer, "norm_match", 5 * own[layer])],
+        ]
+    found = model.intervene(PROMPTS[:1], [arms]).logits
+    np.testing.assert_allclose(found, states.output.logits.repeat(len(arms), axis=0), atol=1e-4)
+
+
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+def test_a_projected_out_direction_leaves_no_logit_gap(engine):
+    model, _ = pair("llama", engine)
+    directions = model.answer_directions(model.answer_ids(PROMPTS))
+    edit = Edit(3, "project_out", directions[2] - directions[7])
+    clean, edited = model.intervene(PROMPTS[:1], [[[], [edit]]]).logits
+    assert abs(clean[2] - clean[7]) > 0.01
+    assert edited[2] == pytest.approx(edited[7], abs=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+def test_results_depend_on_neither_batch_nor_order(engine, monkeypatch):
+    model, _ = pair("gpt2", engine)
+    hidden = model.capture(PROMPTS).hidden
+    together = model.decode(hidden, TARGETS).logits
+    monkeypatch.setattr(model.batcher, "tokens", 3)
+    np.testing.assert_allclose(model.capture(PROMPTS[::-1]).hidden[::-1], hidden, atol=1e-4)
+    backwards = model.decode(torch.from_numpy(hidden).flip(0), TARGETS[::-1]).logits
+    np.testing.assert_allclose(backwards[::-1], together, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["llama", "qwen3", "gpt2", "gpt_neox"])
+def test_components(name):
+    model, plain = pair(name, "nnsight")
+    parts = model.components(PROMPTS)
+    for site, found in (("attention", parts.attention), ("mlp", parts.mlp)):
+        expected = [hooked_states(plain, ids, site) for ids in model.encode(PROMPTS)]
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert parts.error < 1e-5
+
+
+@pytest.mark.parametrize("name", ["gemma2", "bloom", "opt", "mamba"])
+def test_blocks_that_do_not_add_up_say_so(name):
+    with pytest.raises(NotDecomposable):
+        pair(name, "nnsight")[0].components(PROMPTS)
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2", "gemma2", "opt"])
+def test_bfloat16_reads_out_in_float32(name):
+    module = tiny_module(name, **(FAST | OTHERS)[name]).to(DEVICE, torch.bfloat16)
+    model = Model(module, tiny_tokenizer())
+    assert model.engine_name == ("fast" if name in FAST else "nnsight")
+    assert module.get_input_embeddings().weight.dtype == torch.bfloat16
+    states = model.capture(PROMPTS)
+    logits = torch.from_numpy(states.output.logits)
+    assert (logits != logits.bfloat16().float()).float().mean() > 0.9
+    exact = pair(name, model.engine_name)[0].capture(PROMPTS).output.logits
+    np.testing.assert_allclose(logits, exact, atol=0.1 * np.abs(exact).max())
+    last = model.decode(states.hidden, TARGETS).raw.logits[:, -1]
+    np.testing.assert_allclose(last, logits, atol=1e-4)

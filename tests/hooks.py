@@ -1,0 +1,66 @@
+"""The oracle: one plain forward pass per prompt, edited by ordinary hooks. No engine code."""
+
+from contextlib import ExitStack
+
+import torch
+from torch import nn
+
+
+def blocks_of(module):
+    layers = module.config.num_hidden_layers
+    return next(m for m in module.modules() if isinstance(m, nn.ModuleList) and len(m) == layers)
+
+
+def site_of(module, layer, site):
+    block = blocks_of(module)[layer]
+    names = {"attention": ["self_attn", "attn", "attention", "self_attention"], "mlp": ["mlp"]}
+    if site == "block":
+        return block
+    return next(getattr(block, name) for name in names[site] if hasattr(block, name))
+
+
+def _first(output):
+    return output[0] if isinstance(output, tuple) else output
+
+
+def _hook(edit):
+    def hook(_module, _args, output):
+        states = _first(output)
+        h = states[0, -1].double()
+        v = torch.as_tensor(edit.vector, device=h.device).double()
+        if edit.mode == "replace":
+            new = v
+        elif edit.mode == "norm_match":
+            new = v * h.norm() / v.norm()
+        elif edit.mode == "blend":
+            new = h + edit.alpha * (v - h)
+        else:
+            new = h - v * (h @ v) / (v @ v)
+        states[0, -1] = new
+
+    return hook
+
+
+@torch.no_grad()
+def hooked_logits(module, ids, edits=()):
+    """The last token's logits over the whole vocabulary."""
+    with ExitStack() as hooks:
+        for edit in edits:
+            part = site_of(module, edit.layer, edit.site)
+            hooks.enter_context(part.register_forward_hook(_hook(edit)))
+        logits = module(torch.tensor([ids], device=module.device), use_cache=False).logits
+    return logits[0, -1].float().cpu().numpy()
+
+
+def hooked_states(module, ids, site="block"):
+    """[L, d]: the last token's output at `site` in every layer."""
+    states = []
+
+    def record(_module, _args, output):
+        states.append(_first(output)[0, -1].float().cpu().clone())
+
+    with ExitStack() as hooks:
+        for layer in range(module.config.num_hidden_layers):
+            hooks.enter_context(site_of(module, layer, site).register_forward_hook(record))
+        hooked_logits(module, ids)
+    return torch.stack(states).numpy()
