@@ -1,1 +1,90 @@
-"""detection"""
+"""Detecting outcomes without the answer (§3.4 and Appendix G)."""
+
+DETECTION = "6 Detection"
+
+
+rule detection:
+    input:
+        **{name: sorted(set(everywhere(path))) for name, path in TRAJECTORIES.items()},
+    output:
+        **table("detection_signals", DETECTION, "layer signals"),
+        **table(
+            "detection_features",
+            DETECTION,
+            "single features",
+            paper=["Table 26", "Table 27", "Table 28"],
+        ),
+        **table("detection_auc", DETECTION, "detectors", paper=["Table 29", "Table 30", "Table 31"]),
+        **table("detection_nulls", DETECTION, "permutation nulls of the detectors"),
+        **table("detection_thresholds", DETECTION, "thresholds of the five-class rule"),
+        **table("detection_rule", DETECTION, "five-class rule by outcome", paper=["Table 32"]),
+        **table("detection_accuracy", DETECTION, "accuracy and majority", paper=["Table 32"]),
+        **table("detection_lenses", DETECTION, "leave one lens out", paper=["Table 33"]),
+        scores="results/detection.parquet",
+    log:
+        "results/logs/detection.log",
+    benchmark:
+        "results/timings/detection.tsv"
+    conda:
+        ANALYSIS_ENV
+    resources:
+        mem_mb=3000,
+    params:
+        **job(
+            "detection",
+            {
+                "models": list(MODELS),
+                "tasks": TASKS,
+                "outcomes": config["outcomes"],
+                "statistics": config["statistics"],
+            },
+        ),
+    shell:
+        RUN_SCRIPT
+
+
+rule detection_model_figures:
+    localrule: True
+    input:
+        signals=rules.detection.output.detection_signals_parquet,
+        auc=rules.detection.output.detection_auc_parquet,
+    output:
+        **figure("{model}/layer_signals", DETECTION, "layer signals by outcome"),
+        **figure(
+            "{model}/overprocessing_detection",
+            DETECTION,
+            "detecting Overprocessed",
+            paper=["Figure 9"],
+        ),
+    log:
+        "results/logs/detection_model_figures/{model}.log",
+    benchmark:
+        "results/timings/detection_model_figures/{model}.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("detection_model_figures"),
+    shell:
+        RUN_SCRIPT
+
+
+rule detection_figures:
+    localrule: True
+    input:
+        auc=rules.detection.output.detection_auc_parquet,
+        accuracy=rules.detection.output.detection_accuracy_parquet,
+        lenses=rules.detection.output.detection_lenses_parquet,
+    output:
+        **figure("discriminants", DETECTION, "discriminants and their nulls"),
+        **figure("blind_accuracy", DETECTION, "accuracy without the answer", paper=["Figure 9"]),
+        **figure("leave_one_lens_out", DETECTION, "leave one lens out"),
+    log:
+        "results/logs/detection_figures.log",
+    benchmark:
+        "results/timings/detection_figures.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("detection_figures"),
+    shell:
+        RUN_SCRIPT

@@ -1,0 +1,109 @@
+"""What each detector's AUC would be by chance: E.2's two label permutations, and one more.
+
+Shuffling the outcomes breaks every link to the lenses. Shuffling the answers and labelling again
+keeps the links that hold by definition: a Misresolved sample has a confident CSD whatever its
+answer is, and mu rewards a confident CSD.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brewlens.analysis.detection.contrasts import DETECTORS
+from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
+from brewlens.analysis.detection.roc import aucs
+from brewlens.analysis.intervals import band
+
+_LABELS_PER_BLOCK = 20_000_000
+_COLUMNS = {
+    **dict.fromkeys(["model", "task", "score", "null"], str),
+    **dict.fromkeys(["auc", "null_mean", "null_low", "null_high", "null_max", "p_value"], float),
+    "draws": int,
+    "note": str,
+}
+
+
+def null_table(evidence: Evidence, permutations: int, seed: int) -> pl.DataFrame:
+    """A row per scope, detector and null: `outcomes_pooled`, `outcomes_within` or `answers`."""
+    draws = _draws(evidence, permutations, np.random.default_rng(seed))
+    rows = []
+    for (index, name, null), blocks in draws.items():
+        scope, contrast = evidence.scopes[index], DETECTORS[name]
+        sides = contrast.sides(evidence.outcome[scope.rows])
+        row = scope.key | {"score": name, "null": null, "draws": 0, "note": contrast.lacking(sides)}
+        if row["note"] is None:
+            (auc,) = aucs(contrast.direction * evidence.score(name)[scope.rows], sides[None])
+            row |= _summary(auc, np.concatenate(blocks))
+        rows.append(row)
+    return frame_of(rows, _COLUMNS)
+
+
+def with_nulls(auc: pl.DataFrame, nulls: pl.DataFrame) -> pl.DataFrame:
+    """Put the means of the two stricter nulls beside each AUC and its interval."""
+    key, place = ["model", "task", "score"], auc.columns.index("high") + 1
+    for null in ("answers", "outcomes_within"):
+        means = auc.select(key).join(
+            nulls.filter(pl.col("null") == null), on=key, how="left", maintain_order="left"
+        )
+        auc = auc.clone().insert_column(place, means["null_mean"].alias(f"null_{null}"))
+    return auc
+
+
+def shuffled_within(
+    values: NDArray[Any], groups: NDArray[np.int64], draws: int, rng: np.random.Generator
+) -> NDArray[Any]:
+    """[draws, n]: `values`, permuted afresh inside each group."""
+    shuffled = np.empty((draws, len(values)), dtype=values.dtype)
+    order = np.argsort(groups, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        shuffled[:, rows] = rng.permuted(np.tile(values[rows], (draws, 1)), axis=1)
+    return shuffled
+
+
+def _draws(
+    evidence: Evidence, permutations: int, rng: np.random.Generator
+) -> dict[tuple[int, str, str], list[NDArray[np.float64]]]:
+    n = len(evidence.outcome)
+    runs, configs = evidence.codes("model", "task"), evidence.codes("model", "task", "config")
+    block = max(1, _LABELS_PER_BLOCK // n)
+    found = defaultdict(list)
+    for start in range(0, permutations, block):
+        size = min(block, permutations - start)
+        answers = shuffled_within(evidence.answer, configs, size, rng)
+        shuffles = {
+            "outcomes_within": shuffled_within(evidence.outcome, runs, size, rng),
+            "answers": evidence.possible[np.arange(n), answers],
+        }
+        for index, scope in enumerate(evidence.scopes):
+            labels = {null: drawn[:, scope.rows] for null, drawn in shuffles.items()}
+            if scope.task == "all":
+                pooled = rng.permuted(labels["outcomes_within"], axis=1)
+                labels = {"outcomes_pooled": pooled} | labels
+            stacked = np.concatenate(list(labels.values()))
+            sides = {contrast: contrast.sides(stacked) for contrast in set(DETECTORS.values())}
+            for name, contrast in DETECTORS.items():
+                values = aucs(
+                    contrast.direction * evidence.score(name)[scope.rows], sides[contrast]
+                )
+                for null, part in zip(labels, np.split(values, len(labels)), strict=True):
+                    found[index, name, null].append(part)
+    return found
+
+
+def _summary(auc: float, null: NDArray[np.float64]) -> Row:
+    null = null[~np.isnan(null)]
+    if not len(null):
+        return {"auc": auc, "note": "no draw has both classes"}
+    low, high = band(null)
+    return {
+        "auc": auc,
+        "null_mean": null.mean(),
+        "null_low": float(low),
+        "null_high": float(high),
+        "null_max": null.max(),
+        "p_value": (1 + (null >= auc).sum()) / (1 + len(null)),
+        "draws": len(null),
+    }

@@ -1,0 +1,159 @@
+"""Figure 9, and the signals and controls behind ground-truth-free detection."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from brewlens.figures import theme
+from brewlens.outcomes.taxonomy import tail_window
+
+_SIGNALS = {
+    "csd_entropy": "CSD entropy (nats)",
+    "probe_entropy": "Probe entropy (nats)",
+    "divergence": "Probe–CSD divergence (nats)",
+    "agreement": "Argmax agreement",
+    "csd_flux": "Information flux (nats/layer)",
+    "divergence_velocity": "Divergence velocity (nats/layer)",
+}
+_OVERPROCESSING = {
+    "confidence_drop": "Confidence drop",
+    "entropy_rise": "Entropy rise",
+    "overprocessing": "Combined score",
+}
+_DISCRIMINANTS = {
+    "rho": "ρ: Resolved vs rest",
+    "mu": "μ: Misresolved vs Resolved + Overprocessed",
+    "omega": "ω: Overprocessed vs Unresolved",
+    "s_hat": "ŝ: No brewing vs Unresolved",
+}
+_ACCURACIES = {"fjc_exists": "Does FJC exist? (§3.4)", "five_class_rule": "Five-class rule (G.4)"}
+_LENS_SETS = {"dual": "Both lenses", "probe_only": "Probe only", "csd_only": "CSD only"}
+
+
+def signal_figure(signals: pl.DataFrame, model: str) -> Figure:
+    """One model's mean layer signals by outcome, over all tasks."""
+    n = pl.col("n")
+    means = (
+        signals.filter(model=model)
+        .group_by("outcome", "layer")
+        .agg(n.sum(), *((pl.col(name) * n).sum() / n.sum() for name in _SIGNALS))
+        .sort("layer")
+    )
+    tail = tail_window(means["layer"].n_unique())
+    figure, grid = theme.panels(len(_SIGNALS))
+    for axes, (name, label) in zip(grid, _SIGNALS.items(), strict=True):
+        for outcome, colour in theme.OUTCOME_COLOURS.items():
+            rows = means.filter(outcome=outcome)
+            text = f"{theme.outcome_name(outcome)} (n={rows['n'][0] if rows.height else 0:,})"
+            axes.plot(rows["layer"], rows[name], ".-", color=colour, markersize=3, label=text)
+        axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color="0.93", zorder=0, label="Tail window")
+        axes.set(xlabel="Layer", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _finished(figure, f"{model}: signals that need no answer", grid[0])
+
+
+def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
+    """Figure 9a for one model, with its tasks pooled in the last row."""
+    rows = auc.filter(model=model).sort(pl.col("task") == "all", maintain_order=True)
+    figure, grid = _rows_figure(rows, "task", len(_OVERPROCESSING))
+    for axes, (score, title) in zip(grid, _OVERPROCESSING.items(), strict=True):
+        _auc_panel(axes, rows.filter(score=score), title)
+    return _finished(figure, f"{model}: telling Overprocessed from Resolved", grid[0])
+
+
+def discriminant_figure(auc: pl.DataFrame) -> Figure:
+    """Table 31's discriminants for each model, beside their nulls."""
+    rows = _by_model(auc)
+    figure, grid = _rows_figure(rows, "model", len(_DISCRIMINANTS), columns=2)
+    for axes, (score, title) in zip(grid, _DISCRIMINANTS.items(), strict=True):
+        _auc_panel(axes, rows.filter(score=score), title)
+    return _finished(figure, "The four discriminants, tasks pooled", grid[0])
+
+
+def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
+    """Figure 9b: each model's accuracy, beside always guessing its commonest class."""
+    rows = _by_model(accuracy)
+    figure, grid = _rows_figure(rows, "model", len(_ACCURACIES))
+    for axes, (detector, title) in zip(grid, _ACCURACIES.items(), strict=True):
+        part = rows.filter(detector=detector)
+        _estimates(axes, part, "accuracy")
+        _control(axes, part["majority"], "Always the commonest class", "x")
+        axes.set(title=title, xlabel="Accuracy")
+    return _finished(figure, "Classifying without the answer, tasks pooled", grid[0])
+
+
+def lens_figure(lenses: pl.DataFrame) -> Figure:
+    """Table 33 for each model."""
+    rows = _by_model(lenses)
+    metrics = {
+        "resolved_auc": "AUC, Resolved vs rest",
+        "balanced_accuracy": "Balanced accuracy, four outcomes",
+    }
+    colours = {"dual": "black", **{f"{lens}_only": c for lens, c in theme.LENS_COLOURS.items()}}
+    figure, grid = _rows_figure(rows, "model", len(metrics))
+    for axes, (metric, label) in zip(grid, metrics.items(), strict=True):
+        for shift, (name, text) in zip((-0.2, 0, 0.2), _LENS_SETS.items(), strict=True):
+            values = rows.filter(lens_set=name)[metric].to_numpy()
+            axes.plot(values, np.arange(len(values)) + shift, "o", color=colours[name], label=text)
+        _control(axes, rows.filter(lens_set="shuffled")[metric], "Outcomes shuffled", "x")
+        _say_blanks(axes, rows.filter(lens_set="dual"), metric, "too few classes to train on")
+        axes.set(xlabel=label)
+    return _finished(figure, "Leaving one lens out, scored on held-out folds", grid[0])
+
+
+def _by_model(table: pl.DataFrame) -> pl.DataFrame:
+    """The rows that pool tasks. The one that pools models comes last, if there are several."""
+    rows = table.filter(task="all").sort(pl.col("model") == "all", maintain_order=True)
+    return rows if rows["model"].n_unique() > 2 else rows.filter(pl.col("model") != "all")
+
+
+def _rows_figure(
+    rows: pl.DataFrame, column: str, count: int, columns: int = 3
+) -> tuple[Figure, list[Axes]]:
+    """Panels that have one row for each value of `column`, and run from 0 to 1."""
+    names = rows[column].unique(maintain_order=True).to_list()
+    width = 3.4 + 0.08 * max(map(len, names)) / min(count, columns)
+    figure, grid = theme.panels(count, columns, (width, 1.0 + 0.27 * len(names)), sharey=True)
+    for axes in grid:
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.5, -0.5))
+        axes.grid(axis="y", color="0.93")
+    return figure, grid
+
+
+def _auc_panel(axes: Axes, rows: pl.DataFrame, title: str) -> None:
+    _estimates(axes, rows, "auc")
+    _control(axes, rows["null_outcomes_within"], "Outcomes shuffled", "x")
+    _control(axes, rows["null_answers"], "Answers shuffled", "D")
+    axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=0.8, zorder=1)
+    axes.set(title=title, xlabel="AUC")
+
+
+def _estimates(axes: Axes, rows: pl.DataFrame, column: str) -> None:
+    place, colour = np.arange(rows.height), theme.PALETTE[0]
+    axes.hlines(place, rows["low"].to_numpy(), rows["high"].to_numpy(), color=colour)
+    axes.plot(rows[column].to_numpy(), place, "o", color=colour, label="Measured, 95% interval")
+    _say_blanks(axes, rows, column)
+
+
+def _control(axes: Axes, values: pl.Series, label: str, marker: str) -> None:
+    style = {"color": theme.CONTROL_COLOUR, "markerfacecolor": "none", "markeredgewidth": 1.1}
+    axes.plot(values.to_numpy(), np.arange(len(values)), marker, label=label, **style)
+
+
+def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None = None) -> None:
+    box: Mapping[str, object] = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    for place, (value, note) in enumerate(rows.select(column, "note").iter_rows()):
+        if value is None:
+            axes.text(0.5, place, reason or note, ha="center", va="center", size=7, bbox=box)
+
+
+def _finished(figure: Figure, title: str, labelled: Axes) -> Figure:
+    handles, labels = labelled.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4)
+    figure.suptitle(title)
+    return figure
