@@ -6,7 +6,7 @@ DIGEST_MEMO = ".snakemake/model-digests"
 
 
 def download_settings(wildcards):
-    model = MODELS[wildcards.model]
+    model = ALL_MODELS[wildcards.model]
     folder = Path(model["id"]).expanduser()
     return {key: model[key] for key in ("id", "revision", "trust_remote_code")} | {
         # As a parameter, not an input: new content reruns the model's rules, and a touch does not.

@@ -44,11 +44,11 @@ RUN_SCRIPT = (
 
 def billions(wildcards):
     """A model without `size` is given room for 8B parameters."""
-    return MODELS[wildcards.model]["size"] or 8
+    return ALL_MODELS[wildcards.model]["size"] or 8
 
 
 def weights_gb(wildcards):
-    model = MODELS[wildcards.model]
+    model = ALL_MODELS[wildcards.model]
     on_cpu = model["device"] == "cpu"
     single = model["dtype"] == "float32" or (model["dtype"] == "auto" and on_cpu)
     return billions(wildcards) * (4 if single else 2)
@@ -65,7 +65,7 @@ def growing(need):
 
 
 def gpus(wildcards, attempt):
-    device = MODELS[wildcards.model]["device"]
+    device = ALL_MODELS[wildcards.model]["device"]
     if device == "cpu":
         return None
     if device != "auto":

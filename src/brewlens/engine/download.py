@@ -67,7 +67,7 @@ def _file_digest(path: Path, memo: Path | None) -> str:
             return hashlib.file_digest(content, "sha256").hexdigest()
     status = path.stat()
     # Unlike the modification time, ctime cannot be set back by `cp -p` or rsync.
-    state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
+    state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} "
     note = memo / hashlib.sha256(state.encode() + os.fsencode(path.resolve())).hexdigest()
     if not note.exists():
         write_text(_file_digest(path, None), note)
