@@ -41,8 +41,133 @@ rule probes:
         MODEL_ENV
     threads: TORCH_THREADS
     resources:
-        **states_resources(),
+        **probe_resources(config["probe"]["solver"]),
     params:
         **job("probes", config["probe"] | {"seed": config["evaluation"]["seed"]}),
+    shell:
+        RUN_SCRIPT
+
+
+rule baselines:
+    input:
+        examples=expand(EXAMPLES, task=TASKS),
+        folds=expand(FOLDS, task=TASKS),
+    output:
+        baselines="results/baselines.parquet",
+    log:
+        "results/logs/baselines/all.log",
+    benchmark:
+        "results/timings/baselines/all.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("baselines"),
+    shell:
+        RUN_SCRIPT
+
+
+rule probe_tables:
+    input:
+        **{name: sorted(set(everywhere(path))) for name, path in TRAJECTORIES.items()},
+        folds=expand(FOLDS, task=TASKS),
+        fits=everywhere(PROBE_FITS),
+        labels=everywhere(LABELS),
+        baselines=rules.baselines.output.baselines,
+    output:
+        **table("lens_accuracy", "2 Lenses", "Accuracy by layer"),
+        **table("probe_summary", "2 Lenses", "Probes at their best and earliest layers"),
+        **table("probe_controls", "2 Lenses", "Probes against baselines"),
+        **table("probe_convergence", "2 Lenses", "Probe convergence", paper=["Table 5"]),
+    log:
+        "results/logs/probe_tables/all.log",
+    benchmark:
+        "results/timings/probe_tables/all.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job(
+            "probe_tables",
+            {"models": list(MODELS), "tasks": TASKS, "probe": config["probe"]}
+            | {key: config["statistics"][key] for key in ("resamples", "seed")},
+        ),
+    shell:
+        RUN_SCRIPT
+
+
+rule probe_figures:
+    localrule: True
+    input:
+        accuracy=rules.probe_tables.output.lens_accuracy_parquet,
+        summary=rules.probe_tables.output.probe_summary_parquet,
+        examples=expand(EXAMPLES, task=TASKS),
+    output:
+        **figure("{model}/lens_accuracy", "2 Lenses", "Accuracy by layer"),
+        **figure("{model}/probe_reliability", "2 Lenses", "The probe in early layers"),
+    log:
+        "results/logs/probe_figures/{model}.log",
+    benchmark:
+        "results/timings/probe_figures/{model}.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("probe_figures"),
+    shell:
+        RUN_SCRIPT
+
+
+SGD_MODELS = [ANCHOR] if config["convergence"]["epochs"] else []
+SGD_TASK = config["convergence"]["task"] or ("computing" if "computing" in TASKS else TASKS[0])
+if SGD_TASK not in TASKS:
+    sys.exit(f"brewlens: convergence.task: '{SGD_TASK}' is not among the tasks ({', '.join(TASKS)})")
+
+
+rule probe_training:
+    input:
+        examples=EXAMPLES,
+        folds=FOLDS,
+        hidden=HIDDEN,
+    output:
+        curves="results/lenses/{model}/{task}/probe_training.parquet",
+    log:
+        "results/logs/probe_training/{model}/{task}.log",
+    benchmark:
+        "results/timings/probe_training/{model}/{task}.tsv"
+    conda:
+        MODEL_ENV
+    threads: TORCH_THREADS
+    resources:
+        **probe_resources(),
+    params:
+        **job(
+            "probe_training",
+            {"epochs": config["convergence"]["epochs"], "seed": config["evaluation"]["seed"]}
+            | {key: config["probe"][key] for key in ("C", "standardise", "residual_class")},
+        ),
+    shell:
+        RUN_SCRIPT
+
+
+rule probe_training_figures:
+    localrule: True
+    input:
+        curves=expand(rules.probe_training.output.curves, task=SGD_TASK, allow_missing=True),
+        examples=EXAMPLES.format(task=SGD_TASK),
+    output:
+        **figure("{model}/probe_training", "2 Lenses", "Probe training", ["Figure 5"], SGD_MODELS),
+        **figure(
+            "{model}/probe_training_heatmap",
+            "2 Lenses",
+            "Probe training at every layer",
+            ["Figure 6"],
+            SGD_MODELS,
+        ),
+    log:
+        "results/logs/probe_training_figures/{model}.log",
+    benchmark:
+        "results/timings/probe_training_figures/{model}.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("probe_training_figures"),
     shell:
         RUN_SCRIPT

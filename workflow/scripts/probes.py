@@ -3,15 +3,12 @@
 from brewlens import tables
 from brewlens.hidden import HiddenStates
 from brewlens.job import Job, run
-from brewlens.lenses.cross_fit import cross_fit, probe_rows
-from brewlens.task import read_task
+from brewlens.lenses.cross_fit import cross_fit, read_probe_rows
 
 
 def main(job: Job) -> None:
     options = dict(job.settings)
-    task, examples = read_task(job.input("examples"))
-    folds = tables.read(job.input("folds"))
-    rows = probe_rows(task, examples, folds, options.pop("residual_class"))
+    rows = read_probe_rows(job.input("examples"), job.input("folds"), options.pop("residual_class"))
     result = cross_fit(HiddenStates(job.input("hidden")), rows, **options)
     tables.write(result.weights, job.output("weights"), job.provenance())
     tables.write(result.fits, job.output("fits"), job.provenance())

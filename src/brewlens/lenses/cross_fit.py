@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from brewlens import tables
 from brewlens.hidden import HiddenStates
 from brewlens.lenses.folds import UNSCORED, scored_folds
 from brewlens.lenses.probe import Floats, Probes, fit_probe_sets, layers_per_batch, pick_device
 from brewlens.lenses.probe_weights import weights_frame
 from brewlens.lenses.records import lens_frame, positions
-from brewlens.task import Task
+from brewlens.task import read_task
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +50,10 @@ class CrossFit:
     fits: pl.DataFrame
 
 
-def probe_rows(
-    task: Task, examples: pl.DataFrame, folds: pl.DataFrame, residual_class: bool
-) -> ProbeRows:
-    used = examples.join(folds, on="id", maintain_order="left")
+def read_probe_rows(examples_path: Path, folds_path: Path, residual_class: bool) -> ProbeRows:
+    task, examples = read_task(examples_path)
+    used = examples.select("id", "answer", "residual")
+    used = used.join(tables.read(folds_path), on="id", maintain_order="left")
     if not residual_class:
         used = used.filter(~pl.col("residual"))
     classes = len(task.answers) + used["residual"].any()

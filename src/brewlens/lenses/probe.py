@@ -186,7 +186,9 @@ def _labels(given: ArrayLike, rows: int, n_classes: int | None) -> NDArray[np.in
     if len(np.unique(labels)) < 2:
         raise BrewlensError("A probe needs training samples of at least two classes.")
     if labels.dtype.kind not in "iub" or labels.min() < 0:
-        raise BrewlensError("Labels must be integers from 0: each answer's place in the answer set.")
+        raise BrewlensError(
+            "Labels must be integers from 0: each answer's place in the answer set."
+        )
     if n_classes is not None and labels.max() >= n_classes:
         raise BrewlensError(f"Label {labels.max()} does not fit in {n_classes} classes.")
     return labels.astype(np.int64)

@@ -1,0 +1,172 @@
+"""How often each lens is right, and the probe beside its controls (D.1.2, D.1.4).
+
+Intervals resample programs, which for distinct programs is the per-sample bootstrap.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brewlens import tables
+from brewlens.analysis.intervals import Bootstrap, divide
+from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+
+LENSES = ("probe", "csd", "logit_lens")
+BASELINES = ("majority", "ngram")
+#: D.1.4 calls this share of the depth early.
+EARLY_DEPTH = 0.15
+
+
+@dataclass(frozen=True)
+class ProbedTask:
+    """One model on one task, with what its controls need."""
+
+    traced: Trajectories
+    #: Per sample: `seen`, `fpcl`, and the answer of each baseline.
+    controls: pl.DataFrame
+    #: The rows of probe_fits.parquet.
+    fits: pl.DataFrame
+
+    def right(self, lens: str) -> NDArray[np.bool_]:
+        """[n, L]"""
+        return np.asarray(getattr(self.traced, lens).argmax(axis=2) == self.traced.labels[:, None])
+
+    def baseline_right(self, name: str) -> NDArray[np.bool_]:
+        return (self.controls[name] == self.traced.samples["answer"]).to_numpy()
+
+
+def probe_tables(
+    results: Path, models: Sequence[str], tasks: Sequence[str], bootstrap: Bootstrap
+) -> dict[str, pl.DataFrame]:
+    """The tables `lens_accuracy`, `probe_summary`, `probe_controls` and `probe_convergence`."""
+    baselines = tables.read(results / "baselines.parquet")
+    parts = []
+    for model in models:
+        for task in tasks:
+            probed = _read(results, model, task, baselines)
+            layers = by_layer(probed, bootstrap)
+            made = {
+                "lens_accuracy": layers,
+                "probe_summary": summary(probed, layers),
+                "probe_controls": against_baselines(probed, bootstrap),
+                "probe_convergence": convergence(probed.fits),
+            }
+            keys = pl.lit(model).alias("model"), pl.lit(task).alias("task")
+            parts.append({name: frame.select(*keys, pl.all()) for name, frame in made.items()})
+    joined = {name: pl.concat(part[name] for part in parts).fill_nan(None) for name in parts[0]}
+    return joined | {"probe_summary": _with_means(joined["probe_summary"])}
+
+
+def by_layer(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
+    traced, seen = probed.traced, probed.controls["seen"].to_numpy()
+    n, layers = len(seen), np.arange(traced.n_layers)
+    right = np.concatenate([probed.right(lens) for lens in LENSES], axis=1)
+    estimate = np.reshape(bootstrap.mean(right, traced.samples["program"]), (3, len(LENSES), -1))
+    columns: dict[str, Any] = {"layer": layers, "depth": layers / len(layers), "n": n}
+    for lens, values in zip(LENSES, estimate.swapaxes(0, 1), strict=True):
+        columns |= dict(zip((lens, f"{lens}_low", f"{lens}_high"), values, strict=True))
+    for name, rows in (("seen", seen), ("unseen", ~seen)):
+        columns[f"probe_{name}"] = divide(right[rows, : len(layers)].sum(axis=0), rows.sum())
+    hits = probed.fits["shuffled_correct"].cast(pl.Float64).to_numpy()
+    shuffled = np.bincount(probed.fits["layer"], hits) / n
+    columns |= {
+        "probe_confidence": traced.probe[np.arange(n), :, traced.labels].mean(0, dtype=float),
+        "shuffled": shuffled,
+        "selectivity": columns["probe"] - shuffled,
+        **{name: probed.baseline_right(name).mean() for name in BASELINES},
+        "chance": 1 / len(traced.task.answers),
+    }
+    return pl.DataFrame(columns)
+
+
+def summary(probed: ProbedTask, layers: pl.DataFrame) -> pl.DataFrame:
+    """The best layer, the early layers, and the layer nearest to the mean FPCL."""
+    best = pl.col("probe").arg_max()
+    early = math.ceil(round(EARLY_DEPTH * layers.height, 9))
+    fpcl = pl.lit(probed.controls["fpcl"].mean(), pl.Float64)
+    at_fpcl = pl.col("layer") == fpcl.round()
+    return layers.select(
+        n=pl.first("n").cast(pl.Int64),
+        best_layer=best.cast(pl.Int64),
+        best_accuracy=pl.col("probe").get(best),
+        best_low=pl.col("probe_low").get(best),
+        best_high=pl.col("probe_high").get(best),
+        shuffled_best_accuracy=pl.max("shuffled"),
+        selectivity=pl.col("selectivity").get(best),
+        mean_accuracy=pl.mean("probe"),
+        early_accuracy=pl.col("probe").head(early).mean(),
+        early_shuffled_accuracy=pl.col("shuffled").head(early).mean(),
+        early_confidence=pl.col("probe_confidence").head(early).mean(),
+        mean_fpcl=fpcl,
+        accuracy_at_fpcl=pl.col("probe").filter(at_fpcl).mean(),
+        confidence_at_fpcl=pl.col("probe_confidence").filter(at_fpcl).mean(),
+        **{name: pl.first(name) for name in (*BASELINES, "chance")},
+    )
+
+
+def against_baselines(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
+    """The probe at its best layer, each baseline, and their paired difference."""
+    right, seen = probed.right("probe"), probed.controls["seen"].to_numpy()
+    best = int(right.mean(axis=0).argmax())
+    scores = {"probe": right[:, best].astype(float)}
+    for name in BASELINES:
+        scores[name] = probed.baseline_right(name).astype(float)
+        scores[f"vs_{name}"] = scores["probe"] - scores[name]
+    subsets = {"all": np.ones_like(seen), "seen": seen, "unseen": ~seen}
+    values = np.column_stack(list(scores.values()))
+    programs = probed.traced.samples["program"].to_numpy()
+    rows = []
+    for subset, chosen in subsets.items():
+        estimate = np.full((3, len(scores)), np.nan)
+        if chosen.any():
+            estimate[:] = bootstrap.mean(values[chosen], programs[chosen])
+        row = {"programs": subset, "n": int(chosen.sum()), "layer": best}
+        for name, numbers in zip(scores, estimate.T.tolist(), strict=True):
+            row |= dict(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
+        rows.append(row)
+    return pl.DataFrame(rows)
+
+
+def convergence(fits: pl.DataFrame) -> pl.DataFrame:
+    failed = pl.col("layer").filter(~pl.col("converged")).unique().sort()
+    return fits.select(
+        fits=pl.len().cast(pl.Int64),
+        not_converged=(~pl.col("converged")).sum().cast(pl.Int64),
+        layers_not_converged=failed.cast(pl.String).str.join(" "),
+        median_iterations=pl.median("iterations"),
+        most_iterations=pl.max("iterations").cast(pl.Int64),
+        shuffled_not_converged=pl.when(pl.col("shuffled_converged").count() > 0).then(
+            (~pl.col("shuffled_converged")).sum().cast(pl.Int64)
+        ),
+    )
+
+
+def _read(results: Path, model: str, task: str, baselines: pl.DataFrame) -> ProbedTask:
+    traced = read_trajectories(results, model, task)
+    controls = traced.samples.select("id")
+    for other in (
+        tables.read(results / "folds" / f"{task}.parquet", ["id", "seen"]),
+        tables.read(results / "outcomes" / model / f"{task}.parquet", ["id", "fpcl"]),
+        baselines.filter(pl.col("task") == task).drop("task"),
+    ):
+        controls = controls.join(other, on="id", maintain_order="left")
+    fits = tables.read(results / "lenses" / model / task / "probe_fits.parquet")
+    return ProbedTask(traced, controls, fits)
+
+
+def _with_means(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add unweighted means over tasks, models and both. Layers and intervals do not average."""
+    numbers = pl.exclude("model", "task", "n", "best_layer", "best_low", "best_high", "mean_fpcl")
+    pooled = [
+        frame.with_columns(pl.lit("all").alias(key) for key in over)
+        .group_by("model", "task", maintain_order=True)
+        .agg(pl.sum("n"), numbers.mean())
+        for over in (["task"], ["model"], ["model", "task"])
+    ]
+    return pl.concat([frame, *pooled], how="diagonal")
