@@ -1,5 +1,31 @@
 """Examples: CUE-Bench, users' generators and users' files, and statistics about them."""
 
+from brewlens.benchmark.sources import content_digest, data_files, generator_digest
+
+
+def with_ordered_levels(entry):
+    """Settings travel as JSON with sorted keys, so the dimensions also go as a list of pairs."""
+    named = entry["dimensions"]
+    return entry | {"levels": list(named.items()) if isinstance(named, dict) else None}
+
+
+def dataset_settings(entry):
+    files = data_files(Path(entry["path"]).expanduser(), entry["task"])
+    # As a parameter, not an input: new content reruns the task, and a touch does not.
+    return with_ordered_levels(entry) | {"content": content_digest(files)}
+
+
+def generator_settings(entry):
+    file = Path(entry["function"].rpartition(":")[0]).expanduser()
+    return with_ordered_levels(entry) | config["benchmark"] | {"content": generator_digest(file)}
+
+
+try:
+    DATASETS = {entry["name"]: dataset_settings(entry) for entry in config["datasets"]}
+    GENERATORS = {entry["name"]: generator_settings(entry) for entry in config["generators"]}
+except BrewlensError as error:
+    sys.exit(f"brewlens: {error}")
+
 
 def one_of(names):
     """A wildcard constraint. With no names it matches nothing."""
@@ -20,5 +46,82 @@ rule cue_bench:
         ANALYSIS_ENV
     params:
         **job("cue_bench", config["benchmark"]),
+    shell:
+        RUN_SCRIPT
+
+
+rule dataset:
+    localrule: True
+    output:
+        examples=EXAMPLES,
+    log:
+        "results/logs/dataset/{task}.log",
+    benchmark:
+        "results/timings/dataset/{task}.tsv"
+    wildcard_constraints:
+        task=one_of(DATASETS),
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("dataset", lambda wildcards: DATASETS[wildcards.task]),
+    shell:
+        RUN_SCRIPT
+
+
+rule generator:
+    localrule: True
+    output:
+        examples=EXAMPLES,
+    log:
+        "results/logs/generator/{task}.log",
+    benchmark:
+        "results/timings/generator/{task}.tsv"
+    wildcard_constraints:
+        task=one_of(GENERATORS),
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("generator", lambda wildcards: GENERATORS[wildcards.task]),
+    shell:
+        RUN_SCRIPT
+
+
+rule benchmark_statistics:
+    localrule: True
+    input:
+        examples=expand(EXAMPLES, task=TASKS),
+        folds=expand("results/folds/{task}.parquet", task=TASKS),
+    output:
+        **table("benchmark_summary", "1 Benchmark", "Tasks, answer skew and repeated programs"),
+        **table("benchmark_configs", "1 Benchmark", "Configurations"),
+        **table("answer_distribution", "1 Benchmark", "Answer distributions"),
+        **table("answer_association", "1 Benchmark", "Difficulty against answer"),
+    log:
+        "results/logs/benchmark_statistics.log",
+    benchmark:
+        "results/timings/benchmark_statistics.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("benchmark_statistics"),
+    shell:
+        RUN_SCRIPT
+
+
+rule benchmark_figure:
+    localrule: True
+    input:
+        distribution=rules.benchmark_statistics.output.answer_distribution_parquet,
+        summary=rules.benchmark_statistics.output.benchmark_summary_parquet,
+    output:
+        **figure("answer_heatmap", "1 Benchmark", "Answer distributions", paper=["Figure 4"]),
+    log:
+        "results/logs/benchmark_figure.log",
+    benchmark:
+        "results/timings/benchmark_figure.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("benchmark_figure"),
     shell:
         RUN_SCRIPT

@@ -1,0 +1,104 @@
+"""A user's file or folder as a task."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import polars as pl
+
+from brewlens.benchmark.cue_tasks import CUE_TASKS
+from brewlens.benchmark.examples import config_name, example_frame
+from brewlens.benchmark.formats import column_name
+from brewlens.benchmark.own_task import own_task
+from brewlens.benchmark.program_key import program_key, text_key
+from brewlens.benchmark.reader import read_examples
+from brewlens.errors import BrewlensError
+from brewlens.task import Task
+
+log = logging.getLogger(__name__)
+
+
+def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
+    """`entry` is an item of the config's `datasets`, with its defaults filled in."""
+    path, named = entry["path"], entry["dimensions"] or []
+    rows = read_examples(path, entry["answers"], dimensions=list(named), task=entry["task"])
+    task = _describe(entry, rows)
+    if entry["sample"] is not None:
+        rows = _sample(rows, list(task.dimensions), entry["sample"], entry["seed"])
+    splits = set(rows.filter(~pl.col("residual"))["split"])
+    if splits not in ({None}, {"train", "eval"}):
+        raise BrewlensError(
+            f"{path}: there must be rows to train probes on and rows to score. Add both splits, "
+            "remove the `split` column to use folds, or raise `sample`."
+        )
+    log.info(f"{task.name}: {rows.height:,} examples; dimensions {task.dimensions or 'none'}.")
+    as_text = [name for name, levels in task.dimensions.items() if isinstance(levels[0], str)]
+    examples = (
+        row
+        | {
+            "config": config_name(row[name] for name in task.dimensions),
+            "program": _program(row),
+            "pair": None,
+        }
+        for row in rows.cast(dict.fromkeys(as_text, pl.String)).iter_rows(named=True)
+    )
+    return task, example_frame(task, examples)
+
+
+def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
+    """Files that carry a CUE-Bench task's name and columns get its description by default."""
+    named = entry["dimensions"]
+    cue = CUE_TASKS.get(entry["task"] or Path(entry["path"]).stem)
+    if cue and set(cue.dimensions) <= set(rows.columns):
+        defaults = {"title": cue.title, "neutral_target": cue.neutral_target}
+        if named is None:
+            named, defaults["primary_dimension"] = cue.dimensions, cue.primary_dimension
+        entry = {**entry, **{key: entry[key] or value for key, value in defaults.items()}}
+    elif named is None and "source" in rows and Path(entry["path"]).expanduser().is_dir():
+        named = ["source"]
+        log.warning(f"{entry['path']}: all files form one task. Set `task` to take one of them.")
+
+    dimensions = {}
+    for header in named or []:
+        column = rows[column_name(header)]
+        found = column.unique(maintain_order=True).to_list()
+        if isinstance(named, Mapping):
+            listed = named[header]
+            if strange := [level for level in found if str(level) not in map(str, listed)]:
+                raise BrewlensError(
+                    f"{entry['path']}: `{header}` has the level {strange[0]!r}, which is not among "
+                    f"{listed}. List it under `dimensions`."
+                )
+            dimensions[column.name] = listed
+        else:
+            dimensions[column.name] = _ordered(found)
+    primary = entry["primary_dimension"] and column_name(entry["primary_dimension"])
+    return own_task({**entry, "primary_dimension": primary}, dimensions)
+
+
+def _ordered(levels: list[Any]) -> list[Any]:
+    """Numbers by size; words as they first appear."""
+    numbers = pl.Series(levels).cast(pl.Float64, strict=False)
+    return levels if numbers.has_nulls() else [levels[i] for i in numbers.arg_sort()]
+
+
+def _sample(rows: pl.DataFrame, dimensions: list[str], size: int, seed: int) -> pl.DataFrame:
+    """`size` rows, in proportion from each split and configuration. A smaller size is a subset."""
+    stratum = ["split", "residual", *dimensions]
+    draw = pl.lit(pl.Series([Random(f"{seed}/{name}").random() for name in rows["id"]]))
+    position = (pl.col("#draw").rank("ordinal") - pl.col("#draw").first()) / pl.len()
+    chosen = position.over(stratum).rank("ordinal") <= size
+    return rows.with_columns(draw.alias("#draw")).filter(chosen).drop("#draw")
+
+
+def _program(row: Mapping[str, Any]) -> str:
+    if row["group"] is not None:
+        return str(row["group"])
+    if row["code"] is None or row["code"] not in row["prompt"]:
+        return text_key(row["prompt"])
+    try:
+        return program_key(row["code"])
+    except (SyntaxError, RecursionError, MemoryError):  # Not Python, so compared as text.
+        return text_key(row["code"])

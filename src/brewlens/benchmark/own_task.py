@@ -1,0 +1,52 @@
+"""The `Task` that a user's config entry describes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from brewlens.benchmark.examples import COLUMNS
+from brewlens.errors import BrewlensError
+from brewlens.task import Task
+
+MAX_LEVELS = 50
+
+# A dimension becomes a column beside these.
+_TAKEN = {
+    *COLUMNS,
+    *("group", "model", "task", "output", "correct", "outcome", "layer", "n_layers", "fold"),
+    *("seen", "fpcl", "fjc", "delta_brew", "tail_confidence", "margin", "probs", "logits"),
+}
+
+
+def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]]) -> Task:
+    """`entry` is an item of `datasets` or `generators`, with its defaults filled in."""
+    name, answers = entry["name"], tuple(map(str, entry["answers"]))
+    if len(set(answers)) < len(answers):
+        raise BrewlensError(f"{name}: `answers` lists an answer twice.")
+    for dimension, levels in dimensions.items():
+        if dimension in _TAKEN:
+            raise BrewlensError(
+                f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension."
+            )
+        if len(levels) > MAX_LEVELS:
+            raise BrewlensError(
+                f"{name}: the dimension '{dimension}' has {len(levels):,} levels, and the limit is "
+                f"{MAX_LEVELS}. Put its values in bins."
+            )
+    primary = entry["primary_dimension"] or next(iter(dimensions), None)
+    if primary is not None and primary not in dimensions:
+        raise BrewlensError(f"{name}: primary_dimension '{primary}' is not among its dimensions.")
+    return Task(
+        name=name,
+        title=entry["title"] or name,
+        answers=answers,
+        answer_prefix=entry["answer_prefix"],
+        dimensions={dimension: _one_type(levels) for dimension, levels in dimensions.items()},
+        primary_dimension=primary,
+        neutral_target=entry["neutral_target"],
+    )
+
+
+def _one_type(levels: Sequence[str | int]) -> list[str | int]:
+    if all(isinstance(level, int) for level in levels):
+        return list(levels)
+    return [str(level) for level in levels]

@@ -1,0 +1,85 @@
+"""Which files a user's task is made from, and hashes of them. Light enough for the Snakefile."""
+
+import ast
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from brewlens.errors import BrewlensError
+from brewlens.fingerprint import code_hash
+
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+#: What a `split` cell or a subfolder may be called -> the split.
+SPLITS = {"train": "train", "training": "train"} | dict.fromkeys(
+    ("eval", "evaluation", "test", "validation", "valid", "val", "dev"), "eval"
+)
+MAX_BYTES = 100_000_000
+
+
+def data_files(path: Path, task: str | None = None) -> dict[Path, str | None]:
+    """Each file to read -> the split that its subfolder gives it. `task` picks files by name."""
+    if path.is_dir():
+        parts = {part: SPLITS.get(part.name.lower()) for part in sorted(path.iterdir())}
+        folders = {part: split for part, split in parts.items() if split and part.is_dir()}
+        files = {
+            file: folders.get(folder)
+            for folder in folders or [path]
+            for file in sorted(folder.iterdir())
+            if file.suffix.lower() in SUFFIXES and file.is_file() and not file.name.startswith(".")
+        }
+        if not files:
+            raise BrewlensError(f"{path} holds no {', '.join(SUFFIXES)} file.")
+    elif not path.is_file():
+        raise BrewlensError(f"{path} does not exist. Paths start from the working directory.")
+    elif path.suffix.lower() not in SUFFIXES:
+        raise BrewlensError(f"{path}: the name must end in one of {', '.join(SUFFIXES)}.")
+    else:
+        files = {path: None}
+    names = sorted({file.stem for file in files})
+    if task is not None and task not in names:
+        raise BrewlensError(f"{path} has no file for task '{task}', only for {', '.join(names)}.")
+    files = {file: split for file, split in files.items() if task in (None, file.stem)}
+    if (size := sum(file.stat().st_size for file in files)) > MAX_BYTES:
+        raise BrewlensError(
+            f"{path} has {size / 1e6:,.0f} MB and the limit is {MAX_BYTES / 1e6:,.0f} MB. "
+            "Take a part of it."
+        )
+    return files
+
+
+def content_digest(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        try:
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+        except OSError as error:
+            raise BrewlensError(f"Cannot read {file}: {error.strerror}.") from error
+    return digest.hexdigest()[:16]
+
+
+def generator_digest(file: Path) -> str:
+    """Hash a generator, the modules beside it that it imports, and their brewlens imports."""
+    found, pending = {file}, [file]
+    while pending:
+        new = _neighbours(pending.pop(), file.parent) - found
+        found |= new
+        pending += new
+    return hashlib.sha256("".join(sorted(map(code_hash, found))).encode()).hexdigest()[:16]
+
+
+def _neighbours(file: Path, folder: Path) -> set[Path]:
+    try:
+        tree = ast.parse(file.read_bytes(), file)
+    except (OSError, SyntaxError) as error:
+        raise BrewlensError(f"Cannot load the generator file {file}: {error}.") from error
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    names = {
+        (getattr(node, "module", None) or alias.name).partition(".")[0]
+        for node in imports
+        for alias in node.names
+    }
+    candidates = (
+        path for name in names for path in (folder / f"{name}.py", *(folder / name).rglob("*.py"))
+    )
+    return {path for path in candidates if path.is_file()}

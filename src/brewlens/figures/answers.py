@@ -1,0 +1,49 @@
+"""Figure 4: how often each answer occurs in each task."""
+
+import textwrap
+
+import polars as pl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from brewlens.figures import theme
+
+_MOST_ANNOTATED = 16
+
+
+def answer_heatmaps(distribution: pl.DataFrame, summary: pl.DataFrame) -> Figure:
+    """One heatmap for each answer set, with a row for each task that uses it."""
+    tasks = distribution.group_by("task", "title", maintain_order=True).agg("answer", "share")
+    tasks = tasks.join(summary, on="task", maintain_order="left")
+    sets: dict[tuple[str, ...], list[int]] = {}
+    for row, answers in enumerate(tasks["answer"].to_list()):
+        sets.setdefault(tuple(answers), []).append(row)
+    figure = theme.canvas(8.5, 0.3 + 0.45 * tasks.height + 1.0 * len(sets))
+    heights = [len(rows) for rows in sets.values()]
+    grid = figure.subplots(len(sets), 1, height_ratios=heights, squeeze=False)
+    for axes, (answers, rows) in zip(grid.flat, sets.items(), strict=True):
+        _heatmap(axes, answers, tasks[rows])
+    return figure
+
+
+def _heatmap(axes: Axes, answers: tuple[str, ...], tasks: pl.DataFrame) -> None:
+    shares, uniform = tasks["share"].to_list(), 1 / len(answers)
+    labels = [
+        f"{textwrap.shorten(title, 32, placeholder='…')}\nn = {n:,}, χ² = {chi2:.1f}"
+        for title, n, chi2 in tasks.select("title", "n", "chi2").iter_rows()
+    ]
+    sns.heatmap(
+        shares,
+        ax=axes,
+        cmap=theme.HEATMAP,
+        vmin=0,
+        vmax=max(2 * uniform, *map(max, shares)),
+        annot=len(answers) <= _MOST_ANNOTATED,
+        fmt=".2f",
+        xticklabels=answers,
+        yticklabels=labels,
+        cbar_kws={"label": "Share", "aspect": 3 * tasks.height, "pad": 0.02},
+    )
+    axes.tick_params(axis="y", rotation=0)
+    axes.set(xlabel="Answer", title=f"Share of each answer (uniform is {uniform:.2f})")

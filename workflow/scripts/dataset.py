@@ -1,0 +1,19 @@
+"""Read one of the user's data sets."""
+
+from dataclasses import asdict
+
+from brewlens import tables
+from brewlens.benchmark.dataset import load_dataset
+from brewlens.job import Job, run
+
+
+def main(job: Job) -> None:
+    entry = job.settings
+    if entry["levels"] is not None:
+        entry = entry | {"dimensions": dict(entry["levels"])}
+    task, examples = load_dataset(entry)
+    provenance = job.provenance(task=asdict(task), seed=entry["seed"])
+    tables.write(examples, job.output("examples"), provenance)
+
+
+run(main)
