@@ -1,5 +1,16 @@
 """Onsets and outcomes, their intervals and nulls, and the tables and figures made from them."""
 
+STATISTICS = "results/statistics.parquet"
+RUN_OUTCOMES = {"models": list(MODELS), "tasks": TASKS, "outcomes": config["outcomes"]}
+
+
+def trajectories_of(models):
+    """The inputs of a rule that calls read_trajectories for these models and every task."""
+    return {
+        name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
+        for name, path in TRAJECTORIES.items()
+    }
+
 
 rule label_outcomes:
     localrule: True
@@ -38,3 +49,103 @@ rule outcomes:
 
 
 DELIVERED.append(rules.outcomes.output.outcomes)
+
+
+rule outcome_statistics:
+    input:
+        **trajectories_of(MODELS),
+        folds=expand("results/folds/{task}.parquet", task=TASKS),
+    output:
+        **table("outcome_shares", "3 Outcomes", "Outcome shares", paper=["Table 8", "Table 11", "Table 12"]),
+        **table("onsets", "3 Outcomes", "Onsets and brewing duration", paper=["Table 6", "Table 9", "Table 14"]),
+        **table("stable_onsets", "3 Outcomes", "Stable onsets and signed gaps"),
+        **table("fjc_null", "3 Outcomes", "Correct without an FJC", paper=["Table 10", "Table 15"]),
+        **table("outcomes_by_overlap", "3 Outcomes", "Seen and unseen programs"),
+        **table("difficulty", "4 Difficulty", "Outcomes by level", paper=[f"Table {number}" for number in range(34, 52)]),
+        **table("difficulty_ranges", "4 Difficulty", "Ranges over levels", paper=["Table 52"]),
+        statistics=STATISTICS,
+    log:
+        "results/logs/outcome_statistics.log",
+    benchmark:
+        "results/timings/outcome_statistics.tsv"
+    conda:
+        ANALYSIS_ENV
+    resources:
+        mem_mb=1000 + 200 * len(MODELS),
+    params:
+        **job("outcome_statistics", RUN_OUTCOMES | {"statistics": config["statistics"]}),
+    shell:
+        RUN_SCRIPT
+
+
+rule outcome_checks:
+    input:
+        **trajectories_of(MODELS),
+        decoded=everywhere(rules.decode.output.decoded),
+        outcomes=rules.outcomes.output.outcomes,
+    output:
+        **table("threshold_sweeps", "3 Outcomes", "Threshold sweeps"),
+        **table("threshold_spreads", "3 Outcomes", "Spread under thresholds", paper=["Table 7"]),
+        **table("unexpected_by_difficulty", "3 Outcomes", "Correct without an FJC, by difficulty", paper=["Table 16"]),
+        **table("unexpected_by_literal", "3 Outcomes", "Correct without an FJC, by answer literal", paper=["Table 17"]),
+        **table("unexpected_by_lenses", "3 Outcomes", "Correct without an FJC, by lens", paper=["Table 18"]),
+        **table("identity_check", "2 Lenses", "Identity check of CSD"),
+    log:
+        "results/logs/outcome_checks.log",
+    benchmark:
+        "results/timings/outcome_checks.tsv"
+    conda:
+        ANALYSIS_ENV
+    resources:
+        mem_mb=1500,
+    params:
+        **job("outcome_checks", RUN_OUTCOMES),
+    shell:
+        RUN_SCRIPT
+
+
+rule outcome_figures:
+    input:
+        **trajectories_of(["{model}"]),
+        outcomes=rules.outcomes.output.outcomes,
+        statistics=STATISTICS,
+    output:
+        **figure("{model}/trajectories", "3 Outcomes", "A sample of each outcome", paper=["Figure 1"]),
+        **figure("{model}/outcome_flows", "3 Outcomes", "Outcomes by task", paper=["Figure 2"]),
+        **figure("{model}/outcome_controls", "3 Outcomes", "Outcomes and onsets against the null"),
+        **figure("{model}/difficulty_scaling", "4 Difficulty", "Outcomes against difficulty", paper=["Figure 10"]),
+        **(
+            figure("{model}/loop_syntax", "4 Difficulty", "Loop against unrolled", paper=["Figure 11"])
+            if {"loop", "loop_unrolled"} <= set(config["tasks"])
+            else {}
+        ),
+    log:
+        "results/logs/outcome_figures/{model}.log",
+    benchmark:
+        "results/timings/outcome_figures/{model}.tsv"
+    localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("outcome_figures", config["outcomes"]),
+    shell:
+        RUN_SCRIPT
+
+
+rule threshold_figure:
+    input:
+        sweeps=rules.outcome_checks.output.threshold_sweeps_parquet,
+        spreads=rules.outcome_checks.output.threshold_spreads_parquet,
+    output:
+        **figure("threshold_curves", "3 Outcomes", "Outcomes under other thresholds"),
+    log:
+        "results/logs/threshold_figure.log",
+    benchmark:
+        "results/timings/threshold_figure.tsv"
+    localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("threshold_figure"),
+    shell:
+        RUN_SCRIPT

@@ -1,0 +1,103 @@
+"""The outcome numbers beside their permutation null, and under other thresholds."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from brewlens.figures import theme
+from brewlens.figures.estimates import column
+from brewlens.outcomes.taxonomy import OUTCOMES
+from brewlens.task import Task
+
+_NULL = "#D5D5D5"
+_DEPTHS = {
+    "fpcl_norm": "FPCL",
+    "fjc_norm": "FJC",
+    "csd_onset_norm": "CSD's own onset",
+    "stable_probe_onset_norm": "Stable probe onset",
+    "stable_csd_onset_norm": "Stable CSD onset",
+    "delta_brew_norm": "Brewing: FJC − FPCL",
+    "onset_gap_norm": "CSD's onset − FPCL",
+    "stable_gap_norm": "Stable CSD − stable probe",
+}
+_THRESHOLDS = {
+    "misresolved_confidence": "Misresolved confidence",
+    "tail_fraction": "Start of the tail window, fraction of depth",
+    "probe_confidence": "Confidence required of the probe",
+}
+
+
+def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -> Figure:
+    """Every share, onset and duration of one model against its null, task by task."""
+    names = {task.name: textwrap.shorten(task.title, 28) for task in tasks}
+    names |= {"all": "All tasks"} if len(tasks) > 1 else {}
+    whole = statistics.filter(pl.col("dimension").is_null(), pl.col("task").is_in(list(names)))
+    figure = theme.canvas(11, 3 * (0.2 * len(names) + 1) + 0.4)
+    figure.suptitle(f"{model}: measured values against permuted answers")
+    panels = list(figure.subplots(3, 5, sharey=True).flat)
+    for axes, outcome in zip(panels, OUTCOMES, strict=False):
+        _forest(axes, whole.filter(metric=f"{outcome}_pct"), theme.OUTCOME_COLOURS[outcome])
+        of = "all" if outcome == "no_brewing" else "brewing"
+        axes.set(title=theme.outcome_name(outcome), xlabel=f"% of {of} samples")
+    for axes, (metric, title) in zip(panels[5:], _DEPTHS.items(), strict=False):
+        _forest(axes, whole.filter(metric=metric), "#222222")
+        axes.set(title=title, xlabel="Fraction of depth")
+        if "gap" in metric:
+            axes.axvline(0, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
+    panels[0].set_yticks(range(len(names)), list(names.values()))
+    panels[0].set_ylim(len(names) - 0.4, -0.6)
+    for spare in panels[-2:]:
+        spare.set_axis_off()
+    dot = {"color": "#222222", "marker": "o", "linestyle": ""}
+    key = [
+        Line2D([], [], label="Distinguishable from the null", **dot),
+        Line2D([], [], label="Not distinguishable", mfc="white", mec="#222222", **dot),
+        Line2D([], [], color="#222222", linewidth=2.5, label="95% interval over samples"),
+        Line2D(
+            [], [], color="#222222", linewidth=0.8, marker="|", label="95% interval over programs"
+        ),
+        Patch(color=_NULL, label="95% of permutations, and their mean"),
+    ]
+    panels[-2].legend(handles=key, loc="center left").set_in_layout(False)
+    return figure
+
+
+def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
+    y = np.arange(rows.height)
+    low, high = column(rows, "null_low"), column(rows, "null_high")
+    axes.use_sticky_edges = False
+    axes.barh(y, high - low, 0.75, low, color=_NULL, linewidth=0)
+    axes.vlines(column(rows, "null_mean"), y - 0.375, y + 0.375, theme.CONTROL_COLOUR, lw=1)
+    axes.hlines(y, column(rows, "ci_low"), column(rows, "ci_high"), colour, linewidth=2.5)
+    ends = [column(rows, "program_ci_low"), column(rows, "program_ci_high")]
+    axes.plot(ends, [y, y], color=colour, linewidth=0.8, marker="|", markeredgewidth=0.8)
+    faces = [colour if differs else "white" for differs in rows["distinguishable"]]
+    axes.scatter(column(rows, "value"), y, 20, faces, edgecolors=colour, zorder=3)
+    for place in y[rows["n"].to_numpy() == 0]:
+        axes.text(0.02, place, "n = 0", transform=axes.get_yaxis_transform(), va="center", size=7)
+
+
+def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
+    """Outcome shares, pooled over models and tasks, as each threshold moves (E.2)."""
+    figure, panels = theme.panels(len(_THRESHOLDS), size=(3.3, 2.8), sharey=True)
+    figure.suptitle("Outcomes under other thresholds, all models and tasks together")
+    for axes, (threshold, label) in zip(panels, _THRESHOLDS.items(), strict=True):
+        rows = sweeps.filter(model="all", task="all", threshold=threshold)
+        window = spreads.filter(threshold=threshold)["window_low", "window_high"].row(0)
+        for outcome, marker in zip(OUTCOMES, "os^Dx", strict=True):
+            style = {"color": theme.OUTCOME_COLOURS[outcome], "marker": marker, "markersize": 3}
+            shares = column(rows, f"{outcome}_pct")
+            axes.plot(rows["setting"], shares, label=theme.outcome_name(outcome), **style)
+        configured = rows.filter("configured")["setting"].item()
+        axes.axvline(configured, color="black", linestyle=":", label="This run's setting")
+        axes.axvspan(*window, color="#EEEEEE", zorder=0, label="Window of Table 7")
+        axes.set_xlabel(label)
+    panels[0].set(ylabel="% of brewing samples\n(No brewing: % of all)", ylim=(0, None))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    return figure

@@ -1,0 +1,155 @@
+"""Single samples, layer by layer: Figure 1, and the figure of `brewlens trace`."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from brewlens.figures import theme
+from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, tail_window, verdicts
+from brewlens.outcomes.trajectories import Trajectories
+
+#: Lens name -> probabilities [L, classes].
+Lenses = Mapping[str, NDArray[Any]]
+
+_BREWING, _TAIL = "#F0E442", "#E8E8E8"
+_MAX_LINES, _MAX_WIDTH = 20, 62
+
+
+def trajectory_figure(
+    prompt: str,
+    answers: Sequence[str],
+    lenses: Lenses,
+    output: str,
+    answer: str | None = None,
+    title: str | None = None,
+    criteria: Criteria | None = None,
+) -> Figure:
+    """One prompt beside its lenses. `lenses` needs "csd"; "probe" and "logit_lens" are optional.
+
+    Without an `answer` the curves follow the model's own choice. FPCL, FJC and the outcome need
+    both the answer and the probe.
+    """
+    figure = theme.canvas(10, 3.6)
+    text, curves = figure.subplots(1, 2, width_ratios=(1, 1.5))
+    _draw_prompt(text, prompt, title or "Prompt")
+    draw_trajectory(curves, answers, lenses, output, answer, criteria or Criteria())
+    _legend(figure, lenses, brewing=answer is not None and "probe" in lenses)
+    return figure
+
+
+def outcome_trajectories(
+    model: str, examples: Mapping[str, tuple[Trajectories, int]], criteria: Criteria
+) -> Figure:
+    """Figure 1. `examples` maps an outcome to a task's trajectories and a row of them."""
+    figure = theme.canvas(10, 2.35 * len(OUTCOMES) + 0.8)
+    figure.suptitle(f"{model}: a typical sample of each outcome")
+    heights = [1 if outcome in examples else 0.15 for outcome in OUTCOMES]
+    grid = figure.subplots(len(OUTCOMES), 2, width_ratios=(1, 1.5), height_ratios=heights)
+    figure.set_figheight(2.35 * sum(heights) + 1)
+    for outcome, (text, curves) in zip(OUTCOMES, grid, strict=True):
+        if outcome not in examples:
+            text.set_axis_off()
+            theme.say_empty(curves, f"No sample is {theme.outcome_name(outcome)}.")
+            continue
+        traced, row = examples[outcome]
+        sample = traced.samples.row(row, named=True)
+        lenses = {name: getattr(traced, name)[row] for name in theme.LENS_NAMES}
+        _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
+        answers = traced.task.answers
+        draw_trajectory(curves, answers, lenses, sample["output"], sample["answer"], criteria)
+    _legend(figure, theme.LENS_NAMES, brewing=True)
+    return figure
+
+
+def draw_trajectory(
+    axes: Axes,
+    answers: Sequence[str],
+    lenses: Lenses,
+    output: str,
+    answer: str | None,
+    criteria: Criteria,
+) -> None:
+    """Each lens's probability of one answer, with a dot where that answer is its argmax."""
+    csd, n_answers = lenses["csd"], len(answers)
+    said = answers.index(output) if output in answers else -1
+    followed = said if answer is None else answers.index(answer)
+    if followed < 0:
+        followed = int(lenses.get("logit_lens", csd)[-1, :n_answers].argmax())
+    layers = np.arange(len(csd))
+    tail = tail_window(len(csd), criteria.tail_fraction)
+    axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color=_TAIL, linewidth=0)
+    axes.axhline(1 / n_answers, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
+    for name, probs in lenses.items():
+        top = np.flatnonzero(probs.argmax(axis=1) == followed).tolist()
+        axes.plot(layers, probs[:, followed], markevery=top, **_style(name))
+    rivals = np.delete(csd[:, :n_answers], followed, axis=1)
+    axes.plot(layers, rivals.max(axis=1, initial=0), **_style("rival"))
+    heading, colour = f"output {_short(output)}", "black"
+    if answer is not None:
+        heading = f"answer {_short(answer)}, {heading}"
+    if answer is not None and "probe" in lenses:
+        found = verdicts(lenses["probe"][None], csd[None], np.array([said]), n_answers, criteria)
+        outcome = OUTCOMES[found.outcome[0, followed]]
+        heading = f"{theme.outcome_name(outcome)}: {heading}"
+        colour = theme.OUTCOME_COLOURS[outcome]
+        heading += _mark_onsets(axes, *(found.layers[n][0, followed] for n in ("fpcl", "fjc")))
+    mark = {"facecolor": "none", "edgecolor": colour, "boxstyle": "round,pad=0.25"}
+    axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
+    axes.set(xlabel="Layer", ylabel=f"Probability of {_short(answers[followed])}")
+    axes.set(xlim=(-0.5, len(csd) - 0.5), ylim=(-0.03, 1.03))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _mark_onsets(axes: Axes, fpcl: float, fjc: float) -> str:
+    """Draw the onsets that exist, and say where they are."""
+    if not np.isnan(fjc):
+        axes.axvspan(fpcl, fjc, color=_BREWING, alpha=0.3, linewidth=0)
+    words = ""
+    for name, layer, lens in (("FPCL", fpcl, "probe"), ("FJC", fjc, "csd")):
+        words += f", no {name}" if np.isnan(layer) else f", {name} {layer:.0f}"
+        if not np.isnan(layer):
+            axes.axvline(layer, color=theme.LENS_COLOURS[lens], linewidth=0.8)
+    return words
+
+
+def _draw_prompt(axes: Axes, prompt: str, title: str) -> None:
+    lines = [line for line in prompt.expandtabs(4).splitlines() if line.strip()]
+    if len(lines) > _MAX_LINES:
+        lines = ["…", *lines[1 - _MAX_LINES :]]
+    shown = [line if len(line) <= _MAX_WIDTH else line[: _MAX_WIDTH - 1] + "…" for line in lines]
+    size = 7.5 if len(lines) <= 14 else 6
+    text = axes.text(0, 1, "\n".join(shown), family="DejaVu Sans Mono", size=size, va="top")
+    text.set_in_layout(False)
+    axes.set_title(textwrap.fill(title, 60, max_lines=2), loc="left", size=8)
+    axes.set_axis_off()
+
+
+def _short(text: str) -> str:
+    return repr(text if len(text) <= 12 else text[:11] + "…")
+
+
+def _style(name: str) -> dict[str, Any]:
+    if name == "rival":
+        return {"color": theme.LENS_COLOURS["csd"], "linestyle": "--", "linewidth": 0.9}
+    width = 0.7 if name == "logit_lens" else 1.6
+    return {"color": theme.LENS_COLOURS[name], "linewidth": width, "marker": "o", "ms": 2 + width}
+
+
+def _legend(figure: Figure, lenses: Mapping[str, Any], brewing: bool) -> None:
+    handles = [
+        *(Line2D([], [], label=theme.LENS_NAMES[name], **_style(name)) for name in lenses),
+        Line2D([], [], label="CSD's best other answer", **_style("rival")),
+        Line2D([], [], color=theme.CONTROL_COLOUR, linestyle=":", label="Chance"),
+        *([Patch(color=_BREWING, alpha=0.3, label="Brewing (FPCL to FJC)")] if brewing else []),
+        Patch(color=_TAIL, label="Tail window"),
+    ]
+    note = "A dot marks a layer at which the lens ranks this answer first."
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), title=note)

@@ -1,0 +1,24 @@
+"""Shares, onsets and durations with their intervals and permutation nulls."""
+
+from brewlens import export, tables
+from brewlens.analysis.outcome_tables import views
+from brewlens.analysis.statistics import Resampling, outcome_statistics
+from brewlens.job import RESULTS, Job, run
+from brewlens.outcomes.taxonomy import Criteria
+
+
+def main(job: Job) -> None:
+    settings, provenance = job.settings, job.provenance()
+    statistics = outcome_statistics(
+        RESULTS,
+        settings["models"],
+        settings["tasks"],
+        Criteria(**settings["outcomes"]),
+        Resampling(**settings["statistics"]),
+    )
+    tables.write(statistics, job.output("statistics"), provenance)
+    for name, frame in views(statistics).items():
+        export.write_table(frame, job.output(name), provenance)
+
+
+run(main)
