@@ -18,3 +18,279 @@ INTERVENTIONS = {
     name: f"results/causal/{{model}}/{name}.parquet"
     for name in ("patching", "skipping", "reinjection")
 }
+PER_TASK = {
+    name: f"results/causal/{{model}}/{{task}}/{name}.parquet"
+    for name in (*INTERVENTIONS, "rewrite", "ablation")
+}
+HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
+REWRITE_FAMILIES = {
+    "models": REWRITE_MODELS,
+    "families": [MODELS[name]["family"] or name for name in REWRITE_MODELS],
+    "gate": CAUSAL["rewrite"]["gate"],
+}
+
+
+def causal_settings(*keys):
+    return {key: CAUSAL[key] for key in keys}
+
+
+def intervene_settings(wildcards):
+    """Only what this model's experiments read, so that other changes leave it alone."""
+    names, keys = [], ["max_samples", "seed"]
+    if wildcards.model in CAUSAL_MODELS:
+        names += INTERVENTIONS
+        keys += ["max_controls", *INTERVENTIONS]
+    if wildcards.model in REWRITE_MODELS:
+        names.append("rewrite")
+    return causal_settings(*keys) | {"experiments": names, "model": model_settings(wildcards)}
+
+
+def twins_settings(wildcards):
+    return causal_settings("max_samples", "seed", "twins") | {"model": model_settings(wildcards)}
+
+
+def causal_table(name, label, paper=()):
+    return table(name, "5 Causal", label, paper)
+
+
+def causal_figure(name, label, models, paper=()):
+    return figure(f"{{model}}/{name}", "5 Causal", label, paper, models)
+
+
+def stored_tables(*names):
+    return [f"results/tables/{name}.parquet" for name in names]
+
+
+rule intervene:
+    input:
+        examples=EXAMPLES,
+        model=DOWNLOADED,
+        hidden=HIDDEN,
+        labels=LABELS,
+    output:
+        **PER_TASK,
+    log:
+        "results/logs/intervene/{model}/{task}.log",
+    benchmark:
+        "results/timings/intervene/{model}/{task}.tsv"
+    conda:
+        MODEL_ENV
+    threads: TORCH_THREADS
+    resources:
+        **model_resources(),
+    params:
+        **job("intervene", intervene_settings),
+    shell:
+        RUN_SCRIPT
+
+
+rule twins:
+    input:
+        loop=EXAMPLES.format(task="loop"),
+        unrolled=EXAMPLES.format(task="loop_unrolled"),
+        model=DOWNLOADED,
+    output:
+        gaps="results/causal/{model}/twin_gaps.parquet",
+        transplant="results/causal/{model}/transplant.parquet",
+    log:
+        "results/logs/twins/{model}.log",
+    benchmark:
+        "results/timings/twins/{model}.tsv"
+    conda:
+        MODEL_ENV
+    threads: TORCH_THREADS
+    resources:
+        **model_resources(),
+    params:
+        **job("twins", twins_settings),
+    shell:
+        RUN_SCRIPT
+
+
+rule sparsity:
+    input:
+        hidden=HIDDEN,
+    output:
+        sparsity="results/causal/{model}/{task}/sparsity.parquet",
+    log:
+        "results/logs/sparsity/{model}/{task}.log",
+    benchmark:
+        "results/timings/sparsity/{model}/{task}.tsv"
+    conda:
+        ANALYSIS_ENV
+    resources:
+        **states_resources(),
+    params:
+        **job("sparsity"),
+    shell:
+        RUN_SCRIPT
+
+
+rule interventions:
+    localrule: True
+    input:
+        **{name: expand(PER_TASK[name], task=TASKS, allow_missing=True) for name in INTERVENTIONS},
+    output:
+        **INTERVENTIONS,
+    log:
+        "results/logs/interventions/{model}.log",
+    benchmark:
+        "results/timings/interventions/{model}.tsv"
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("interventions"),
+    shell:
+        RUN_SCRIPT
+
+
+if CAUSAL_MODELS:
+
+    rule intervention_tables:
+        input:
+            **{name: expand(path, model=CAUSAL_MODELS) for name, path in INTERVENTIONS.items()},
+        output:
+            **causal_table("patching_flips", "patching by offset"),
+            **causal_table("patching_jump", "patching, the jump at FJC", ["Table 22"]),
+            **causal_table("skipping_rescue", "layer skipping", ["Table 19"]),
+            **causal_table("reinjection_rescue", "re-injection", ["Table 21"]),
+        log:
+            "results/logs/intervention_tables.log",
+        benchmark:
+            "results/timings/intervention_tables.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job(
+                "intervention_tables",
+                causal_settings(*INTERVENTIONS)
+                | {"models": CAUSAL_MODELS, "tasks": TASKS, "statistics": config["statistics"]},
+            ),
+        shell:
+            RUN_SCRIPT
+
+    rule sparsity_tables:
+        input:
+            labels=expand(LABELS, model=CAUSAL_MODELS, task=TASKS),
+            sparsity=expand(rules.sparsity.output.sparsity, model=CAUSAL_MODELS, task=TASKS),
+        output:
+            **causal_table("sparsity_by_layer", "sparsity by layer"),
+            **causal_table("sparsity_summary", "sparsity", ["Table 20"]),
+        log:
+            "results/logs/sparsity_tables.log",
+        benchmark:
+            "results/timings/sparsity_tables.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("sparsity_tables", config["statistics"]),
+        shell:
+            RUN_SCRIPT
+
+    rule causal_figures:
+        input:
+            interventions=stored_tables("patching_flips", "skipping_rescue", "reinjection_rescue"),
+            sparsity=stored_tables("sparsity_by_layer", "sparsity_summary"),
+            twins=stored_tables("twin_by_layer", "twin_transplant") if HAS_TWINS else [],
+        output:
+            **causal_figure("interventions", "interventions", CAUSAL_MODELS, ["Figure 8"]),
+            **causal_figure("sparsity", "sparsity", CAUSAL_MODELS),
+            **(causal_figure("twins", "loop twins", CAUSAL_MODELS) if HAS_TWINS else {}),
+        log:
+            "results/logs/causal_figures/{model}.log",
+        benchmark:
+            "results/timings/causal_figures/{model}.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("causal_figures"),
+        shell:
+            RUN_SCRIPT
+
+
+if CAUSAL_MODELS and HAS_TWINS:
+
+    rule twin_tables:
+        input:
+            gaps=expand(rules.twins.output.gaps, model=CAUSAL_MODELS),
+            transplant=expand(rules.twins.output.transplant, model=CAUSAL_MODELS),
+        output:
+            **causal_table("twin_summary", "loop twins"),
+            **causal_table("twin_by_layer", "loop twins by layer"),
+            **causal_table("twin_transplant", "loop twins, transplant", ["Table 25"]),
+            **causal_table("twin_flips", "loop twins, flips"),
+        log:
+            "results/logs/twin_tables.log",
+        benchmark:
+            "results/timings/twin_tables.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job(
+                "twin_tables",
+                causal_settings("twins", "late_depth") | {"statistics": config["statistics"]},
+            ),
+        shell:
+            RUN_SCRIPT
+
+
+if REWRITE_MODELS:
+
+    rule rewrite_tables:
+        input:
+            examples=expand(EXAMPLES, task=TASKS),
+            labels=expand(LABELS, model=REWRITE_MODELS, task=TASKS),
+            rewrite=expand(PER_TASK["rewrite"], model=REWRITE_MODELS, task=TASKS),
+            ablation=expand(PER_TASK["ablation"], model=REWRITE_MODELS, task=TASKS),
+        output:
+            **causal_table("rewrite_summary", "rewrite"),
+            **causal_table("rewrite_by_layer", "rewrite by layer"),
+            **causal_table("rewrite_ablation", "rewrite, directional ablation", ["Table 23"]),
+            **causal_table("rewrite_families", "rewrite by family", ["Table 24"]),
+        log:
+            "results/logs/rewrite_tables.log",
+        benchmark:
+            "results/timings/rewrite_tables.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job(
+                "rewrite_tables",
+                causal_settings("late_depth")
+                | REWRITE_FAMILIES
+                | {"tasks": TASKS, "statistics": config["statistics"]},
+            ),
+        shell:
+            RUN_SCRIPT
+
+    rule rewrite_figure:
+        input:
+            rewrite=stored_tables("rewrite_by_layer", "rewrite_ablation"),
+        output:
+            **causal_figure("rewrite", "rewrite", REWRITE_MODELS),
+        log:
+            "results/logs/rewrite_figure/{model}.log",
+        benchmark:
+            "results/timings/rewrite_figure/{model}.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("causal_figures"),
+        shell:
+            RUN_SCRIPT
+
+    rule rewrite_culprits:
+        input:
+            summary=stored_tables("rewrite_summary"),
+        output:
+            **figure("rewrite_culprits", "5 Causal", "rewrite across models"),
+        log:
+            "results/logs/rewrite_culprits.log",
+        benchmark:
+            "results/timings/rewrite_culprits.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("rewrite_culprits", REWRITE_FAMILIES),
+        shell:
+            RUN_SCRIPT

@@ -1,0 +1,1 @@
+"""Tables of the causal experiments, made from their stored rows."""

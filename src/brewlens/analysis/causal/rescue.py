@@ -1,0 +1,85 @@
+"""Tables 19, 21 and 22: skipping, re-injection and patching."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from brewlens.analysis.causal.effects import (
+    DECODINGS,
+    by_task,
+    effect_table,
+    estimate_columns,
+    labelled,
+    mean_over_programs,
+    paired,
+)
+from brewlens.analysis.intervals import Bootstrap, Floats, divide
+from brewlens.causal import patching, reinjection, skipping
+from brewlens.causal.trials import Settings
+
+_SHAMS = ("none", "random_donor", "scale_only")
+
+
+def skipping_rescue(
+    rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
+) -> pl.DataFrame:
+    subsets = "outcome", _outcomes("overprocessed", "resolved")
+    return effect_table(rows, tasks, subsets, skipping.conditions(settings), _SHAMS, bootstrap)
+
+
+def reinjection_rescue(
+    rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
+) -> pl.DataFrame:
+    subsets = "outcome", _outcomes("unresolved", "resolved")
+    return effect_table(rows, tasks, subsets, reinjection.conditions(settings), _SHAMS, bootstrap)
+
+
+def patching_flips(
+    rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
+) -> pl.DataFrame:
+    subsets = "outcome", {"all": pl.lit(True)} | _outcomes("resolved", "overprocessed")
+    return effect_table(rows, tasks, subsets, patching.conditions(settings), _SHAMS[:2], bootstrap)
+
+
+def patching_jump(
+    rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
+) -> pl.DataFrame:
+    return pl.concat(
+        labelled(_jump(own, settings, bootstrap), task=task) for task, own in by_task(rows, tasks)
+    )
+
+
+def _jump(rows: pl.DataFrame, settings: Settings, bootstrap: Bootstrap) -> pl.DataFrame:
+    """Table 22 averages rates over offsets, whose samples differ. The paired jump's do not."""
+    conditions = patching.conditions(settings)
+    side = np.sign(settings["patching"]["offsets"])
+    columns = [f"correct_{decoding}" for decoding in DECODINGS]
+    samples, right = paired(rows, conditions, ["treatment", "random_donor"], columns)
+    rates = _mean(right[:, 0], axis=0)
+    before, at, after = (_mean(rates[side == sign], axis=0) for sign in (-1, 0, 1))
+    # [samples, arms, decodings]
+    steps = _mean(right[:, :, side == 0], axis=2) - _mean(right[:, :, side < 0], axis=2)
+    return pl.DataFrame(
+        [
+            pl.Series("decoding", DECODINGS),
+            pl.Series("n", [samples.height] * len(DECODINGS)),
+            pl.Series("pre_fjc", before),
+            pl.Series("at_fjc", at),
+            pl.Series("post_fjc", after),
+            pl.Series("jump", at - before),
+            pl.Series("n_paired", (~np.isnan(steps[:, 0])).sum(axis=0)),
+            *estimate_columns("paired_jump", mean_over_programs(steps[:, 0], samples, bootstrap)),
+            *estimate_columns(
+                "vs_random_donor", mean_over_programs(steps[:, 0] - steps[:, 1], samples, bootstrap)
+            ),
+        ]
+    ).fill_nan(None)
+
+
+def _mean(values: Floats, axis: int) -> Floats:
+    return divide(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))
+
+
+def _outcomes(*names: str) -> dict[str, pl.Expr]:
+    return {name: pl.col("outcome") == name for name in names}

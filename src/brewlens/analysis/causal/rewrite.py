@@ -1,0 +1,150 @@
+"""Tables 23 and 24: where, and by which component, Overprocessed answers are overwritten."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from brewlens import tables
+from brewlens.analysis.causal.effects import (
+    by_task,
+    effect_table,
+    estimate_columns,
+    labelled,
+    mean_over_programs,
+)
+from brewlens.analysis.causal.steps import steps_by_layer
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.causal.ablation import AT_CROSSOVER, ONWARDS
+from brewlens.causal.trials import layer_at
+
+_SHAMS = ("none", "random_donor", "random_direction", "mlp")
+_COMPONENTS = ("attention", "mlp")
+
+
+@dataclass(frozen=True)
+class Rewrites:
+    """One model's stored rows, over all tasks."""
+
+    tasks: Sequence[str]
+    n_layers: int
+    late_start: int
+    #: One row per Overprocessed sample: `task`, and `rival` (its output is another answer).
+    overprocessed: pl.DataFrame
+    localised: pl.DataFrame
+    ablations: pl.DataFrame
+    #: Why the architecture gives no rows, if it gives none.
+    note: str | None = None
+
+
+def read_rewrites(results: Path, model: str, tasks: Sequence[str], late_depth: float) -> Rewrites:
+    def gathered(name: str) -> pl.DataFrame:
+        return pl.concat(tables.read(folder / task / f"{name}.parquet") for task in tasks)
+
+    folder = results / "causal" / model
+    stored = tables.provenance(folder / tasks[0] / "rewrite.parquet")
+    n_layers = stored["models"][model]["n_layers"]
+    overprocessed = []
+    for task in tasks:
+        answers = tables.provenance(results / "benchmark" / f"{task}.parquet")["task"]["answers"]
+        labels = tables.read(results / "outcomes" / model / f"{task}.parquet")
+        rows = labels.filter(outcome="overprocessed")
+        overprocessed.append(rows.select("task", rival=pl.col("output").is_in(answers)))
+    return Rewrites(
+        tasks,
+        n_layers,
+        layer_at(late_depth, n_layers),
+        pl.concat(overprocessed),
+        gathered("rewrite"),
+        gathered("ablation"),
+        stored["note"],
+    )
+
+
+def rewrite_summary(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
+    crossover, culprit = pl.col("crossover"), pl.col("culprit")
+    late = crossover >= found.late_start
+    frames = []
+    eligible = dict(by_task(found.overprocessed, found.tasks))
+    for task, rows in by_task(found.localised, found.tasks):
+        by_attention = rows.filter(late)["culprit"].eq("attention").cast(pl.Float64).to_numpy()
+        share = mean_over_programs(by_attention, rows.filter(late), bootstrap)
+        row = rows.select(
+            n_overprocessed=pl.lit(eligible[task].height, pl.Int64),
+            n_wrong_answer=pl.lit(eligible[task]["rival"].sum(), pl.Int64),
+            n=pl.len(),
+            gate=pl.col("lens_agrees").mean(),
+            reconstruction_error=pl.col("reconstruction_error").max(),
+            n_crossover=crossover.count(),
+            median_crossover=crossover.median(),
+            peak_crossover=crossover.drop_nulls().mode().min(),
+            n_attention=(culprit == "attention").sum(),
+            n_mlp=(culprit == "mlp").sum(),
+            late_start=pl.lit(found.late_start, pl.Int64),
+            n_late=late.sum(),
+        )
+        frames.append(labelled(row.hstack(estimate_columns("late_attention", share)), task=task))
+    return pl.concat(frames)
+
+
+def rewrite_by_layer(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
+    """Wrong - correct by layer, and how many samples cross over there through each component."""
+    frames = []
+    for task, rows in by_task(found.localised, found.tasks):
+        counts = {
+            f"crossovers_{name}": np.bincount(
+                rows.filter(culprit=name)["crossover"].to_numpy(), minlength=found.n_layers
+            )
+            for name in _COMPONENTS
+        }
+        steps = steps_by_layer(rows, found.n_layers, found.late_start, bootstrap)
+        frames.append(labelled(steps.with_columns(**counts), task=task))
+    return pl.concat(frames)
+
+
+def rewrite_ablation(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
+    culprits = found.localised.select("task", "id", "culprit")
+    rows = found.ablations.join(culprits, on=["task", "id"], maintain_order="left")
+    # The first third of the late segment is Table 23's "Layer 22/23" when L = 28.
+    onset_end = found.late_start + math.ceil((found.n_layers - found.late_start) / 3)
+    subsets = {
+        "all": pl.lit(True),
+        "attention_culprit": pl.col("culprit") == "attention",
+        "late_onset": pl.col("layer").is_between(found.late_start, onset_end, closed="left"),
+    }
+    conditions = AT_CROSSOVER, ONWARDS
+    table = effect_table(rows, found.tasks, ("subset", subsets), conditions, _SHAMS, bootstrap)
+    return table.drop("offset", "mode", "alpha")
+
+
+def rewrite_families(
+    summary: pl.DataFrame, families: Mapping[str, str], gate: float
+) -> pl.DataFrame:
+    """Table 24 from `rewrite_summary` of all models. A family's models count equally."""
+    trusted = (pl.col("gate") >= gate) & pl.col("late_attention").is_not_null()
+    shares = pl.col("late_attention").filter(trusted)
+    lowest, highest = pl.col("lowest"), pl.col("highest")
+    models = summary.filter(task="all").with_columns(
+        family=pl.col("model").replace_strict(families)
+    )
+    grouped = models.group_by("family", maintain_order=True).agg(
+        n_models=pl.len(),
+        n_trusted=trusted.sum(),
+        n_late=pl.col("n_late").filter(trusted).sum(),
+        late_attention=shares.mean(),
+        lowest=shares.min(),
+        highest=shares.max(),
+        note=pl.col("note").drop_nulls().first(),
+    )
+    verdict = (
+        pl.when(lowest > 0.5)
+        .then(pl.lit("attention"))
+        .when(highest < 0.5)
+        .then(pl.lit("mlp"))
+        .when(pl.col("n_trusted") > 0)
+        .then(pl.lit("mixed"))
+    )
+    return grouped.select(pl.exclude("note"), verdict.alias("verdict"), "note")

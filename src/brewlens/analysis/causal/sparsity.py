@@ -1,0 +1,58 @@
+"""Table 20: Hoyer sparsity by layer and outcome."""
+
+import numpy as np
+import polars as pl
+
+from brewlens.analysis.causal.effects import estimate_columns, labelled, mean_over_programs
+from brewlens.analysis.intervals import Bootstrap, Floats
+from brewlens.outcomes.taxonomy import OUTCOMES
+
+_SUMMARY = pl.Schema(
+    {
+        **dict.fromkeys(["n_overprocessed", "n_resolved", "spike_layer", "gap_layer"], pl.Int64()),
+        **dict.fromkeys(["gap", "null_gap", "p_value"], pl.Float64()),
+    }
+)
+
+
+def sparsity_by_layer(labels: pl.DataFrame, hoyer: Floats, bootstrap: Bootstrap) -> pl.DataFrame:
+    """The mean of `hoyer` ([n, L], in the order of `labels`) for each outcome."""
+    frames = []
+    for outcome in OUTCOMES:
+        own = labels["outcome"] == outcome
+        values = hoyer[own.to_numpy()]
+        columns = [
+            pl.Series("layer", np.arange(hoyer.shape[1])),
+            pl.Series("n", (~np.isnan(values)).sum(axis=0)),
+            *estimate_columns("hoyer", mean_over_programs(values, labels.filter(own), bootstrap)),
+        ]
+        frames.append(labelled(pl.DataFrame(columns), outcome=outcome))
+    return pl.concat(frames)
+
+
+def sparsity_summary(
+    labels: pl.DataFrame, hoyer: Floats, permutations: int, seed: int
+) -> pl.DataFrame:
+    """The peak of Overprocessed sparsity, and its largest lead over Resolved.
+
+    A maximum over layers is above zero by chance, so the same maximum is taken with the two
+    outcomes shuffled. Shuffles stay within a configuration, whose prompts look alike.
+    """
+    defined = np.isfinite(hoyer).all(axis=1)
+    used = labels["outcome"].is_in(["overprocessed", "resolved"]).to_numpy() & defined
+    values, compared = hoyer[used], labels.filter(used)
+    over = (compared["outcome"] == "overprocessed").to_numpy()
+    row: dict[str, float] = {"n_overprocessed": int(over.sum()), "n_resolved": int((~over).sum())}
+    if over.any():
+        row["spike_layer"] = int(values[over].mean(axis=0).argmax())
+    if over.any() and not over.all():
+        weights = np.where(over, 1 / over.sum(), -1 / (~over).sum())
+        gaps = weights @ values
+        strata = compared["config"].rank("dense").to_numpy()
+        order, rng = np.argsort(strata, kind="stable"), np.random.default_rng(seed)
+        shuffles = np.argsort(strata + rng.random((permutations, len(strata))), axis=1)
+        null = (weights[shuffles] @ values[order]).max(axis=1)
+        as_large = (null > gaps.max()) | np.isclose(null, gaps.max(), rtol=1e-9, atol=1e-12)
+        row["gap_layer"], row["gap"] = int(gaps.argmax()), gaps.max()
+        row["null_gap"], row["p_value"] = null.mean(), (1 + as_large.sum()) / (1 + permutations)
+    return pl.DataFrame([row], _SUMMARY)

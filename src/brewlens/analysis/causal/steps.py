@@ -1,0 +1,25 @@
+"""Layer-by-layer means of a logit gap and of the steps that attention and MLP add to it."""
+
+import numpy as np
+import polars as pl
+
+from brewlens.analysis.causal.effects import estimate_columns, mean_over_programs
+from brewlens.analysis.intervals import Bootstrap, Floats
+
+
+def layer_values(rows: pl.DataFrame, column: str, n_layers: int) -> Floats:
+    """A list column as [rows, L]."""
+    return np.asarray(rows[column].to_arrow().flatten(), float).reshape(rows.height, n_layers)
+
+
+def steps_by_layer(
+    rows: pl.DataFrame, n_layers: int, late_start: int, bootstrap: Bootstrap
+) -> pl.DataFrame:
+    layers = np.arange(n_layers)
+    table = pl.DataFrame(
+        {"layer": layers, "late": layers >= late_start, "n": [rows.height] * n_layers}
+    )
+    for name in ("gap", "attention", "mlp"):
+        estimate = mean_over_programs(layer_values(rows, name, n_layers), rows, bootstrap)
+        table = table.with_columns(estimate_columns(name, estimate))
+    return table

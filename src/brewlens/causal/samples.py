@@ -1,0 +1,87 @@
+"""Which samples an experiment takes, and who lends a state to its sham arm."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from brewlens.task import Task
+
+T = TypeVar("T")
+
+#: Samples whose states and edits are in memory at once.
+CHUNK = 64
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    prompt: str
+    answer: str
+    program: str
+    output: str | None = None
+    outcome: str | None = None
+    fpcl: int | None = None
+    fjc: int | None = None
+    #: The prompt without code that patching writes into.
+    neutral_prompt: str | None = None
+
+
+def labelled_samples(
+    task: "Task", examples: "pl.DataFrame", labels: "pl.DataFrame"
+) -> list[Sample]:
+    """The examples that have an outcome, in the order in which their states are stored."""
+    text = examples.select("question", "id", "prompt", "answer", "program")
+    traced = labels.select("id", "output", "outcome", "fpcl", "fjc")
+    rows = text.join(traced, on="id", maintain_order="left").to_dicts()
+    samples = []
+    for row in rows:
+        question = row.pop("question")
+        samples.append(Sample(**row, neutral_prompt=task.neutral_target or question))
+    return samples
+
+
+def draw(samples: Iterable[Sample], cap: int | None, seed: int) -> list[Sample]:
+    """A random subset. A larger cap keeps what a smaller one took, and experiments overlap."""
+    return sorted(samples, key=lambda sample: _digest(seed, "order", sample.id))[:cap]
+
+
+def of_outcome(samples: Iterable[Sample], outcome: str, cap: int | None, seed: int) -> list[Sample]:
+    return draw((sample for sample in samples if sample.outcome == outcome), cap, seed)
+
+
+def generator(seed: int, purpose: str, sample: Sample) -> np.random.Generator:
+    """Randomness that depends on the sample alone, not on what else is run."""
+    return np.random.default_rng(_digest(seed, purpose, sample.id))
+
+
+def donor_pool(samples: Sequence[Sample], seed: int, size: int = 256) -> list[Sample]:
+    """A random pool whose states fit in memory, with every answer that occurs among `samples`."""
+    shuffled = draw(samples, None, seed)
+    pool = shuffled[:size]
+    present = {sample.answer for sample in pool}
+    missing = {sample.answer: sample for sample in shuffled if sample.answer not in present}
+    return [*pool, *missing.values()]
+
+
+def pick_donor(sample: Sample, pool: Sequence[Sample], seed: int) -> int | None:
+    """The position in `pool` of a random sample with another answer, if there is one."""
+    others = [i for i, other in enumerate(pool) if other.answer != sample.answer]
+    return int(generator(seed, "donor", sample).choice(others)) if others else None
+
+
+def chunks(items: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:
+    """Runs of nearly equal length, none longer than `size`."""
+    count = math.ceil(len(items) / size)
+    for i in range(count):
+        yield items[i * len(items) // count : (i + 1) * len(items) // count]
+
+
+def _digest(seed: int, purpose: str, name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed}/{purpose}/{name}".encode()).digest()[:8])

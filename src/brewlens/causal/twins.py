@@ -1,0 +1,89 @@
+"""Loop against unrolled (F.7): where the twins' logits part, and a transplant between them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
+
+from brewlens.causal.attribution import attribute, one_hot
+from brewlens.causal.samples import Sample, draw, pick_donor
+from brewlens.causal.trials import Condition, Floats, Settings, Trial, layer_at
+from brewlens.engine.edits import Edit, Site
+from brewlens.lenses.records import list_column
+from brewlens.task import Task
+
+if TYPE_CHECKING:
+    from brewlens.engine.components import Components
+    from brewlens.engine.model import Model
+
+DECODING = "vocabulary"
+#: The lists are loop - unrolled by layer: the answer's logit, and each component's step in it.
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(["task", "id", "twin", "program"], pl.String()),
+        **dict.fromkeys(["gap", "attention", "mlp"], pl.List(pl.Float32)),
+        "reconstruction_error": pl.Float64(),
+    }
+)
+
+
+class Pair(NamedTuple):
+    loop: Sample
+    unrolled: Sample
+
+
+def choose(loop: pl.DataFrame, unrolled: pl.DataFrame, settings: Settings) -> list[Pair]:
+    """Twins from the two tasks' examples, in random order."""
+
+    def by_pair(examples: pl.DataFrame) -> dict[str, Sample]:
+        wanted = pl.col("body_type").is_in(settings["twins"]["body_types"]) & ~pl.col("residual")
+        columns = "pair", "id", "prompt", "answer", "program"
+        rows = examples.filter(wanted).select(columns).drop_nulls("pair").iter_rows()
+        return {pair: Sample(*fields) for pair, *fields in rows}
+
+    loops = by_pair(loop)
+    twin_of = {one: loops[pair] for pair, one in by_pair(unrolled).items() if pair in loops}
+    chosen = draw(twin_of, settings["max_samples"], settings["seed"])
+    return [Pair(twin_of[sample], sample) for sample in chosen]
+
+
+def conditions(settings: Settings, n_layers: int) -> dict[Condition, list[int]]:
+    """All the transplant's layers together, and the last of them alone."""
+    layers = sorted({layer_at(depth, n_layers) for depth in settings["twins"]["depths"]})
+    return {
+        Condition(" + ".join(f"layer {layer}" for layer in span), None, "replace"): span
+        for span in (layers, layers[-1:])
+    }
+
+
+def gaps(model: "Model", task: Task, pairs: Sequence[Pair], loops: "Components") -> pl.DataFrame:
+    """A row per pair. `loops` holds the components of the pairs' loops."""
+    prompts = [pair.unrolled.prompt for pair in pairs]
+    unrolled, answer_ids = model.components(prompts), model.answer_ids(prompts, task.continuations)
+    weights = one_hot([pair.unrolled.answer for pair in pairs], task.answers)
+    ahead, behind = (attribute(model, parts, answer_ids, weights) for parts in (loops, unrolled))
+    names = [(task.name, own.id, twin.id, own.program) for twin, own in pairs]
+    return pl.DataFrame(names, schema=SCHEMA.names()[:4], orient="row").with_columns(
+        list_column("gap", ahead.lens - behind.lens),
+        list_column("attention", ahead.attention - behind.attention),
+        list_column("mlp", ahead.mlp - behind.mlp),
+        reconstruction_error=max(loops.error, unrolled.error),
+    )
+
+
+def trials(pairs: Sequence[Pair], loops: "Components", settings: Settings) -> Iterator[Trial]:
+    """The loop's MLP output replaces the unrolled twin's. Donors are the other pairs' loops."""
+    pool = [pair.loop for pair in pairs]
+    spans = conditions(settings, loops.mlp.shape[1])
+    for i, (twin, sample) in enumerate(pairs):
+        arms: dict[str, tuple[Site, Floats, str]] = {
+            "treatment": ("mlp", loops.mlp[i], twin.id),
+            "attention": ("attention", loops.attention[i], twin.id),
+        }
+        if (other := pick_donor(sample, pool, settings["seed"])) is not None:
+            arms["random_donor"] = "mlp", loops.mlp[other], pool[other].id
+        for condition, layers in spans.items():
+            yield Trial(sample, sample.prompt, condition, layers[0], "none", [])
+            for arm, (site, outputs, donor) in arms.items():
+                edits = [Edit(layer, "replace", outputs[layer], site=site) for layer in layers]
+                yield Trial(sample, sample.prompt, condition, layers[0], arm, edits, donor=donor)

@@ -1,0 +1,107 @@
+"""Figure 8: patching, skipping and re-injection, each with its sham arms."""
+
+import textwrap
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import PercentFormatter
+
+from brewlens.figures import theme
+from brewlens.figures.causal.parts import curve, numbers, task_label, whiskers
+
+_SHAMS = {
+    "none": ("No edit", {"marker": "_", "markersize": 9, "markeredgewidth": 1.6}),
+    "random_donor": ("Random donor", {"marker": "x", "markersize": 4}),
+    "scale_only": ("Scaling only", {"marker": "o", "markersize": 4, "markerfacecolor": "white"}),
+}
+
+
+def interventions_figure(
+    model: str, patching: pl.DataFrame, skipping: pl.DataFrame, reinjection: pl.DataFrame
+) -> Figure:
+    """From one model's rows of `patching_flips`, `skipping_rescue` and `reinjection_rescue`."""
+    tasks = patching["task"].unique(maintain_order=True).to_list()
+    shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
+    figure = theme.canvas(max(9.0, 1.7 * len(shown)), 10.5)
+    figure.suptitle(f"Causal interventions: {model}", fontsize="x-large")
+    top, middle, bottom = figure.subfigures(3, 1)
+    _patching(top, patching.filter(outcome="all", decoding="vocabulary"), shown)
+    _rescue(middle, skipping, shown, "overprocessed", "(b) Layer skipping: the FJC state into")
+    _rescue(bottom, reinjection, shown, "unresolved", "(c) Re-injection: the FPCL state into")
+    return figure
+
+
+def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
+    part.suptitle("(a) Patching: a state into a prompt without code", fontsize="large")
+    if not rows["n"].any():
+        theme.say_empty(part.subplots(), "No sample has an FJC with a layer at these offsets.")
+        return
+    heat, lines = part.subplots(1, 2)
+    cells = pl.concat(rows.filter(task=task).sort("offset") for task in tasks)
+    rates = numbers(cells, "rate").reshape(len(tasks), -1)
+    image = heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=1, aspect="auto")
+    for ((row, column), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
+        text, colour = f"{rate:.0%}\nn={n}" if n else "n=0", "white" if rate < 0.6 else "black"
+        heat.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
+    pooled = rows.filter(task="all").sort("offset")
+    heat.set_xticks(range(pooled.height), pooled["target"])
+    heat.set_yticks(range(len(tasks)), map(task_label, tasks))
+    heat.set_xlabel("Patched layer")
+    part.colorbar(image, ax=heat, format=PercentFormatter(1), label="Output is the answer")
+
+    curve(lines, pooled, "offset", "rate", theme.PALETTE[0], "Own state")
+    for sham in ("none", "random_donor"):
+        label, style = _SHAMS[sham]
+        rate = numbers(pooled, f"{sham}_rate")
+        lines.plot(pooled["offset"], rate, ":", color="black", label=label, **style)
+    lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
+    lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
+    lines.set_ylim(bottom=0)
+    lines.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    lines.legend()
+
+
+def _rescue(
+    part: SubFigure, table: pl.DataFrame, tasks: list[str], outcome: str, title: str
+) -> None:
+    run = table.filter(pl.col("n") > 0)
+    target = (table if run.is_empty() else run)["target"][0]
+    part.suptitle(f"{title} {'the last layer' if target == 'final' else target}", fontsize="large")
+    rows = table.filter(pl.col("task").is_in(tasks), target=target, decoding="answers")
+    legend = {}
+    for axes, name in zip(part.subplots(1, 2), (outcome, "resolved"), strict=True):
+        own = rows.filter(outcome=name)
+        axes.set_title(f"{theme.outcome_name(name)} {'samples' if name == outcome else 'controls'}")
+        if not own["n"].any():
+            theme.say_empty(axes, "No such sample can take this edit (n = 0).")
+            continue
+        _bars(axes, own, tasks)
+        handles, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, handles, strict=True))
+    if legend:
+        part.legend(legend.values(), legend, loc="outside lower center", ncols=min(len(legend), 7))
+
+
+def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:
+    modes = rows.partition_by("mode", "alpha")
+    width = 0.84 / len(modes)
+    for i, own in enumerate(modes):
+        x = np.arange(len(tasks)) + (i - (len(modes) - 1) / 2) * width
+        mode, alpha = own["mode"][0], own["alpha"][0]
+        name = f"Blend α={alpha:g}" if mode == "blend" else mode.replace("_", "-").capitalize()
+        colour = theme.PALETTE[(4, 1, 2, 3, 0, 5, 6)[i % 7]]
+        axes.bar(x, numbers(own, "rate"), width, color=colour, label=name, linewidth=0)
+        whiskers(axes, x, own, "rate")
+        for sham, (label, style) in _SHAMS.items():
+            rate = numbers(own, f"{sham}_rate")
+            if not np.isnan(rate).all():
+                axes.plot(x, rate, linestyle="none", color="black", label=label, **style)
+    names = [
+        f"{textwrap.fill(task_label(task), 11)}\nn={n}"
+        for task, n in zip(tasks, modes[0]["n"], strict=True)
+    ]
+    axes.set_xticks(range(len(tasks)), names, fontsize=7.5)
+    axes.set(ylabel="Right after the edit", ylim=(-0.03, 1.03), xlim=(-0.6, len(tasks) - 0.4))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))

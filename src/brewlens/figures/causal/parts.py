@@ -1,0 +1,62 @@
+"""What the causal figures share: names and colours of arms, and panels by layer."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from brewlens.figures import theme
+
+COMPONENTS = {"attention": ("Attention", theme.PALETTE[0]), "mlp": ("MLP", theme.PALETTE[1])}
+
+
+def numbers(rows: pl.DataFrame, column: str) -> NDArray[np.float64]:
+    """A column with NaN for blanks, which matplotlib leaves out."""
+    return rows[column].cast(pl.Float64).to_numpy()
+
+
+def task_label(task: str) -> str:
+    return "All tasks" if task == "all" else task.replace("_", " ").capitalize()
+
+
+def curve(axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: str) -> None:
+    """A mean with its interval as a band."""
+    axes.plot(rows[x], numbers(rows, y), color=colour, label=label, marker="o", markersize=2.5)
+    band = numbers(rows, f"{y}_low"), numbers(rows, f"{y}_high")
+    axes.fill_between(rows[x], *band, color=colour, alpha=0.18, linewidth=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def whiskers(axes: Axes, x: NDArray[np.float64], rows: pl.DataFrame, column: str) -> None:
+    ends = numbers(rows, f"{column}_low"), numbers(rows, f"{column}_high")
+    axes.vlines(x, *ends, color="#333333", linewidth=0.7)
+
+
+def layer_axis(axes: Axes, by_layer: pl.DataFrame) -> None:
+    """Layers along x, with the late segment shaded."""
+    late = by_layer.filter("late")["layer"]
+    axes.axvspan(late[0] - 0.5, late[-1] + 0.5, color="#EEEEEE", zorder=0, label="Late segment")
+    axes.set(xlabel="Layer", xlim=(-0.5, by_layer.height - 0.5))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def gap_panels(gap: Axes, steps: Axes, by_layer: pl.DataFrame, quantity: str) -> None:
+    """A logit gap by layer, and what attention and MLP add to it at each."""
+    curve(gap, by_layer, "layer", "gap", "#000000", f"Mean of {by_layer['n'][0]}")
+    for name, (label, colour) in COMPONENTS.items():
+        curve(steps, by_layer, "layer", name, colour, label)
+    gap.set_ylabel(quantity)
+    steps.set_ylabel("Change in that gap")
+    for axes in (gap, steps):
+        axes.axhline(0, color=theme.CONTROL_COLOUR, linewidth=0.7)
+        layer_axis(axes, by_layer)
+        axes.legend(fontsize="small")
+
+
+def only_a_reason(title: str, reason: str) -> Figure:
+    figure = theme.canvas(6.5, 1.8)
+    figure.suptitle(title)
+    theme.say_empty(figure.subplots(), reason)
+    return figure

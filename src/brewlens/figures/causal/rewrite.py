@@ -1,0 +1,97 @@
+"""Where Overprocessed answers are overwritten (F.6), in one model and across families."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from brewlens.figures import theme
+from brewlens.figures.causal import parts
+from brewlens.figures.causal.parts import COMPONENTS, numbers
+
+_ARMS = {
+    "rate": ("Attention along d", COMPONENTS["attention"][1]),
+    "mlp_rate": ("MLP along d", COMPONENTS["mlp"][1]),
+    "random_donor_rate": ("Attention along a donor's d", "#555555"),
+    "random_direction_rate": ("Attention along a random axis", "#999999"),
+    "none_rate": ("No edit", "#CCCCCC"),
+}
+
+
+def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -> Figure:
+    """From one model's rows of `rewrite_by_layer` and `rewrite_ablation`, pooled over tasks."""
+    title, rows = (
+        f"Where Overprocessed answers are overwritten: {model}",
+        by_layer.filter(task="all"),
+    )
+    if not rows["n"].any():
+        reason = "No Overprocessed sample has another answer as its output (n = 0)."
+        return parts.only_a_reason(title, rows["note"][0] or reason)
+    figure, (gap, steps, counts, recovery) = theme.panels(4, columns=2, size=(4.8, 3.2))
+    figure.suptitle(title)
+    parts.gap_panels(gap, steps, rows, "Wrong − correct logit")
+    gap.set_title("(a) Logit lens")
+    steps.set_title("(b) What each component adds")
+
+    stacked = np.zeros(rows.height)
+    for name, (label, colour) in COMPONENTS.items():
+        own = numbers(rows, f"crossovers_{name}")
+        counts.bar(
+            rows["layer"], own, bottom=stacked, color=colour, label=f"{label}: {own.sum():.0f}"
+        )
+        stacked = stacked + own
+    parts.layer_axis(counts, rows)
+    counts.set(title="(c) Crossover layer and its culprit", ylabel="Samples")
+    counts.set_ylim(0, 1.4 * max(stacked.max(), 1))
+    counts.yaxis.set_major_locator(MaxNLocator(integer=True))
+    counts.legend(fontsize="small", ncols=3, loc="upper center")
+
+    recovery.set_title("(d) Projecting out d, the wrong − correct direction")
+    _recovery(recovery, ablation.filter(task="all", subset="all", decoding="vocabulary"))
+    return figure
+
+
+def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
+    if not rows["n"].any():
+        theme.say_empty(axes, "No sample has a crossover layer (n = 0).")
+        return
+    for i, (column, (label, colour)) in enumerate(_ARMS.items()):
+        x = np.arange(rows.height) + (i - 2) * 0.17
+        bars = axes.bar(x, numbers(rows, column), 0.17, color=colour, label=label)
+        axes.bar_label(bars, fmt="{:.0%}", fontsize=7)
+    names = [
+        f"{target.capitalize()}\nn={n}" for target, n in rows.select("target", "n").iter_rows()
+    ]
+    axes.set_xticks(range(rows.height), names)
+    axes.set(ylabel="Output is the answer again", ylim=(0, 1.45), yticks=np.linspace(0, 1, 5))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(fontsize="small", ncols=2, loc="upper center", columnspacing=0.8)
+
+
+def families_figure(summary: pl.DataFrame, families: dict[str, str], gate: float) -> Figure:
+    """Each model's late-attention share from `rewrite_summary`, grouped by family."""
+    order = list(dict.fromkeys(families.values()))
+    rows = summary.filter(task="all").to_dicts()
+    rows.sort(key=lambda row: order.index(families[row["model"]]))
+    figure = theme.canvas(8, 1.5 + 0.3 * len(rows))
+    axes = figure.subplots()
+    for y, row in enumerate(rows):
+        colour = theme.PALETTE[order.index(families[row["model"]]) % 6]
+        if row["late_attention"] is None:
+            reason = "blocks do not decompose" if row["note"] else "no late crossover"
+            axes.text(0.01, y, reason, va="center", color=theme.CONTROL_COLOUR)
+            continue
+        if row["late_attention_low"] is not None:
+            axes.hlines(y, row["late_attention_low"], row["late_attention_high"], color=colour)
+        face = colour if row["gate"] >= gate else "white"
+        axes.plot(row["late_attention"], y, "o", color=colour, markerfacecolor=face)
+    axes.set_yticks(range(len(rows)), [f"{row['model']} (n={row['n_late']})" for row in rows])
+    axes.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5))
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(range(len(rows)), [families[row["model"]] for row in rows])
+    axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Late crossovers whose culprit is attention (the rest: MLP)")
+    figure.suptitle("Which component overwrites the answer (hollow: below the logit-lens gate)")
+    return figure

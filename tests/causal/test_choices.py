@@ -1,0 +1,86 @@
+"""Samples, donors, layers and sparsity: the parts that need no model."""
+
+import numpy as np
+import polars as pl
+import pytest
+from causal_cases import settings
+
+from brewlens.causal import reinjection, skipping, twins
+from brewlens.causal.rewrite import crossover
+from brewlens.causal.samples import Sample, chunks, donor_pool, draw, labelled_samples, pick_donor
+from brewlens.causal.sparsity import hoyer
+from brewlens.causal.trials import States, layer_at, merged_arms
+from brewlens.task import Task
+
+
+def samples(answers, **fields):
+    return [Sample(f"s{i}", f"p{i}", answer, f"p{i}", **fields) for i, answer in enumerate(answers)]
+
+
+def test_default_depths_are_the_papers_layers_in_its_anchor():
+    assert layer_at(settings()["late_depth"], 28) == 22
+    assert list(twins.conditions(settings(), 28).values()) == [[25, 26], [26]]
+    assert [28 + each.offset for each in reinjection.conditions(settings())[::4]] == [24, 25, 26]
+
+
+def test_depths_stay_inside_a_shallow_model():
+    assert layer_at(settings()["late_depth"], 2) == 1
+    assert list(twins.conditions(settings(), 2).values()) == [[1]]
+
+
+def test_a_larger_cap_extends_a_smaller_one_whatever_the_order():
+    pool = samples("0123456789" * 10)
+    assert draw(pool, 5, seed=0) == draw(reversed(pool), 20, seed=0)[:5] != pool[:5]
+    assert draw(pool, 5, seed=0) != draw(pool, 5, seed=1)
+    assert set(draw(pool, None, seed=0)) == set(pool)
+
+
+def test_caps_apply_to_each_class():
+    pool = samples("1" * 9, outcome="overprocessed") + samples("2" * 9, outcome="resolved")
+    chosen = skipping.choose(pool, settings(max_samples=3, max_controls=2))
+    assert [sample.outcome for sample in chosen] == ["overprocessed"] * 3 + ["resolved"] * 2
+
+
+def test_a_donor_is_found_even_if_one_sample_alone_has_another_answer():
+    pool = donor_pool(samples("0" * 500 + "1"), seed=0, size=4)
+    assert len(pool) == 5
+    assert pool[pick_donor(pool[0], pool, seed=0)].answer == "1"
+    assert pick_donor(pool[0], pool[:4], seed=0) is None
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 65, 200])
+def test_chunks_keep_everything_and_leave_no_scrap(count):
+    parts = list(chunks(range(count), 64))
+    assert [item for part in parts for item in part] == list(range(count))
+    assert all(min(count, 32) <= len(part) <= 64 for part in parts)
+
+
+def test_patching_falls_back_on_the_samples_own_question():
+    examples = pl.DataFrame({name: ["a", "b"] for name in ("id", "prompt", "answer", "program")})
+    examples = examples.with_columns(question=pl.Series(["Why?", "How?"]))
+    labels = pl.DataFrame({"id": "b", "output": "x", "outcome": "resolved", "fpcl": 0, "fjc": 1})
+    for target, expected in ((None, "How?"), ("x is", "x is")):
+        (sample,) = labelled_samples(Task("t", "T", neutral_target=target), examples, labels)
+        assert (sample.id, sample.neutral_prompt) == ("b", expected)
+
+
+def test_a_prompt_and_its_clean_pass_reach_the_engine_once():
+    own, donor = (States(one, np.ones((12, 4), np.float32)) for one in samples("12", fpcl=0, fjc=1))
+    trials = [t for grid in (skipping, reinjection) for t in grid.trials(own, donor, settings())]
+    prompts, (arms,), rows = merged_arms(trials)
+    assert prompts == ["p0"]
+    assert len(arms) == 1 + (3 * 7 + 2) + 3 * 10
+    assert all(
+        arms[row] is trial.edits or not arms[row] for row, trial in zip(rows, trials, strict=True)
+    )
+    assert [row == 0 for row in rows] == [trial.arm == "none" for trial in trials]
+
+
+def test_the_crossover_is_the_last_one():
+    gaps = [[-1, 1, -1, 1], [-1, -1, 1, 1], [0, 1, 1, 1], [1, 1, 1, 1], [-1, 1, 1, -1]]
+    assert crossover(np.array(gaps, np.float32)).tolist() == [3, 2, 1, -1, -1]
+
+
+def test_hoyer_by_hand():
+    vectors = np.array([[0, -5, 0, 0], [2, -2, 2, 2], [3, 4, 0, 0], [3e30, 4e30, 0, 0], [0] * 4])
+    np.testing.assert_allclose(hoyer(vectors.astype(np.float32)), [1, 0, 0.6, 0.6, np.nan], 1e-6)

@@ -1,0 +1,30 @@
+"""Tables of patching, skipping and re-injection."""
+
+import polars as pl
+
+from brewlens import export, tables
+from brewlens.analysis.causal import rescue
+from brewlens.analysis.causal.effects import labelled
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.job import Job, run
+
+TABLES = {
+    "patching_flips": ("patching", rescue.patching_flips),
+    "patching_jump": ("patching", rescue.patching_jump),
+    "skipping_rescue": ("skipping", rescue.skipping_rescue),
+    "reinjection_rescue": ("reinjection", rescue.reinjection_rescue),
+}
+
+
+def main(job: Job) -> None:
+    settings, provenance = job.settings, job.provenance()
+    bootstrap = Bootstrap(settings["statistics"]["resamples"], settings["statistics"]["seed"])
+    for name, (experiment, make) in TABLES.items():
+        frames = (
+            labelled(make(tables.read(path), settings["tasks"], settings, bootstrap), model=model)
+            for model, path in zip(settings["models"], job.inputs(experiment), strict=True)
+        )
+        export.write_table(pl.concat(frames), job.output(name), provenance)
+
+
+run(main)
