@@ -5,7 +5,7 @@ DETECTION = "6 Detection"
 
 rule detection:
     input:
-        **{name: sorted(set(everywhere(path))) for name, path in TRAJECTORIES.items()},
+        **trajectories_of(MODELS),
     output:
         **table("detection_signals", DETECTION, "layer signals"),
         **table(
@@ -30,15 +30,7 @@ rule detection:
     resources:
         mem_mb=3000,
     params:
-        **job(
-            "detection",
-            {
-                "models": list(MODELS),
-                "tasks": TASKS,
-                "outcomes": config["outcomes"],
-                "statistics": config["statistics"],
-            },
-        ),
+        **job("detection", RUN_OUTCOMES | {"statistics": config["statistics"]}),
     shell:
         RUN_SCRIPT
 

@@ -56,6 +56,8 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
         for row in found.values():
             if dual is not None and "resolved_auc" in row:
                 row["resolved_auc_delta_vs_dual"] = row["resolved_auc"] - dual
+            elif row["note"] is None:
+                row["note"] = "no difference: the dual row has no AUC"
         table += found.values()
     return frame_of(table, _COLUMNS)
 

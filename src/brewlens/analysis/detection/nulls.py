@@ -49,6 +49,7 @@ def with_nulls(auc: pl.DataFrame, nulls: pl.DataFrame) -> pl.DataFrame:
             nulls.filter(pl.col("null") == null), on=key, how="left", maintain_order="left"
         )
         auc = auc.clone().insert_column(place, means["null_mean"].alias(f"null_{null}"))
+        auc = auc.with_columns(pl.col("note").fill_null(means["note"]))
     return auc
 
 
@@ -96,7 +97,7 @@ def _draws(
 def _summary(auc: float, null: NDArray[np.float64]) -> Row:
     null = null[~np.isnan(null)]
     if not len(null):
-        return {"auc": auc, "note": "no draw has both classes"}
+        return {"auc": auc, "note": "no null: no draw has both classes"}
     low, high = band(null)
     return {
         "auc": auc,
