@@ -1,21 +1,81 @@
-"""The summary of a run, the index to the paper, and the report that holds every result."""
+# The summary of a run, the index to the paper, and the report that holds every result.
+
+
+def met_needs():
+    """What this run has, of all that some figure or table of the paper takes."""
+    needs = {
+        "models": len(MODELS) > 1,
+        "series": has_series(),
+        "pair": has_pair(),
+        "causal": CAUSAL_MODELS,
+        "rewrite": REWRITE_MODELS,
+        "convergence": config["convergence"]["epochs"],
+        "cruxeval": config["cruxeval"]["enabled"],
+    }
+    return [need for need, met in needs.items() if met] + config["tasks"]
+
+
+def claimed_tables():
+    first = {paths[0] for paths in PAPER_ITEMS.values() if paths[0].startswith("tables/")}
+    return sorted(f"results/{path.removesuffix('.html')}.parquet" for path in first)
+
+
+def shared_config():
+    """This run's config with its defaults, less the site's account and partitions."""
+    return {key: value for key, value in REQUESTED.items() if key != "cluster"}
 
 
 report: "../report/workflow.rst"
 
 
-rule analysis:
-    """Every table and figure, without the report."""
+rule summary:
+    input:
+        statistics=STATISTICS,
+    output:
+        text="results/summary.txt",
+        page=deliver("results/summary.html", "0 Summary", "Summary of this run"),
+    log:
+        "results/logs/summary.log",
+    benchmark:
+        "results/timings/summary.tsv"
     localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("summary", config["statistics"]),
+    shell:
+        RUN_SCRIPT
+
+
+rule paper_index:
+    input:
+        tables=claimed_tables(),
+    output:
+        **table("paper_index", AGAINST, "Index of the paper's figures and tables"),
+    log:
+        "results/logs/paper_index.log",
+    benchmark:
+        "results/timings/paper_index.tsv"
+    localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("paper_index", {"claims": PAPER_ITEMS, "present": met_needs()}),
+    shell:
+        RUN_SCRIPT
+
+
+rule analysis:
     input:
         DELIVERED,
-        "results/outcomes.parquet",
+        rules.summary.output.text,
+    """Every table and figure, without the report."""
+    localrule: True
 
 
 # A second Snakemake draws the report, since `--report` cannot be a step of a run. It runs no job,
 # so it needs no lock, profile or conda environment: only the config that this run resolved.
 rule report:
-    localrule: True
     input:
         rules.analysis.input,
     output:
@@ -25,8 +85,11 @@ rule report:
         "results/logs/report.log",
     benchmark:
         "results/timings/report.tsv"
+    localrule: True
+    conda:
+        ANALYSIS_ENV
     params:
-        config=lambda wildcards: json.dumps(config, indent=2, sort_keys=True),
+        config=lambda wildcards: json.dumps(shared_config(), indent=2, sort_keys=True),
         captions=digest(*sorted((ROOT / "workflow" / "report").glob("*.rst"))),
     shell:
         "printf '%s\\n' {params.config:q} > {output.config:q}; "
@@ -34,3 +97,9 @@ rule report:
         "--snakefile {workflow.main_snakefile:q} --configfile {output.config:q} "
         "--workflow-profile none --nolock --cores 1 --report {output.report:q} "
         "> {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}"
+
+
+onsuccess:
+    # After a run with another target, the summary may be an earlier run's.
+    if any(planned.rule.name == "report" for planned in workflow.dag.jobs):
+        print("\n" + Path(rules.summary.output.text).read_text(encoding="utf-8"), flush=True)

@@ -1,0 +1,106 @@
+"""One model's numbers beside the paper's."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from brewlens.figures import marks, theme
+from brewlens.figures.marks import key, numbers
+
+OURS, PUBLISHED, GREY = "#0072B2", "#D55E00", theme.CONTROL_COLOUR
+_BY_TASK = {
+    "resolved_pct": "Resolved (%)",
+    "overprocessed_pct": "Overprocessed (%)",
+    "misresolved_pct": "Misresolved (%)",
+    "unresolved_pct": "Unresolved (%)",
+    "no_brewing_pct": "No brewing (%)",
+    "fpcl_norm": "FPCL / L",
+    "fjc_norm": "FJC / L",
+    "delta_brew_norm": "Brewing duration / L",
+    "delta_brew_mean": "Brewing duration (layers)",
+    "flip_jump_pp": "Patching jump at FJC (points)",
+    "rho_auc": "AUC of ρ",
+    "cruxeval_o_accuracy_pct": "CRUXEval-O (%)",
+}
+#: Too many values for a row each.
+_SCATTERED = {
+    "Shares by difficulty level (%)": [f"Table {number}" for number in range(34, 52)],
+    "Skipping and re-injection (%)": ["Table 19", "Table 21"],
+}
+_KEYS = [key("This run, 95% interval", OURS, "o", "-"), key("Its null or control", GREY, "|", ms=9)]
+
+
+def against_paper(rows: pl.DataFrame, model: str) -> Figure:
+    """`rows` are one model's, from the table of the same name."""
+    rows = rows.drop_nulls("difference")
+    scattered = {
+        title: part
+        for title, names in _SCATTERED.items()
+        if len(
+            part := rows.filter(
+                pl.col("table").is_in(names), pl.col("metric").str.ends_with("_pct")
+            )
+        )
+    }
+    figure, drawn, spare = _by_task(rows, len(scattered))
+    for axes, part, at in drawn:
+        published, value = numbers(part, "published", "value")
+        axes.hlines(at, published, value, PUBLISHED, linewidth=0.6, linestyle=":")
+        axes.plot(published, at, "D", color=PUBLISHED, markersize=4.5)
+        digits = 1 if part["metric"][0].endswith(("_pct", "_pp", "_mean")) else 3
+        for row, difference in zip(at, part["difference"], strict=True):
+            where = axes.get_yaxis_transform()
+            axes.text(1.02, row, f"{difference:+.{digits}f}", transform=where, va="center", size=8)
+    for axes, (title, part) in zip(spare, scattered.items(), strict=True):
+        published, value, low, high = numbers(part, "published", "value", "ci_low", "ci_high")
+        axes.axline((0, 0), slope=1, color=PUBLISHED, linewidth=0.8)
+        axes.vlines(published, low, high, OURS, linewidth=0.5, alpha=0.4)
+        axes.plot(published, value, ".", color=OURS)
+        axes.set(title=title, xlabel="Published", ylabel="This run")
+    figure.suptitle(f"{model} against the paper (at the right: this run minus published)")
+    keys = [*_KEYS, key("Published", PUBLISHED, "D")]
+    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    return figure
+
+
+def published_context(rows: pl.DataFrame, model: str) -> Figure:
+    """`rows` are one model's, from the table of the same name."""
+    figure, drawn, _ = _by_task(rows, 0)
+    for axes, part, at in drawn:
+        low, middle, high = numbers(part, "published_min", "published_median", "published_max")
+        axes.hlines(at + 0.28, low, high, PUBLISHED, linewidth=3, alpha=0.35)
+        axes.plot(middle, at + 0.28, "D", color=PUBLISHED, markersize=3.5, markerfacecolor="white")
+    figure.suptitle(
+        f"{model} is not in the paper:\nthe published values are other models', as context"
+    )
+    label = "Published for other models: median, range"
+    keys = [*_KEYS, key(label, PUBLISHED, "D", "-", markerfacecolor="white")]
+    figure.legend(handles=keys, loc="outside lower center", ncols=3 if len(drawn) > 2 else 2)
+    return figure
+
+
+def _by_task(
+    rows: pl.DataFrame, spare: int
+) -> tuple[Figure, list[tuple[Axes, pl.DataFrame, NDArray[Any]]], list[Axes]]:
+    """A panel per metric with this run's values drawn, and `spare` empty ones."""
+    whole = rows.filter(pl.col("dimension").is_null())
+    whole = whole.unique(["task", "metric"], keep="first", maintain_order=True)
+    whole = whole.sort(pl.col("task") == "all", maintain_order=True)
+    parts = {name: part for name in _BY_TASK if len(part := whole.filter(metric=name))}
+    figure, panels = theme.panels(len(parts) + spare, 3, (3.7, 2.2))
+    if not parts and not spare:
+        theme.say_empty(panels[0], "The paper has no value for this run's tasks.")
+    drawn = []
+    for axes, (name, part) in zip(panels, parts.items(), strict=False):
+        at = np.arange(part.height)
+        axes.plot(*numbers(part, "control"), at, "|", color=GREY, markersize=9)
+        axes.hlines(at, *numbers(part, "ci_low", "ci_high"), OURS, linewidth=1.2)
+        axes.plot(*numbers(part, "value"), at, "o", color=OURS, markersize=4.5, zorder=3)
+        marks.label_rows(axes, [marks.task_title(task) for task in part["task"]])
+        axes.set_xlabel(_BY_TASK[name])
+        drawn.append((axes, part, at))
+    return figure, drawn, panels[len(parts) :][:spare]

@@ -1,0 +1,117 @@
+"""Outcomes against model size, within each family (Figures 7b and 13, E.6.3)."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from brewlens.figures import marks, theme
+from brewlens.figures.across_models import GREY, SHARES
+from brewlens.figures.marks import key, numbers
+
+_SIZE = "Parameters (billions)"
+_NULL = key("Permutation null", GREY, line=":")
+
+
+def resolved_by_size(comparison: pl.DataFrame) -> Figure:
+    """Figure 7b, for every family."""
+    rows = _sized(comparison).filter(pl.col("task") != "all", metric="resolved_pct")
+    palette = marks.colours(marks.family_of(comparison))
+    tasks = comparison.filter(pl.col("task") != "all")["task"].unique(maintain_order=True)
+    figure, panels = theme.panels(len(tasks), sharey=True)
+    for axes, task in zip(panels, tasks, strict=True):
+        for (family,), series in rows.filter(task=task).group_by("family", maintain_order=True):
+            _series(axes, series, palette[family], "o-")
+        _size_axis(axes)
+        axes.set(title=marks.task_title(task), ylabel="Resolved (%)", ylim=(0, 100))
+    keys = [key(name, palette[name], "o", "-") for name in palette if name in rows["family"]]
+    figure.legend(handles=[*keys, _NULL], loc="outside lower center", ncols=min(len(tasks) + 2, 7))
+    return figure
+
+
+def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
+    """Figure 13: a row of panels for each family that has more than one size."""
+    rows = _sized(comparison).filter(pl.col("size").n_unique().over("family") > 1)
+    families, tasks = (
+        comparison.filter(pl.col("task") != "all", pl.col("model").is_in(set(rows["model"])))[
+            column
+        ]
+        .unique(maintain_order=True)
+        .to_list()
+        for column in ("family", "task")
+    )
+    figure, panels = theme.panels(len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True)
+    for index, axes in enumerate(panels):
+        family, task = families[index // len(tasks)], tasks[index % len(tasks)]
+        own = rows.filter(family=family, task=task)
+        resolved = own.filter(metric="resolved_pct")
+        steps = np.arange(resolved.height)
+        shares = [numbers(own.filter(metric=f"{name}_pct"), "value")[0] for name in SHARES]
+        axes.stackplot(steps, shares, colors=[theme.OUTCOME_COLOURS[n] for n in SHARES], lw=0)
+        axes.plot(steps, *numbers(resolved, "null_mean"), ":", color="black")
+        axes.set_xticks(steps, [f"{size:g}" for size in resolved["size"]])
+        axes.set(title=marks.task_title(task), xlabel=_SIZE, ylim=(0, 100), xlim=(0, steps[-1]))
+        if task == tasks[0]:
+            axes.set_ylabel(f"{family}\n% of the samples that brew")
+    keys = [Patch(color=theme.OUTCOME_COLOURS[name], label=name.capitalize()) for name in SHARES]
+    null = key("Resolved under the null", "black", line=":")
+    figure.legend(handles=[*keys, null], loc="outside lower center", ncols=min(2 + len(tasks), 5))
+    return figure
+
+
+def no_brewing_by_size(comparison: pl.DataFrame, fits: pl.DataFrame) -> Figure:
+    """E.6.3 on logarithmic axes, where a power law is a straight line."""
+    rates = _sized(comparison).filter(metric="no_brewing_pct_task_mean")
+    positive = [pl.when(pl.col(c) > 0).then(c) for c in ("value", "ci_low", "ci_high", "null_mean")]
+    palette = marks.colours(marks.family_of(comparison))
+    figure = theme.canvas(8, 4.2)
+    axes, keys = figure.subplots(), []
+    if not (rates["value"] > 0).any():
+        theme.say_empty(axes, "Every sample brews, in every model that has a family and a size.")
+        return figure
+    for fit in fits.iter_rows(named=True):
+        label, series = fit["family"], rates.filter(family=fit["family"]).with_columns(positive)
+        colour = palette[label]
+        _series(axes, series, colour, "o")
+        if fit["exponent"] is not None:
+            ends = series["size"].to_numpy()[[0, -1]]
+            axes.plot(ends, 10 ** fit["intercept"] * ends ** fit["exponent"], color=colour)
+            label += f": b = {fit['exponent']:.2f}"
+        if fit["r_squared"] is not None:
+            label += f", R² = {fit['r_squared']:.2f}"
+        if fit["n"] < fit["models"]:
+            label += f"\n({fit['models'] - fit['n']} at 0% left out)"
+        keys.append(key(label, colour, "o", "" if fit["exponent"] is None else "-"))
+    _size_axis(axes)
+    axes.set(yscale="log", ylabel="No brewing, mean of tasks (%)")
+    axes.set_title("No brewing ∝ size^b, by family")
+    _plain_ticks(axes.yaxis)
+    figure.legend(handles=[*keys, _NULL], loc="outside right center")
+    return figure
+
+
+def _sized(comparison: pl.DataFrame) -> pl.DataFrame:
+    return comparison.drop_nulls(["family", "size"]).sort("size", maintain_order=True)
+
+
+def _series(axes: Axes, series: pl.DataFrame, colour: str, style: str) -> None:
+    size, value, low, high, null = numbers(
+        series, "size", "value", "ci_low", "ci_high", "null_mean"
+    )
+    axes.plot(size, value, style, color=colour, markersize=4)
+    axes.vlines(size, low, high, colour, linewidth=1)
+    axes.plot(size, null, ":_", color=colour, alpha=0.7)
+
+
+def _size_axis(axes: Axes) -> None:
+    axes.set(xscale="log", xlabel=_SIZE)
+    _plain_ticks(axes.xaxis)
+
+
+def _plain_ticks(axis: Axis) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
