@@ -10,53 +10,15 @@ import numpy as np
 import polars as pl
 
 from brewlens import tables
+from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.files import write_text
 from brewlens.lenses.records import lens_frame
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories
-from brewlens.task import NEUTRAL_TARGET, Task
+from brewlens.task import DIGITS
 
-_DEPTH, _DISTRACTORS, _STEPS = [1, 2, 3], [0, 1, 2], [2, 3, 4]
-_LOOP = {
-    "body_type": ["simple_acc", "filter_count", "dual_var"],
-    "iterations": _STEPS,
-    "init_offset": ["0", "low", "high"],
-}
-_DIMENSIONS = {
-    "value_tracking": {
-        "mechanism": ["function_chain", "container", "method_chain"],
-        "depth": _DEPTH,
-        "distractors": _DISTRACTORS,
-    },
-    "computing": {
-        "structure": ["func_arithmetic", "chained_calls", "accumulator"],
-        "steps": _STEPS,
-        "operators": ["add", "add_sub", "add_mul"],
-    },
-    "conditional": {
-        "branch_type": ["elif_chain", "guard_clause", "sequential_if"],
-        "depth": _DEPTH,
-        "condition_type": ["numeric", "membership", "boolean_flag"],
-    },
-    "function_call": {
-        "mechanism": ["arithmetic", "container_relay", "conditional_return"],
-        "depth": _DEPTH,
-        "distractors": _DISTRACTORS,
-    },
-    "loop": _LOOP,
-    "loop_unrolled": _LOOP,
-}
-TASKS = {
-    name: Task(
-        name,
-        name.replace("_", " ").title(),
-        dimensions=dimensions,
-        primary_dimension=list(dimensions)[1],
-        neutral_target=NEUTRAL_TARGET,
-    )
-    for name, dimensions in _DIMENSIONS.items()
-}
+TASKS = CUE_TASKS
 #: Where a planted probe and a planted CSD become right, as fractions of the depth.
 PROBE_ONSET, CSD_ONSET = 0.25, 0.625
 _QUESTION = '# The value of result is "'
@@ -70,7 +32,7 @@ def simulate_examples(task, samples_per_config, rng):
         pool = rng.integers(len(task.answers), size=samples_per_config)
         for program in rng.integers(samples_per_config, size=samples_per_config):
             rows.append((config, levels, program, task.answers[pool[program]], False))
-    if task.answers == TASKS["loop"].answers:
+    if task.answers == DIGITS:
         rows += [(c, levels, f"r{p}", "12", True) for c, levels, p, _, _ in rows[::10]]
 
     def code(answer):

@@ -20,11 +20,14 @@ def column(rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
     return rows[name].cast(pl.Float64).to_numpy()
 
 
-def draw_sweep(axes: Axes, rows: pl.DataFrame, colour: str, shift: float = 0, **line: Any) -> None:
-    """One row per level, left to right: a line with program intervals, above its null band."""
+def draw_sweep(
+    axes: Axes, rows: pl.DataFrame, colour: str, shift: float = 0, band: bool = True, **line: Any
+) -> None:
+    """One row per level, left to right: a line with program intervals, and its null."""
     x = np.arange(rows.height) + shift
-    null = column(rows, "null_low"), column(rows, "null_high")
-    axes.fill_between(x, *null, color=colour, alpha=_NULL_ALPHA, linewidth=0)
+    if band:
+        null = column(rows, "null_low"), column(rows, "null_high")
+        axes.fill_between(x, *null, color=colour, alpha=_NULL_ALPHA, linewidth=0)
     axes.plot(x, column(rows, "null_mean"), color=colour, linestyle="--", linewidth=0.8)
     interval = column(rows, "program_ci_low"), column(rows, "program_ci_high")
     axes.vlines(x, *interval, color=colour, linewidth=1)
@@ -40,10 +43,11 @@ def label_levels(axes: Axes, dimension: str, levels: list[str | int]) -> None:
     axes.set(xlabel=dimension, xlim=(-0.3, len(names) - 0.7), ylim=(0, 100))
 
 
-def sweep_key() -> list[Artist]:
+def sweep_key(band: bool = True) -> list[Artist]:
     grey = theme.CONTROL_COLOUR
+    shade = Patch(color=grey, alpha=_NULL_ALPHA, linewidth=0, label="95% of permutations")
     return [
         Line2D([], [], color=grey, marker="|", ms=10, ls="", label="95% interval over programs"),
         Line2D([], [], color=grey, linestyle="--", linewidth=0.8, label="Answers permuted"),
-        Patch(color=grey, alpha=_NULL_ALPHA, linewidth=0, label="95% of permutations"),
+        *([shade] if band else []),
     ]

@@ -30,7 +30,7 @@ def outcome_flows(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -
     swept = [task for task in tasks if task.primary_dimension]
     if swept:
         _resolved_by_level(axes, statistics.filter(metric="resolved_pct"), swept)
-        handles = [*axes.get_legend_handles_labels()[0], *sweep_key()]
+        handles = [*axes.get_legend_handles_labels()[0], *sweep_key(band=False)]
         right.legend(handles=handles, loc="outside lower center", ncols=2, fontsize=8)
     else:
         theme.say_empty(axes, NO_DIMENSION)
@@ -94,7 +94,7 @@ def _resolved_by_level(axes: Axes, resolved: pl.DataFrame, tasks: Sequence[Task]
         rows = resolved.filter(task=task.name, dimension=task.primary_dimension)
         ends = f"{task.primary_dimension} {rows['level'][0]} to {rows['level'][-1]}"
         label = textwrap.fill(f"{task.title} ({ends})", 40)
-        draw_sweep(axes, rows, colour, shift, label=label, marker=marker)
+        draw_sweep(axes, rows, colour, shift, band=False, label=label, marker=marker)
         longest = max(longest, rows.height)
     axes.set_xticks(range(longest), [str(step + 1) for step in range(longest)])
     axes.set(xlabel="Difficulty step (1 is easiest)", ylabel="Resolved, % of brewing samples")

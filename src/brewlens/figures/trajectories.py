@@ -49,11 +49,10 @@ def outcome_trajectories(
     model: str, examples: Mapping[str, tuple[Trajectories, int]], criteria: Criteria
 ) -> Figure:
     """Figure 1. `examples` maps an outcome to a task's trajectories and a row of them."""
-    figure = theme.canvas(10, 2.35 * len(OUTCOMES) + 0.8)
-    figure.suptitle(f"{model}: a typical sample of each outcome")
     heights = [1 if outcome in examples else 0.15 for outcome in OUTCOMES]
+    figure = theme.canvas(10, 2.35 * sum(heights) + 1)
+    figure.suptitle(f"{model}: a typical sample of each outcome")
     grid = figure.subplots(len(OUTCOMES), 2, width_ratios=(1, 1.5), height_ratios=heights)
-    figure.set_figheight(2.35 * sum(heights) + 1)
     for outcome, (text, curves) in zip(OUTCOMES, grid, strict=True):
         if outcome not in examples:
             text.set_axis_off()
