@@ -94,7 +94,7 @@ def test_the_gap_closed_is_over_twins_that_were_wrong(lead, closed):
     names = "n", "delta_logit", "gap", "gap_closed", "flip_rate"
     assert [table["treatment"][name] for name in names] == [2, 1.5, 3 * lead, closed, 0.5]
     assert (table["attention"]["treatment_lead"], table["random_donor"]["n"]) == (1, 0)
-    summary = made["twin_summary"].select("final_gap", "late_attention", "late_mlp")
+    summary = made["twin_summary"].select("final_gap", "attention_sum", "mlp_sum")
     assert summary.row(0) == (22 * lead, -1, 3)
 
 

@@ -1,4 +1,4 @@
-"""Causal experiments (Appendix F), each with its sham arms."""
+# Causal experiments (Appendix F), each with its sham arms.
 
 
 def chosen_models(key, choice):
@@ -127,7 +127,6 @@ rule sparsity:
 
 
 rule interventions:
-    localrule: True
     input:
         **{name: expand(PER_TASK[name], task=TASKS, allow_missing=True) for name in INTERVENTIONS},
     output:
@@ -136,6 +135,7 @@ rule interventions:
         "results/logs/interventions/{model}.log",
     benchmark:
         "results/timings/interventions/{model}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:

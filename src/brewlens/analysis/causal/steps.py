@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.causal.effects import estimate_columns, mean_over_programs
-from brewlens.analysis.intervals import Bootstrap, Floats
+from brewlens.analysis.intervals import Bootstrap, Estimate, Floats
 
 
 def layer_values(rows: pl.DataFrame, column: str, n_layers: int) -> Floats:
@@ -19,7 +19,8 @@ def steps_by_layer(
     table = pl.DataFrame(
         {"layer": layers, "late": layers >= late_start, "n": [rows.height] * n_layers}
     )
-    for name in ("gap", "attention", "mlp"):
-        estimate = mean_over_programs(layer_values(rows, name, n_layers), rows, bootstrap)
-        table = table.with_columns(estimate_columns(name, estimate))
+    names = "gap", "attention", "mlp"
+    values = np.stack([layer_values(rows, name, n_layers) for name in names], axis=1)
+    for name, *estimate in zip(names, *mean_over_programs(values, rows, bootstrap), strict=True):
+        table = table.with_columns(estimate_columns(name, Estimate(*estimate)))
     return table

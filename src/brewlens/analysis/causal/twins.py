@@ -48,7 +48,7 @@ def twin_summary(
         peak_gap=pl.lit(gap.mean(axis=0).max() if len(gap) else None, pl.Float64),
     )
     values = {"final_gap": gap[:, -1]} | {
-        f"late_{name}": layer_values(gaps, name, n_layers)[:, late_start:].sum(axis=1)
+        f"{name}_sum": layer_values(gaps, name, n_layers)[:, late_start:].sum(axis=1)
         for name in ("attention", "mlp")
     }
     for name, each in values.items():

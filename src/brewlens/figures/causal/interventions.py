@@ -1,9 +1,11 @@
 """Figure 8: patching, skipping and re-injection, each with its sham arms."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
@@ -11,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from brewlens.figures import theme
 from brewlens.figures.causal.parts import curve, numbers, task_label, whiskers
 
-_SHAMS = {
+_SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
     "none": ("No edit", {"marker": "_", "markersize": 9, "markeredgewidth": 1.6}),
     "random_donor": ("Random donor", {"marker": "x", "markersize": 4}),
     "scale_only": ("Scaling only", {"marker": "o", "markersize": 4, "markerfacecolor": "white"}),
@@ -26,7 +28,8 @@ def interventions_figure(
     shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
     figure = theme.canvas(max(9.0, 1.7 * len(shown)), 10.5)
     figure.suptitle(f"Causal interventions: {model}", fontsize="x-large")
-    top, middle, bottom = figure.subfigures(3, 1)
+    grid = figure.add_gridspec(3, 1)
+    top, middle, bottom = (figure.add_subfigure(grid[row]) for row in range(3))
     _patching(top, patching.filter(outcome="all", decoding="vocabulary"), shown)
     _rescue(middle, skipping, shown, "overprocessed", "(b) Layer skipping: the FJC state into")
     _rescue(bottom, reinjection, shown, "unresolved", "(c) Re-injection: the FPCL state into")
@@ -35,27 +38,31 @@ def interventions_figure(
 
 def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
     part.suptitle("(a) Patching: a state into a prompt without code", fontsize="large")
-    if not rows["n"].any():
+    if not rows["n"].sum():
         theme.say_empty(part.subplots(), "No sample has an FJC with a layer at these offsets.")
         return
     heat, lines = part.subplots(1, 2)
     cells = pl.concat(rows.filter(task=task).sort("offset") for task in tasks)
     rates = numbers(cells, "rate").reshape(len(tasks), -1)
-    image = heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=1, aspect="auto")
+    top = max(0.2, np.nanmax(rates))
+    image = heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=top, aspect="auto")
     for ((row, column), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
-        text, colour = f"{rate:.0%}\nn={n}" if n else "n=0", "white" if rate < 0.6 else "black"
+        text, colour = (
+            f"{rate:.0%}\nn={n}" if n else "n=0",
+            "white" if rate < 0.6 * top else "black",
+        )
         heat.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     pooled = rows.filter(task="all").sort("offset")
     heat.set_xticks(range(pooled.height), pooled["target"])
     heat.set_yticks(range(len(tasks)), map(task_label, tasks))
     heat.set_xlabel("Patched layer")
-    part.colorbar(image, ax=heat, format=PercentFormatter(1), label="Output is the answer")
+    part.colorbar(image, ax=heat, format=PercentFormatter(1, 0), label="Output is the answer")
 
     curve(lines, pooled, "offset", "rate", theme.PALETTE[0], "Own state")
     for sham in ("none", "random_donor"):
         label, style = _SHAMS[sham]
-        rate = numbers(pooled, f"{sham}_rate")
-        lines.plot(pooled["offset"], rate, ":", color="black", label=label, **style)
+        control = numbers(pooled, f"{sham}_rate")
+        lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
     lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
     lines.set_ylim(bottom=0)
@@ -70,18 +77,18 @@ def _rescue(
     target = (table if run.is_empty() else run)["target"][0]
     part.suptitle(f"{title} {'the last layer' if target == 'final' else target}", fontsize="large")
     rows = table.filter(pl.col("task").is_in(tasks), target=target, decoding="answers")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for axes, name in zip(part.subplots(1, 2), (outcome, "resolved"), strict=True):
         own = rows.filter(outcome=name)
         axes.set_title(f"{theme.outcome_name(name)} {'samples' if name == outcome else 'controls'}")
-        if not own["n"].any():
+        if not own["n"].sum():
             theme.say_empty(axes, "No such sample can take this edit (n = 0).")
             continue
         _bars(axes, own, tasks)
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
     if legend:
-        part.legend(legend.values(), legend, loc="outside lower center", ncols=min(len(legend), 7))
+        part.legend(handles=legend.values(), loc="outside lower center", ncols=min(len(legend), 7))
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:

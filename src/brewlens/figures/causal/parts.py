@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from brewlens.figures import theme
 
@@ -29,7 +29,7 @@ def curve(axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: st
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def whiskers(axes: Axes, x: NDArray[np.float64], rows: pl.DataFrame, column: str) -> None:
+def whiskers(axes: Axes, x: ArrayLike, rows: pl.DataFrame, column: str) -> None:
     ends = numbers(rows, f"{column}_low"), numbers(rows, f"{column}_high")
     axes.vlines(x, *ends, color="#333333", linewidth=0.7)
 
@@ -44,7 +44,7 @@ def layer_axis(axes: Axes, by_layer: pl.DataFrame) -> None:
 
 def gap_panels(gap: Axes, steps: Axes, by_layer: pl.DataFrame, quantity: str) -> None:
     """A logit gap by layer, and what attention and MLP add to it at each."""
-    curve(gap, by_layer, "layer", "gap", "#000000", f"Mean of {by_layer['n'][0]}")
+    curve(gap, by_layer, "layer", "gap", "#000000", f"Mean, n={by_layer['n'][0]}")
     for name, (label, colour) in COMPONENTS.items():
         curve(steps, by_layer, "layer", name, colour, label)
     gap.set_ylabel(quantity)

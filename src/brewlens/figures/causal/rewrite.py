@@ -25,7 +25,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
         f"Where Overprocessed answers are overwritten: {model}",
         by_layer.filter(task="all"),
     )
-    if not rows["n"].any():
+    if not rows["n"].sum():
         reason = "No Overprocessed sample has another answer as its output (n = 0)."
         return parts.only_a_reason(title, rows["note"][0] or reason)
     figure, (gap, steps, counts, recovery) = theme.panels(4, columns=2, size=(4.8, 3.2))
@@ -53,7 +53,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
 
 
 def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
-    if not rows["n"].any():
+    if not rows["n"].sum():
         theme.say_empty(axes, "No sample has a crossover layer (n = 0).")
         return
     for i, (column, (label, colour)) in enumerate(_ARMS.items()):
@@ -64,8 +64,10 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
         f"{target.capitalize()}\nn={n}" for target, n in rows.select("target", "n").iter_rows()
     ]
     axes.set_xticks(range(rows.height), names)
-    axes.set(ylabel="Output is the answer again", ylim=(0, 1.45), yticks=np.linspace(0, 1, 5))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    top = max(0.1, np.nanmax([numbers(rows, column) for column in _ARMS]))
+    axes.set(ylabel="Output is the answer again", ylim=(0, 1.5 * top))
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1.2 * top, 1)])
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(fontsize="small", ncols=2, loc="upper center", columnspacing=0.8)
 
 

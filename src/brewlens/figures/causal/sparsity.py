@@ -15,13 +15,13 @@ def sparsity_figure(model: str, by_layer: pl.DataFrame, summary: pl.DataFrame) -
     for axes, row in zip(panels, summary.iter_rows(named=True), strict=True):
         for outcome, colour in theme.OUTCOME_COLOURS.items():
             rows = by_layer.filter(task=row["task"], outcome=outcome)
-            if rows["n"].any():
+            if rows["n"].sum():
                 curve(axes, rows, "layer", "hoyer", colour, theme.outcome_name(outcome))
                 legend[theme.outcome_name(outcome)] = axes.lines[-1]
         finding = "Overprocessed − Resolved: a class is empty"
         if row["gap"] is not None:
             finding = (
-                f"Overprocessed − Resolved: at most {row['gap']:+.4f}\n"
+                f"Overprocessed − Resolved peaks at {row['gap']:+.4f}\n"
                 f"(layer {row['gap_layer']}; shuffled {row['null_gap']:+.4f}, "
                 f"p={row['p_value']:.3f})"
             )

@@ -8,8 +8,8 @@ from brewlens.figures import theme
 from brewlens.figures.causal import parts
 
 _ARMS = {
-    "treatment": ("Twin's MLP", parts.COMPONENTS["mlp"][1]),
-    "attention": ("Twin's attention", parts.COMPONENTS["attention"][1]),
+    "treatment": ("Loop's MLP", parts.COMPONENTS["mlp"][1]),
+    "attention": ("Loop's attention", parts.COMPONENTS["attention"][1]),
     "random_donor": ("Random donor's MLP", theme.CONTROL_COLOUR),
 }
 
@@ -17,15 +17,15 @@ _ARMS = {
 def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -> Figure:
     """From one model's rows of `twin_by_layer` and `twin_transplant`."""
     title = f"Loops against their unrolled twins: {model}"
-    if not by_layer["n"].any():
+    if not by_layer["n"].sum():
         return parts.only_a_reason(title, by_layer["note"][0] or "There are no twins (n = 0).")
     figure, (gap, steps, bars) = theme.panels(3, size=(3.9, 3.0))
     figure.suptitle(title)
     parts.gap_panels(gap, steps, by_layer, "Answer's logit, loop − unrolled")
     gap.set_title("(a) Logit lens")
     steps.set_title("(b) What each component adds")
-    bars.set_title("(c) Transplant into unrolled twins that were wrong")
-    if not transplant["n"].any():
+    bars.set_title("(c) Transplant into wrong unrolled twins")
+    if not transplant["n"].sum():
         theme.say_empty(bars, "No unrolled twin was wrong (n = 0).")
         return figure
     treated = transplant.filter(arm="treatment")
@@ -37,7 +37,7 @@ def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -
     bars.axhline(treated["gap"][0], color="black", linestyle="--", label="Gap at the output")
     names = [f"{target.capitalize()}\nn={n}" for target, n in treated.select("target", "n").rows()]
     bars.set_xticks(range(treated.height), names)
-    bars.set_ylabel("Answer's logit, less no edit")
+    bars.set_ylabel("Gain in the answer's logit")
     low, high = bars.get_ylim()
     bars.set_ylim(low, high + 0.3 * (high - low))
     bars.legend(fontsize="small", ncols=2, loc="upper center", columnspacing=0.8)
