@@ -1,4 +1,4 @@
-"""The brewlens workflow: examples, hidden states, lenses, outcomes, interventions, report."""
+# The brewlens workflow: examples, hidden states, lenses, outcomes, interventions, report.
 
 import sys
 from pathlib import Path
@@ -11,8 +11,11 @@ from brewlens.exclusion import without_excluded
 
 min_version("9.27")
 
+# The working directory's own config, as `brewlens init` writes it, or else the one shipped.
+OWN_CONFIG = Path("config/config.yaml")
 
-configfile: Path(workflow.basedir) / "config" / "config.yaml"
+
+configfile: OWN_CONFIG if OWN_CONFIG.exists() else Path(workflow.basedir) / OWN_CONFIG
 
 
 try:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -53,6 +54,8 @@ def _completed(value: Any, schema: Mapping[str, Any]) -> Any:
     types = [declared] if isinstance(declared, str) else declared
     if isinstance(value, str) and "string" not in types:
         return _scalar(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # No bound rejects NaN, but the type check rejects its name.
     if isinstance(value, float) and "integer" in types and value.is_integer():
         return int(value)
     return value
@@ -67,7 +70,7 @@ def _scalar(text: str) -> Any:
         number = float(text)
     except ValueError:
         return text  # The schema check then names the key.
-    if number != number or abs(number) == float("inf"):
+    if not math.isfinite(number):
         return text
     return int(text) if text.lstrip("-").isdigit() else number
 

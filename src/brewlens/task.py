@@ -1,13 +1,16 @@
 """What every stage knows about a task, built in or a user's."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from brewlens import tables
+if TYPE_CHECKING:
+    import polars as pl
 
 DIGITS = tuple("0123456789")
 NEUTRAL_TARGET = '# The value of x is "'
@@ -35,12 +38,14 @@ class Task:
         return tuple(self.answer_prefix + answer for answer in self.answers)
 
     def labels(self, answers: pl.Series) -> NDArray[np.int64]:
-        """Class index of each answer. Anything outside the answer set is the last, residual class."""
+        """Class index of each answer. Any other answer is the last, residual class."""
         index = {answer: i for i, answer in enumerate(self.answers)}
         return np.array([index.get(answer, len(index)) for answer in answers], dtype=np.int64)
 
 
 def read_task(path: Path) -> tuple[Task, pl.DataFrame]:
     """A stored task and its examples."""
+    from brewlens import tables  # Here, so that the engine and the generators need no polars.
+
     stored = tables.provenance(path)["task"]
     return Task(**{**stored, "answers": tuple(stored["answers"])}), tables.read(path)

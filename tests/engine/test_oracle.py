@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from hooks import hooked_logits, hooked_states
 from scipy.special import logsumexp, softmax
+from tiny import tiny_module, tiny_tokenizer
 
 from brewlens.engine.components import NotDecomposable
 from brewlens.engine.edits import Edit
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
-from hooks import hooked_logits, hooked_states
-from tiny import tiny_module, tiny_tokenizer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Mixed lengths, a repeat, shared beginnings, and one prompt that begins another.
@@ -198,3 +198,20 @@ def test_bfloat16_reads_out_in_float32(name):
     np.testing.assert_allclose(logits, exact, atol=0.1 * np.abs(exact).max())
     last = model.decode(states.hidden, TARGETS).raw.logits[:, -1]
     np.testing.assert_allclose(last, logits, atol=1e-4)
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU, to put blocks on two devices")
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+def test_blocks_spread_over_devices(engine):
+    from accelerate import dispatch_model
+
+    on_cpu = ["model.layers.2", "model.layers.3", "model.norm", "lm_head"]
+    on_gpu = ["model.embed_tokens", "model.rotary_emb", "model.layers.0", "model.layers.1"]
+    places = dict.fromkeys(on_gpu, 0) | dict.fromkeys(on_cpu, "cpu")
+    model = Model(
+        dispatch_model(tiny_module(), places, main_device="cpu"), tiny_tokenizer(), engine
+    )
+    assert {weight.device.type for weight in model.module.parameters()} == {"cpu", "cuda"}
+    assert_capture_and_csd(model, pair("llama", engine)[1], PROMPTS, TARGETS, [0, 1, 2, 3])
+    assert model.components(PROMPTS).error < 1e-5
+    assert model.answer_directions([1, 2]).shape == (2, 32)

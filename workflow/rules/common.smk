@@ -1,4 +1,4 @@
-"""Names and helpers that the rule files share."""
+# Names and helpers that the rule files share.
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The model's passes: hidden states, its own output, the logit lens and CSD."""
+# The model's passes: hidden states, its own output, the logit lens and CSD.
 
 
 rule capture:

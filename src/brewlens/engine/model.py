@@ -18,10 +18,10 @@ from brewlens.engine.readout import Readout
 from brewlens.engine.tokens import Tokens
 from brewlens.engine.traced import TracedEngine
 from brewlens.errors import BrewlensError
+from brewlens.task import DIGITS
 
 Floats = NDArray[np.float32]
 
-_DIGITS = tuple("0123456789")
 _TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
 _CPU_TOKENS, _GPU_TOKENS = 2048, 16384
 
@@ -83,11 +83,11 @@ class Model:
             "bos": self._tokens.bos,
         }
 
-    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = _DIGITS) -> list[int]:
+    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
         return self._tokens.answer_ids(prompts, answers)
 
     @torch.no_grad()
-    def capture(self, prompts: Sequence[str], answers: Sequence[str] = _DIGITS) -> States:
+    def capture(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> States:
         """Every layer's last-token state, the logit lens and the model's output."""
         ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
         hidden = np.empty((len(ids), self.n_layers, self.width), np.float32)
@@ -111,7 +111,7 @@ class Model:
         return States(hidden, lens, self._finite(output))
 
     def decode(
-        self, hidden: ArrayLike, target: str | Sequence[str], answers: Sequence[str] = _DIGITS
+        self, hidden: ArrayLike, target: str | Sequence[str], answers: Sequence[str] = DIGITS
     ) -> Decoded:
         """Context-Stripped Decoding (Equation 2) of states [n, L, d] in one target or one each."""
         states = _floats(hidden)
@@ -140,7 +140,7 @@ class Model:
         self,
         prompts: Sequence[str],
         arms: Sequence[Sequence[Arm]],
-        answers: Sequence[str] = _DIGITS,
+        answers: Sequence[str] = DIGITS,
     ) -> Readout:
         """One row for each arm of `arms[0]`, then of `arms[1]`, and so on."""
         if len(prompts) != len(arms):

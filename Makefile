@@ -1,0 +1,38 @@
+PYTHON ?= python3
+CORES ?= 2
+BIN := .venv/bin
+VENV := .venv/installed
+
+.PHONY: run test lint test-slurm test-conda bench
+
+# ARGS go to Snakemake, pytest or the benchmark: make run ARGS="--configfile mine.yaml"
+run: $(VENV)
+	$(BIN)/snakemake --cores $(CORES) --no-hooks $(ARGS)
+	@echo; cat results/summary.txt
+
+test: $(VENV)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadscope $(ARGS)
+
+lint: $(VENV)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+# Needs root and Debian.
+test-slurm: $(VENV)
+	tools/slurm-sandbox.sh install
+	$(BIN)/pytest tests/proofs/prove_slurm.py $(ARGS)
+
+# Needs conda on PATH.
+test-conda: $(VENV)
+	$(BIN)/pytest tests/proofs/prove_conda.py $(ARGS)
+
+bench: $(VENV)
+	$(BIN)/python -m benchmarks.stages $(ARGS)
+
+$(VENV): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,188 @@
+"""Time each stage beside its baseline in one run, and check that their results agree."""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import interventions, probes, textbook
+from benchmarks.measure import CUDA, Measured, machine, matmul_rate, measure
+from benchmarks.subjects import add_model_arguments, chosen_model, programs
+from brewlens.engine.model import Decoded, Model
+from brewlens.engine.selection import tolerance
+
+TASK_SIZE, HELD_OUT = 4050, 810
+REPEATS = 2 if CUDA else 1  # A GPU's first call at each shape chooses kernels.
+
+
+def row(stage: str, baseline: str, ours: float, theirs: float, *notes: str) -> None:
+    """Times are seconds per sample, or per fit."""
+    cells = [stage, baseline, f"{ours * 1e3:,.2f}", f"{theirs * 1e3:,.2f}", f"{theirs / ours:.1f}×"]
+    print("|", " | ".join([*cells, "; ".join(notes)]), "|", flush=True)
+
+
+def agreement(ours: np.ndarray, theirs: np.ndarray, allowed: float) -> str:
+    difference = float(np.abs(ours - theirs).max())
+    if not difference <= allowed:
+        raise AssertionError(f"The results differ by {difference:.2g}; {allowed:.2g} is allowed.")
+    return f"differ by {difference:.1e}"
+
+
+def memory(ours: Measured, theirs: Measured) -> str:
+    return f"peak {ours.peak_gb:.1f} against {theirs.peak_gb:.1f} GB"
+
+
+def counted(model: Model, work: Callable[[], Any], read_out: int) -> tuple[Measured, float]:
+    """Also count the FLOPs of the blocks' weight products, and of `read_out` rows of the head."""
+    flops, head = [], model.module.get_output_embeddings()
+
+    def count(part: Any, args: Any) -> None:
+        flops.append(2 * part.weight.numel() * args[0].shape[:-1].numel())
+
+    with ExitStack() as hooks:
+        for part in model.module.base_model.modules():
+            if type(part).__name__ in {"Linear", "Conv1D"}:
+                hooks.enter_context(part.register_forward_pre_hook(count))
+        run = measure(work, REPEATS)
+    return run, sum(flops) / REPEATS + 2 * head.weight.numel() * read_out
+
+
+def time_capture(model: Model, prompts: list[str]) -> tuple[Measured, Measured, float]:
+    ours, flops = counted(model, lambda: model.capture(prompts).hidden, len(prompts))
+    plain = measure(lambda: textbook.capture(model, prompts), REPEATS)
+    scale = np.abs(plain.result[:, :-1]).max(axis=2, keepdims=True)
+    allowed = max(1e-4, 32 * torch.finfo(model.dtype).eps)
+    same = agreement(ours.result[:, :-1] / scale, plain.result[:, :-1] / scale, allowed)
+    each = ours.seconds / len(prompts), plain.seconds / len(prompts)
+    row("Capture", "padded batches of 8", *each, f"states {same} (relative)", memory(ours, plain))
+    return ours, plain, flops
+
+
+def time_csd(
+    model: Model, hidden: np.ndarray, targets: list[str], given: argparse.Namespace
+) -> tuple[Measured, float, float]:
+    """Our run, its FLOPs, and the seconds per sample of a pass per sample and layer."""
+    n = len(hidden)
+    ours, flops = counted(model, lambda: model.decode(hidden, targets), n * model.n_layers)
+    decoded: Decoded = ours.result
+    allowed = tolerance(model.dtype, decoded.raw.logits)
+    # Targets of the commonest length, so that the baselines' batches are full.
+    lengths = np.array([len(ids) for ids in model.encode(targets)])
+    usual = np.flatnonzero(lengths == np.bincount(lengths).argmax())[: given.batch]
+    for name, rows, batch, last_only in (
+        (f"hooked passes, batches of {len(usual)}", usual, given.batch, False),
+        ("the same, head on the last token only", usual, given.batch, True),
+        ("one pass per sample and layer", usual[: 16 if CUDA else 4], 1, False),
+    ):
+        args = model, hidden[rows], [targets[i] for i in rows], batch, last_only
+        plain = measure(lambda args=args: textbook.csd(*args), REPEATS)
+        same = agreement(decoded.logits[rows], plain.result[0], 2 * allowed)
+        agreement(decoded.raw.non_answer_mass[rows], plain.result[1], allowed)
+        each = plain.seconds / len(rows)
+        row("CSD", name, ours.seconds / n, each, f"logits {same}", memory(ours, plain))
+    if given.nnterp:
+        seconds, probs = _nnterp(model, hidden[usual], [targets[i] for i in usual], given.nnterp)
+        raw = decoded.raw[usual]
+        expected = torch.from_numpy(raw.logits).softmax(-1) * (1 - raw.non_answer_mass[..., None])
+        same = f"probabilities {agreement(expected.numpy(), probs, allowed)}"
+        row("CSD", "nnterp `patchscope_lens`", ours.seconds / n, seconds / len(usual), same)
+    return ours, flops, each
+
+
+def _nnterp(
+    model: Model, hidden: np.ndarray, targets: list[str], python: str
+) -> tuple[float, np.ndarray]:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("problem.npz", "solution.npz")]
+        np.savez(files[0], hidden=hidden, targets=targets, answer_ids=model.answer_ids(targets))
+        script = Path(__file__).with_name("nnterp_csd.py")
+        command = [python, "-P", script, model.record["id"], model.record["dtype"], *files]
+        subprocess.run(command, check=True)
+        with np.load(files[1]) as solution:
+            return float(solution["seconds"]), solution["probs"]
+
+
+def time_probes(model: Model, given: argparse.Namespace) -> tuple[float, float]:
+    """Seconds per fit, ours and scikit-learn's, over five folds of a few layers of one task."""
+    layers = np.linspace(0, model.n_layers - 1, given.probe_layers + 2).astype(int)[1:-1]
+    if given.results:
+        from brewlens.hidden import HiddenStates  # Only this option needs polars.
+        from brewlens.task import read_task
+
+        path = given.results / "states" / given.name / "value_tracking" / "hidden.parquet"
+        task, examples = read_task(given.results / "benchmark" / "value_tracking.parquet")
+        hidden = np.stack([HiddenStates(path).layer(layer) for layer in layers], axis=1)
+        labels = task.labels(examples["answer"])
+    else:
+        drawn = programs(given.probe_samples, "value_tracking")
+        hidden = model.capture([program.prompt for program in drawn]).hidden[:, layers]
+        labels = np.array([int(program.answer) for program in drawn])
+    folds = np.arange(len(labels)) % 5
+    found = probes.compare(hidden, labels, folds, range(len(layers)), model.record["device"])
+    if not found["worst_objective_ratio"] <= 1 + 1e-4:
+        raise AssertionError(f"A probe's objective is worse than scikit-learn's: {found}")
+    each = found["ours_seconds"] / found["fits"], found["sklearn_seconds"] / found["fits"]
+    size = f"{len(labels):,} samples, {found['fits']:.0f} fits"
+    objective = f"objective at most {found['worst_objective_ratio']:.4f} of theirs"
+    row("Probes, per fit", "scikit-learn lbfgs", *each, size, objective)
+    return each
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_model_arguments(parser)
+    parser.add_argument("--samples", type=int, default=512 if CUDA else 192)
+    parser.add_argument("--batch", type=int, default=32, help="of the batched CSD baselines")
+    parser.add_argument("--probe-samples", type=int, default=TASK_SIZE)
+    parser.add_argument("--probe-layers", type=int, default=3, help="0 leaves the probes out")
+    parser.add_argument("--results", type=Path, help="fit the probes on this finished run's states")
+    parser.add_argument("--name", default="smollm2-135m", help="the model's name in that run")
+    parser.add_argument("--nnterp", metavar="PYTHON", help="the Python of a venv with nnterp")
+    given = parser.parse_args()
+    model, drawn = chosen_model(given), programs(given.samples)
+    prompts, n = [program.prompt for program in drawn], given.samples
+    tokens = sum(map(len, model.encode(prompts))) / n
+    print(f"{model.record['id']}, {model.record['dtype']}; {machine()}")
+    print(f"{n} prompts of {tokens:.0f} tokens on average\n")
+    print("| Stage | Baseline | Ours, ms | Baseline, ms | Ratio | Checks |\n" + "|---" * 6 + "|")
+    model.capture(prompts[:4])  # Page the weights in.
+    rates = [matmul_rate(model.dtype)]
+    capture, plain_capture, capture_flops = time_capture(model, prompts)
+    rates.append(matmul_rate(model.dtype))
+    questions = [program.question for program in drawn]
+    csd, csd_flops, plain_csd = time_csd(model, capture.result, questions, given)
+
+    # Prompts around the median length, so that a small sample pads no more than a large one.
+    by_length, count = np.argsort([len(ids) for ids in model.encode(prompts)]), 64 if CUDA else 6
+    rows = by_length[max(0, n - count) // 2 :][:count]
+    grids = interventions.compare(model, [prompts[i] for i in rows], capture.result[rows], count)
+    for name, found in grids.items():
+        each = found["engine_seconds"] / len(rows), found["pass_per_arm_seconds"] / len(rows)
+        same = f"logits differ by {found['largest_difference']:.1e}"
+        row(f"{name.capitalize()}, {found['arms']} arms", "a batched pass per arm", *each, same)
+
+    if given.probe_layers:
+        fit, plain_fit = time_probes(model, given)
+        ours = (capture.seconds * TASK_SIZE + csd.seconds * HELD_OUT) / n + fit * model.n_layers
+        plain = plain_capture.seconds / n * TASK_SIZE + plain_csd * HELD_OUT
+        plain += plain_fit * model.n_layers
+        note = f"summed from the rates above: capture {TASK_SIZE:,}, one fold, CSD on {HELD_OUT}"
+        row("One task", "the textbook stages", ours / TASK_SIZE, plain / TASK_SIZE, note)
+
+    print(f"\nMatrix products run at {max(rates) / 1e9:,.0f} GFLOP/s here. Of that rate:")
+    for name, flops, seconds in (
+        ("capture", capture_flops, capture.seconds),
+        ("CSD", csd_flops, csd.seconds),
+        ("both", capture_flops + csd_flops, capture.seconds + csd.seconds),
+    ):
+        print(f"  {name}: {flops / seconds / max(rates):.0%}")
+
+
+if __name__ == "__main__":
+    main()
