@@ -1,4 +1,4 @@
-"""Onsets and outcomes, their intervals and nulls, and the tables and figures made from them."""
+# Onsets and outcomes, their intervals and nulls, and the tables and figures made from them.
 
 STATISTICS = "results/statistics.parquet"
 RUN_OUTCOMES = {"models": list(MODELS), "tasks": TASKS, "outcomes": config["outcomes"]}
@@ -13,7 +13,6 @@ def trajectories_of(models):
 
 
 rule label_outcomes:
-    localrule: True
     input:
         **TRAJECTORIES,
     output:
@@ -22,6 +21,7 @@ rule label_outcomes:
         "results/logs/label_outcomes/{model}/{task}.log",
     benchmark:
         "results/timings/label_outcomes/{model}/{task}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -31,7 +31,6 @@ rule label_outcomes:
 
 
 rule outcomes:
-    localrule: True
     input:
         labels=everywhere(LABELS),
     output:
@@ -40,6 +39,7 @@ rule outcomes:
         "results/logs/outcomes.log",
     benchmark:
         "results/timings/outcomes.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -56,12 +56,27 @@ rule outcome_statistics:
         **trajectories_of(MODELS),
         folds=expand("results/folds/{task}.parquet", task=TASKS),
     output:
-        **table("outcome_shares", "3 Outcomes", "Outcome shares", paper=["Table 8", "Table 11", "Table 12"]),
-        **table("onsets", "3 Outcomes", "Onsets and brewing duration", paper=["Table 6", "Table 9", "Table 14"]),
+        **table(
+            "outcome_shares",
+            "3 Outcomes",
+            "Outcome shares",
+            paper=["Table 8", "Table 11", "Table 12"],
+        ),
+        **table(
+            "onsets",
+            "3 Outcomes",
+            "Onsets and brewing duration",
+            paper=["Table 6", "Table 9", "Table 14"],
+        ),
         **table("stable_onsets", "3 Outcomes", "Stable onsets and signed gaps"),
         **table("fjc_null", "3 Outcomes", "Correct without an FJC", paper=["Table 10", "Table 15"]),
         **table("outcomes_by_overlap", "3 Outcomes", "Seen and unseen programs"),
-        **table("difficulty", "4 Difficulty", "Outcomes by level", paper=[f"Table {number}" for number in range(34, 52)]),
+        **table(
+            "difficulty",
+            "4 Difficulty",
+            "Outcomes by level",
+            paper=[f"Table {number}" for number in range(34, 52)],
+        ),
         **table("difficulty_ranges", "4 Difficulty", "Ranges over levels", paper=["Table 52"]),
         statistics=STATISTICS,
     log:
@@ -86,9 +101,24 @@ rule outcome_checks:
     output:
         **table("threshold_sweeps", "3 Outcomes", "Threshold sweeps"),
         **table("threshold_spreads", "3 Outcomes", "Spread under thresholds", paper=["Table 7"]),
-        **table("unexpected_by_difficulty", "3 Outcomes", "Correct without an FJC, by difficulty", paper=["Table 16"]),
-        **table("unexpected_by_literal", "3 Outcomes", "Correct without an FJC, by answer literal", paper=["Table 17"]),
-        **table("unexpected_by_lenses", "3 Outcomes", "Correct without an FJC, by lens", paper=["Table 18"]),
+        **table(
+            "unexpected_by_difficulty",
+            "3 Outcomes",
+            "Correct without an FJC, by difficulty",
+            paper=["Table 16"],
+        ),
+        **table(
+            "unexpected_by_literal",
+            "3 Outcomes",
+            "Correct without an FJC, by answer literal",
+            paper=["Table 17"],
+        ),
+        **table(
+            "unexpected_by_lenses",
+            "3 Outcomes",
+            "Correct without an FJC, by lens",
+            paper=["Table 18"],
+        ),
         **table("identity_check", "2 Lenses", "Identity check of CSD"),
     log:
         "results/logs/outcome_checks.log",
@@ -110,12 +140,21 @@ rule outcome_figures:
         outcomes=rules.outcomes.output.outcomes,
         statistics=STATISTICS,
     output:
-        **figure("{model}/trajectories", "3 Outcomes", "A sample of each outcome", paper=["Figure 1"]),
+        **figure(
+            "{model}/trajectories", "3 Outcomes", "A sample of each outcome", paper=["Figure 1"]
+        ),
         **figure("{model}/outcome_flows", "3 Outcomes", "Outcomes by task", paper=["Figure 2"]),
         **figure("{model}/outcome_controls", "3 Outcomes", "Outcomes and onsets against the null"),
-        **figure("{model}/difficulty_scaling", "4 Difficulty", "Outcomes against difficulty", paper=["Figure 10"]),
+        **figure(
+            "{model}/difficulty_scaling",
+            "4 Difficulty",
+            "Outcomes against difficulty",
+            paper=["Figure 10"],
+        ),
         **(
-            figure("{model}/loop_syntax", "4 Difficulty", "Loop against unrolled", paper=["Figure 11"])
+            figure(
+                "{model}/loop_syntax", "4 Difficulty", "Loop against unrolled", paper=["Figure 11"]
+            )
             if {"loop", "loop_unrolled"} <= set(config["tasks"])
             else {}
         ),

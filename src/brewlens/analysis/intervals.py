@@ -51,7 +51,8 @@ class Bootstrap:
         The weights depend on the seed and the units alone, never on the values.
         """
         units = _unit_totals(values, clusters)
-        return np.concatenate([block @ units for block in self.weights(len(units))])
+        # Transposed, so that each statistic's resamples lie together in memory.
+        return np.hstack([units.T @ block.T for block in self.weights(len(units))]).T
 
     def ratio(
         self, numerator: ArrayLike, denominator: ArrayLike, clusters: ArrayLike | None = None

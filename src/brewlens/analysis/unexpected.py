@@ -4,10 +4,11 @@ Each function takes the rows of `outcomes.parquet` that have no FJC, no_brewing 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import stats
 
 from brewlens.task import Task
@@ -110,7 +111,7 @@ def _contrasts(outcomes: pl.DataFrame, indicators: Mapping[str, pl.Expr]) -> pl.
     )
 
 
-def _chi_squared(counts: np.ndarray) -> tuple[float, float, float]:
+def _chi_squared(counts: NDArray[np.int64]) -> tuple[float, float, float]:
     if len(counts) < 2 or not counts.any(axis=0).all():
         return np.nan, np.nan, np.nan
     test = stats.chi2_contingency(counts, correction=False)
@@ -122,7 +123,7 @@ def _percent(count: int, n: int) -> float:
 
 
 def _frame(
-    rows: list[tuple[object, ...]], texts: list[str], counts: list[str], numbers: list[str]
+    rows: Sequence[tuple[object, ...]], texts: list[str], counts: list[str], numbers: list[str]
 ) -> pl.DataFrame:
     kinds = (texts, pl.String), (counts, pl.Int64), (numbers, pl.Float64)
     schema = {name: kind for names, kind in kinds for name in names}

@@ -15,7 +15,7 @@ from brewlens.figures.estimates import column
 from brewlens.outcomes.taxonomy import OUTCOMES
 from brewlens.task import Task
 
-_NULL = "#D5D5D5"
+_INK, _NULL = "#222222", "#D5D5D5"
 _DEPTHS = {
     "fpcl_norm": "FPCL",
     "fjc_norm": "FJC",
@@ -46,7 +46,7 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
         of = "all" if outcome == "no_brewing" else "brewing"
         axes.set(title=theme.outcome_name(outcome), xlabel=f"% of {of} samples")
     for axes, (metric, title) in zip(panels[5:], _DEPTHS.items(), strict=False):
-        _forest(axes, whole.filter(metric=metric), "#222222")
+        _forest(axes, whole.filter(metric=metric), _INK)
         axes.set(title=title, xlabel="Fraction of depth")
         if "gap" in metric:
             axes.axvline(0, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
@@ -54,14 +54,11 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
     panels[0].set_ylim(len(names) - 0.4, -0.6)
     for spare in panels[-2:]:
         spare.set_axis_off()
-    dot = {"color": "#222222", "marker": "o", "linestyle": ""}
     key = [
-        Line2D([], [], label="Distinguishable from the null", **dot),
-        Line2D([], [], label="Not distinguishable", mfc="white", mec="#222222", **dot),
-        Line2D([], [], color="#222222", linewidth=2.5, label="95% interval over samples"),
-        Line2D(
-            [], [], color="#222222", linewidth=0.8, marker="|", label="95% interval over programs"
-        ),
+        Line2D([], [], color=_INK, marker="o", ls="", label="Distinguishable from the null"),
+        Line2D([], [], color=_INK, marker="o", ls="", mfc="white", label="Not distinguishable"),
+        Line2D([], [], color=_INK, linewidth=2.5, label="95% interval over samples"),
+        Line2D([], [], color=_INK, linewidth=0.8, marker="|", label="95% interval over programs"),
         Patch(color=_NULL, label="95% of permutations, and their mean"),
     ]
     panels[-2].legend(handles=key, loc="center left").set_in_layout(False)
@@ -91,9 +88,9 @@ def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
         rows = sweeps.filter(model="all", task="all", threshold=threshold)
         window = spreads.filter(threshold=threshold)["window_low", "window_high"].row(0)
         for outcome, marker in zip(OUTCOMES, "os^Dx", strict=True):
-            style = {"color": theme.OUTCOME_COLOURS[outcome], "marker": marker, "markersize": 3}
+            colour, name = theme.OUTCOME_COLOURS[outcome], theme.outcome_name(outcome)
             shares = column(rows, f"{outcome}_pct")
-            axes.plot(rows["setting"], shares, label=theme.outcome_name(outcome), **style)
+            axes.plot(rows["setting"], shares, color=colour, marker=marker, ms=3, label=name)
         configured = rows.filter("configured")["setting"].item()
         axes.axvline(configured, color="black", linestyle=":", label="This run's setting")
         axes.axvspan(*window, color="#EEEEEE", zorder=0, label="Window of Table 7")

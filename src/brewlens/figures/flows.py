@@ -24,7 +24,7 @@ def outcome_flows(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -
     """`statistics` holds one model's rows."""
     figure = theme.canvas(11.5, max(5.2, 0.5 * len(tasks) + 2))
     figure.suptitle(f"{model}: outcomes by task")
-    left, right = figure.subfigures(1, 2, width_ratios=(1.25, 1))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1.25, 1))[0]
     _sankey(left.subplots(), statistics.filter(pl.col("dimension").is_null()), tasks)
     axes = right.subplots()
     swept = [task for task in tasks if task.primary_dimension]

@@ -31,7 +31,7 @@ def typical_samples(
         frame.select("id", task=pl.lit(task), lines=lines) for task, frame in examples.items()
     )
     chosen = typical_ids(labels.join(lengths, on=["task", "id"], maintain_order="left"))
-    found = {}
+    found: dict[str, tuple[Trajectories, int]] = {}
     for (model, task), rows in chosen.group_by("model", "task"):
         traced = read_trajectories(results, str(model), str(task))
         ids = traced.samples["id"].to_list()
