@@ -37,7 +37,7 @@ def compare(
     their standardising. `worst_objective_ratio` is the largest ours / theirs of any one fit.
     """
     chosen = hidden[:, list(layers)]
-    fit_probes(chosen[:, :1], labels, max_iterations=1, device=device)  # Loads the libraries.
+    fit_probes(chosen[:, :1, :8], labels, device=device)  # Loads the device's libraries.
     seconds, objectives, iterations, agreed = np.zeros(2), [], [], []
     for fold in np.unique(folds[folds >= 0]):
         train, held = chosen[folds != fold], chosen[folds == fold]

@@ -17,7 +17,7 @@ from brewlens.lenses.capture import output_texts
 from brewlens.lenses.csd import csd_probs
 from brewlens.lenses.finished_run import FinishedRun
 from brewlens.outcomes.scores import detection_scores
-from brewlens.outcomes.taxonomy import OUTCOMES, verdicts
+from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, verdicts
 from brewlens.task import Task
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Trace:
     #: These need a run's probes.
     probe: Floats | None = None
     fold: int | None = None
+    criteria: Criteria | None = None
     scores: dict[str, float] = field(default_factory=dict)
     #: These need the answer too. An onset that is never reached stays None.
     fpcl: int | None = None
@@ -66,14 +67,10 @@ class Trace:
         # Imported here because seaborn takes seconds that the terminal view need not wait.
         from brewlens.figures.trajectories import trajectory_figure
 
+        title = Path(self.model.get("id", self.model["architecture"])).name
         return trajectory_figure(
-            self.prompt, self.answers, self.lenses, self.output, self.answer, self.title
+            self.prompt, self.answers, self.lenses, self.output, self.answer, title, self.criteria
         )
-
-    @property
-    def title(self) -> str:
-        name = Path(self.model.get("id", self.model["architecture"])).name
-        return f"{name}: {self.outcome.replace('_', ' ').capitalize()}" if self.outcome else name
 
 
 def trace(
@@ -143,7 +140,7 @@ def _probed(traced: Trace, run: FinishedRun, hidden: Floats, output: NDArray[np.
     fold, probes = run.probes_for(traced.prompt)
     probe, csd, n_answers = probes.predict_proba(hidden), traced.csd[None], len(traced.answers)
     scores = {name: float(x[0]) for name, x in detection_scores(probe, csd, n_answers).items()}
-    traced = replace(traced, probe=probe[0], fold=fold, scores=scores)
+    traced = replace(traced, probe=probe[0], fold=fold, criteria=run.criteria, scores=scores)
     if traced.answer is None:
         return traced
     found = verdicts(probe, csd, output, n_answers, run.criteria)

@@ -1,11 +1,10 @@
-"""Folds, probes, their baselines, and accuracy by layer."""
+# Folds, probes, their baselines, and accuracy by layer.
 
 FOLDS = "results/folds/{task}.parquet"
 PROBE_FITS = "results/lenses/{model}/{task}/probe_fits.parquet"
 
 
 rule folds:
-    localrule: True
     input:
         examples=EXAMPLES,
     output:
@@ -16,6 +15,7 @@ rule folds:
         "results/timings/folds/{task}.tsv"
     # Too few samples should stop a run before the model starts.
     priority: 10
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -95,7 +95,6 @@ rule probe_tables:
 
 
 rule probe_figures:
-    localrule: True
     input:
         accuracy=rules.probe_tables.output.lens_accuracy_parquet,
         summary=rules.probe_tables.output.probe_summary_parquet,
@@ -107,6 +106,7 @@ rule probe_figures:
         "results/logs/probe_figures/{model}.log",
     benchmark:
         "results/timings/probe_figures/{model}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -118,7 +118,9 @@ rule probe_figures:
 SGD_MODELS = [ANCHOR] if config["convergence"]["epochs"] else []
 SGD_TASK = config["convergence"]["task"] or ("computing" if "computing" in TASKS else TASKS[0])
 if SGD_TASK not in TASKS:
-    sys.exit(f"brewlens: convergence.task: '{SGD_TASK}' is not among the tasks ({', '.join(TASKS)})")
+    sys.exit(
+        f"brewlens: convergence.task: '{SGD_TASK}' is not among the tasks ({', '.join(TASKS)})"
+    )
 
 
 rule probe_training:
@@ -148,7 +150,6 @@ rule probe_training:
 
 
 rule probe_training_figures:
-    localrule: True
     input:
         curves=expand(rules.probe_training.output.curves, task=SGD_TASK, allow_missing=True),
         examples=EXAMPLES.format(task=SGD_TASK),
@@ -165,6 +166,7 @@ rule probe_training_figures:
         "results/logs/probe_training_figures/{model}.log",
     benchmark:
         "results/timings/probe_training_figures/{model}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:

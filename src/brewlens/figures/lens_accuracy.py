@@ -49,7 +49,7 @@ def reliability_figure(
         axes.axvspan(0, EARLY_DEPTH * rows.height, color="#eeeeee", zorder=0, label=label)
         if (fpcl := onsets[rows["task"][0]]) is not None:
             axes.axvline(fpcl, color="black", linewidth=0.8, label="Mean FPCL")
-    return _finish(figure, f"{accuracy['model'][0]}: the probe where FPCL falls")
+    return _finish(figure, f"{accuracy['model'][0]}: how reliable the probe is where FPCL falls")
 
 
 def _tasks(

@@ -35,7 +35,7 @@ class ProbeRows:
         """These rows' states, [n, a few layers, d], from the first layer to the last."""
         rows = positions(self.ids, states.ids, states.path)
         step = layers_per_batch(len(rows), states.layer(0).shape[1], pick_device(device))
-        with tqdm(total=states.n_layers, desc="probes", unit="layer", mininterval=5) as progress:
+        with tqdm(total=states.n_layers, desc="probes", unit="layer", delay=3) as progress:
             for start in range(0, states.n_layers, step):
                 layers = range(start, min(start + step, states.n_layers))
                 yield np.stack([states.layer(layer)[rows] for layer in layers], axis=1)

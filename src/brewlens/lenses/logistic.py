@@ -2,7 +2,8 @@
 
 Hidden states are badly conditioned, which is what makes plain L-BFGS slow on them. The L2 penalty
 does not change under rotation, so we solve the same problem along the principal axes, where the
-Hessian is close to its diagonal and that diagonal is a good preconditioner.
+Hessian is close to its diagonal and that diagonal is a good preconditioner. With it, conjugate
+gradients need no more iterations than L-BFGS, and each costs less.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from torch import Tensor
 
 #: Stop when the estimated distance to the minimum is this share of the objective.
 TOLERANCE = 1e-8
-_HISTORY = 10
 #: Iterations between updates of the preconditioner, which cost half an iteration each.
 _REFRESH = 5
 #: Smaller probabilities change nothing, and subnormal ones slow a CPU down.
@@ -58,7 +58,7 @@ class PrincipalAxes:
 
 
 class _Search:
-    """The state of L-BFGS for the layers that are still running, one layer per leading index."""
+    """Preconditioned conjugate gradients for the layers still running, one per leading index."""
 
     def __init__(self, design: Tensor, targets: Tensor, penalty: Tensor) -> None:
         layers, size, _ = design.shape
@@ -70,56 +70,37 @@ class _Search:
         self.scores = self.theta[..., -1:].expand(layers, *targets.shape).contiguous()
         self.objective, self.probs = self._evaluate(self.theta, self.scores)
         self.gradient = self._gradient()
-        self.refresh()
-        # Ring buffers of steps s and gradient changes y, and the products s_i·y_j for i up to j.
-        self.steps = design.new_zeros(layers, _HISTORY, len(targets) * size)
-        self.changes = torch.zeros_like(self.steps)
-        self.products = torch.eye(_HISTORY, device=design.device).repeat(layers, 1, 1)
+        self._refresh()
+        self.direction = self._descent()
 
     def keep(self, running: Tensor) -> None:
         for name, value in vars(self).items():
             if name not in ("targets", "penalty"):
                 setattr(self, name, value[running])
 
-    def refresh(self) -> None:
+    def advance(self, iteration: int) -> None:
+        self._line_search(self.direction)
+        previous, self.gradient = self.gradient, self._gradient()
+        if iteration % _REFRESH == 0:
+            self._refresh()
+        change, descent = self.gradient - previous, self._descent()
+        # Hestenes and Stiefel's weight. Start afresh where it is not positive.
+        beta = -(change * descent).sum((1, 2)) / (change * self.direction).sum((1, 2))
+        beta = beta.nan_to_num(0, 0, 0).clamp(min=0)
+        self.direction = descent.addcmul_(beta[:, None, None], self.direction)
+
+    def _refresh(self) -> None:
         curvature = (self.probs * (1 - self.probs)) @ self.squares.mT
         self.diagonal = curvature + self.penalty.clamp(min=float(self.penalty[0]) * 1e-6)
 
-    def remaining(self) -> Tensor:
-        """Newton's estimate of how far the objective is above its minimum."""
-        return (self.gradient.square() / self.diagonal).sum((1, 2)) / 2
-
-    def advance(self, iteration: int) -> None:
-        direction = self._direction(iteration)
-        step = self._line_search(direction)
-        previous, self.gradient = self.gradient, self._gradient()
-        slot = iteration % _HISTORY
-        self.steps[:, slot] = step.flatten(1)
-        self.changes[:, slot] = (self.gradient - previous).flatten(1)
-        column = (self.changes[:, slot, None] @ self.steps.mT)[:, 0]
-        # Convexity makes s·y positive, unless the step was lost in rounding: then drop the pair.
-        useful = column[:, slot] > 0
-        self.steps[:, slot] *= useful[:, None]
-        self.changes[:, slot] *= useful[:, None]
-        self.products[:, slot] = 0
-        self.products[:, :, slot] = column * useful[:, None]
-        self.products[:, slot, slot] += ~useful
-
-    def _direction(self, iteration: int) -> Tensor:
-        """The two loops of L-BFGS, each as one triangular solve."""
-        age = (torch.arange(_HISTORY, device=self.layer.device) + iteration) % _HISTORY
-        upper, undo = self.products[:, age][:, :, age], age.argsort()
-        gradient = self.gradient.flatten(1)[:, None]
-        solve = torch.linalg.solve_triangular
-        first = solve(upper.mT, (gradient @ self.steps.mT)[..., age], upper=False, left=False)
-        rest = (gradient - first[..., undo] @ self.changes).view_as(self.gradient) / self.diagonal
+    def _descent(self) -> Tensor:
+        """Newton's step under the diagonal. Also notes how much that step would gain."""
+        step = self.gradient / self.diagonal
+        self.remaining = (self.gradient * step).sum((1, 2)) / 2
         # Shifting all classes alike changes no probability, so stay where they sum to zero.
-        rest = (rest - rest.mean(1, keepdim=True)).flatten(1)[:, None]
-        known = first * upper.diagonal(dim1=1, dim2=2)[:, None] - (rest @ self.changes.mT)[..., age]
-        second = solve(upper, known, upper=True, left=False)
-        return -(rest + second[..., undo] @ self.steps).view_as(self.gradient)
+        return step.mean(1, keepdim=True) - step
 
-    def _line_search(self, direction: Tensor) -> Tensor:
+    def _line_search(self, direction: Tensor) -> None:
         """Take Newton's step along `direction`, halved while it raises the objective."""
         shift = direction @ self.design
         centred = shift - (self.probs * shift).sum(1, keepdim=True)
@@ -136,7 +117,6 @@ class _Search:
                 break
             length = torch.where(better[:, None, None], length, length / 2)
         self.theta, self.scores, self.objective, self.probs = theta, scores, objective, probs
-        return length * direction
 
     def _evaluate(self, theta: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
         log_probs = scores.log_softmax(1)
@@ -159,7 +139,7 @@ def _minimise(
     iterations = torch.zeros_like(search.layer)
     converged = torch.zeros_like(search.layer, dtype=torch.bool)
     for iteration in range(max_iterations + 1):
-        done = search.remaining() <= TOLERANCE * search.objective + 1e-12 * targets.shape[1]
+        done = search.remaining <= TOLERANCE * search.objective + 1e-12 * targets.shape[1]
         leaving = done | (iteration == max_iterations)
         if leaving.any():
             layers = search.layer[leaving]
@@ -169,6 +149,4 @@ def _minimise(
                 break
             search.keep(~leaving)
         search.advance(iteration)
-        if iteration % _REFRESH == 0:
-            search.refresh()
     return theta, iterations, converged
