@@ -213,7 +213,7 @@ def test_figures_draw_the_tables_values(evidence):
         (line,) = (line for line in figure.axes[panel].lines if line.get_label().startswith(label))
         return line
 
-    rise = drawn(figures.overprocessing_figure(auc, "weak"), 1, "Measured")
+    rise = drawn(figures.overprocessing_figure(auc, "weak"), 1, "Measured, 95%")
     assert [text.get_text() for text in rise.axes.figure.axes[0].get_yticklabels()] == [
         "loop",
         "words",

@@ -9,7 +9,6 @@ import synthetic
 from playwright.sync_api import expect, sync_playwright
 
 from brewlens import tables
-from brewlens.causal.scoring import SCHEMA
 from brewlens.explorer.content import content
 from brewlens.explorer.page import page
 from brewlens.outcomes.taxonomy import Criteria
@@ -50,7 +49,7 @@ def results(tmp_path_factory):
         for arm, text in said.items()
     ]
     tables.write(pl.DataFrame(rows), folder / "causal" / "deep" / "skipping.parquet", {})
-    tables.write(SCHEMA.to_frame(), folder / "causal" / "deep" / "patching.parquet", {})
+    tables.write(pl.DataFrame(rows).clear(), folder / "causal" / "deep" / "patching.parquet", {})
     return folder
 
 

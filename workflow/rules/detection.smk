@@ -1,4 +1,4 @@
-"""Detecting outcomes without the answer (§3.4 and Appendix G)."""
+# Detecting outcomes without the answer (§3.4 and Appendix G).
 
 DETECTION = "6 Detection"
 
@@ -27,8 +27,6 @@ rule detection:
         "results/timings/detection.tsv"
     conda:
         ANALYSIS_ENV
-    resources:
-        mem_mb=3000,
     params:
         **job("detection", RUN_OUTCOMES | {"statistics": config["statistics"]}),
     shell:
@@ -36,7 +34,6 @@ rule detection:
 
 
 rule detection_model_figures:
-    localrule: True
     input:
         signals=rules.detection.output.detection_signals_parquet,
         auc=rules.detection.output.detection_auc_parquet,
@@ -52,6 +49,7 @@ rule detection_model_figures:
         "results/logs/detection_model_figures/{model}.log",
     benchmark:
         "results/timings/detection_model_figures/{model}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -61,7 +59,6 @@ rule detection_model_figures:
 
 
 rule detection_figures:
-    localrule: True
     input:
         auc=rules.detection.output.detection_auc_parquet,
         accuracy=rules.detection.output.detection_accuracy_parquet,
@@ -74,6 +71,7 @@ rule detection_figures:
         "results/logs/detection_figures.log",
     benchmark:
         "results/timings/detection_figures.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:

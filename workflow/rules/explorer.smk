@@ -1,11 +1,13 @@
-"""One offline page for browsing single samples."""
+# One offline page for browsing single samples.
 
 
 rule explorer:
     input:
         **trajectories_of(MODELS),
         outcomes=rules.outcomes.output.outcomes,
-        interventions=[path.format(model=m) for m in CAUSAL_MODELS for path in INTERVENTIONS.values()],
+        interventions=[
+            path.format(model=m) for m in CAUSAL_MODELS for path in INTERVENTIONS.values()
+        ],
     output:
         page=deliver("results/explorer.html", "0 Summary", "Explorer of single samples"),
     log:
@@ -14,8 +16,6 @@ rule explorer:
         "results/timings/explorer.tsv"
     conda:
         ANALYSIS_ENV
-    resources:
-        mem_mb=3000,
     params:
         **job("explorer", config["explorer"] | {"outcomes": config["outcomes"]}),
     shell:

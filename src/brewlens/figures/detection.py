@@ -1,7 +1,5 @@
 """Figure 9, and the signals and controls behind ground-truth-free detection."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -53,7 +51,7 @@ def signal_figure(signals: pl.DataFrame, model: str) -> Figure:
         axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color="0.93", zorder=0, label="Tail window")
         axes.set(xlabel="Layer", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _finished(figure, f"{model}: signals that need no answer", grid[0])
+    return _finished(figure, f"{model}: signals that need no answer")
 
 
 def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
@@ -62,7 +60,7 @@ def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
     figure, grid = _rows_figure(rows, "task", len(_OVERPROCESSING))
     for axes, (score, title) in zip(grid, _OVERPROCESSING.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)
-    return _finished(figure, f"{model}: telling Overprocessed from Resolved", grid[0])
+    return _finished(figure, f"{model}: telling Overprocessed from Resolved")
 
 
 def discriminant_figure(auc: pl.DataFrame) -> Figure:
@@ -71,7 +69,7 @@ def discriminant_figure(auc: pl.DataFrame) -> Figure:
     figure, grid = _rows_figure(rows, "model", len(_DISCRIMINANTS), columns=2)
     for axes, (score, title) in zip(grid, _DISCRIMINANTS.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)
-    return _finished(figure, "The four discriminants, tasks pooled", grid[0])
+    return _finished(figure, "The four discriminants, tasks pooled")
 
 
 def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
@@ -83,7 +81,7 @@ def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
         _estimates(axes, part, "accuracy")
         _control(axes, part["majority"], "Always the commonest class", "x")
         axes.set(title=title, xlabel="Accuracy")
-    return _finished(figure, "Classifying without the answer, tasks pooled", grid[0])
+    return _finished(figure, "Classifying without the answer, tasks pooled")
 
 
 def lens_figure(lenses: pl.DataFrame) -> Figure:
@@ -102,7 +100,7 @@ def lens_figure(lenses: pl.DataFrame) -> Figure:
         _control(axes, rows.filter(lens_set="shuffled")[metric], "Outcomes shuffled", "x")
         _say_blanks(axes, rows.filter(lens_set="dual"), metric, "too few classes to train on")
         axes.set(xlabel=label)
-    return _finished(figure, "Leaving one lens out, scored on held-out folds", grid[0])
+    return _finished(figure, "Leaving one lens out, scored on held-out folds")
 
 
 def _by_model(table: pl.DataFrame) -> pl.DataFrame:
@@ -116,7 +114,7 @@ def _rows_figure(
 ) -> tuple[Figure, list[Axes]]:
     """Panels that have one row for each value of `column`, and run from 0 to 1."""
     names = rows[column].unique(maintain_order=True).to_list()
-    width = 3.4 + 0.08 * max(map(len, names)) / min(count, columns)
+    width = max(3.8, 3.4 + 0.08 * max(map(len, names)) / min(count, columns))
     figure, grid = theme.panels(count, columns, (width, 1.0 + 0.27 * len(names)), sharey=True)
     for axes in grid:
         axes.set_yticks(range(len(names)), names)
@@ -136,24 +134,33 @@ def _auc_panel(axes: Axes, rows: pl.DataFrame, title: str) -> None:
 def _estimates(axes: Axes, rows: pl.DataFrame, column: str) -> None:
     place, colour = np.arange(rows.height), theme.PALETTE[0]
     axes.hlines(place, rows["low"].to_numpy(), rows["high"].to_numpy(), color=colour)
-    axes.plot(rows[column].to_numpy(), place, "o", color=colour, label="Measured, 95% interval")
+    values, bounded = rows[column].to_numpy(), rows["low"].is_finite().fill_null(False).to_numpy()
+    label = "Measured, 95% interval"
+    axes.plot(np.where(bounded, values, np.nan), place, "o", color=colour, label=label)
+    # Pale, so that a handful of samples does not pass for a precise result.
+    if np.isfinite(alone := np.where(bounded, np.nan, values)).any():
+        axes.plot(alone, place, "o", color=colour, alpha=0.3, label="Measured, no interval")
     _say_blanks(axes, rows, column)
 
 
 def _control(axes: Axes, values: pl.Series, label: str, marker: str) -> None:
-    style = {"color": theme.CONTROL_COLOUR, "markerfacecolor": "none", "markeredgewidth": 1.1}
-    axes.plot(values.to_numpy(), np.arange(len(values)), marker, label=label, **style)
+    place, colour = np.arange(len(values)), theme.CONTROL_COLOUR
+    axes.plot(values.to_numpy(), place, marker, label=label, color=colour, mfc="none", mew=1.1)
 
 
 def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None = None) -> None:
-    box: Mapping[str, object] = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     for place, (value, note) in enumerate(rows.select(column, "note").iter_rows()):
         if value is None:
             axes.text(0.5, place, reason or note, ha="center", va="center", size=7, bbox=box)
 
 
-def _finished(figure: Figure, title: str, labelled: Axes) -> Figure:
-    handles, labels = labelled.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=4)
+def _finished(figure: Figure, title: str) -> Figure:
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=4)
     figure.suptitle(title)
     return figure

@@ -39,7 +39,7 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
     """A row per lens set, for each model and for all models together."""
     runs, programs = evidence.codes("model", "task"), evidence.programs()
     (shuffled,) = shuffled_within(evidence.outcome, runs, 1, np.random.default_rng(seed))
-    table = []
+    table: list[Row] = []
     for scope in (scope for scope in evidence.scopes if scope.task == "all"):
         rows = scope.rows
         held_out, folds = "model and task", grouped_folds(runs[rows], seed)

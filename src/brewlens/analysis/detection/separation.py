@@ -28,7 +28,7 @@ def auc_table(evidence: Evidence, contrasts: Mapping[str, Contrast]) -> pl.DataF
         found[name] = []
         for scope in evidence.scopes:
             side = sides[scope.rows]
-            row = scope.key | {
+            row: Row = scope.key | {
                 "score": name,
                 "positive": contrast.positive,
                 "negative": contrast.against,
