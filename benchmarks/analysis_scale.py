@@ -8,6 +8,7 @@ import contextlib
 import csv
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,9 @@ from typing import Any
 import numpy as np
 import psutil
 import yaml
+from simulated_interventions import write_interventions, write_rewrites
+
+from brewlens.config import validated
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -44,16 +48,22 @@ def simulate(folder: Path, samples_per_config: int, n_models: int) -> dict[str, 
         | {"skill": 0.65 + 0.2 * np.log10(model["size"]), "parameters": int(1e9 * model["size"])}
         for model, layers in zip(models, LAYERS, strict=False)
     }
-    write_results(folder / "results", traits, samples_per_config=samples_per_config, outcomes=False)
-    return {
-        "models": [
-            model if model.get("base") in names else model | {"base": None} for model in models
-        ],
-        "anchor": paper["anchor"] if paper["anchor"] in names else None,
+    config = paper | {
+        "models": [m if m.get("base") in names else m | {"base": None} for m in models],
+        "anchor": paper["anchor"] if paper["anchor"] in names else names[0],
         "benchmark": {"samples_per_config": samples_per_config},
-        "causal": {"models": [], "rewrite": {"models": []}},
         "convergence": {"epochs": 0},
+        "cruxeval": {"enabled": False},
     }
+    results = write_results(folder / "results", traits, samples_per_config=samples_per_config)
+    causal = validated(config, ROOT / "workflow" / "schemas")["causal"]
+    for name in names:
+        write_rewrites(results, name)
+    write_interventions(results, config["anchor"], causal)
+    # The labels were wanted for the interventions. Making them is part of the analysis.
+    shutil.rmtree(results / "outcomes")
+    (results / "outcomes.parquet").unlink()
+    return config
 
 
 def analyse(folder: Path, cores: int) -> tuple[float, float]:

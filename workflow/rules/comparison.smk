@@ -60,7 +60,7 @@ rule model_comparison:
             paper=[f"Table {number}" for number in (13, 53, 55, 56, 57, 58)],
         ),
         **table("base_differences", ACROSS, "Model minus base", paper=["Table 54"]),
-        **table("model_correlations", ACROSS, "Correlations", paper=["Table 53", "Figure 14"]),
+        **table("model_correlations", ACROSS, "Correlations", paper=["Table 53"]),
         **table("no_brewing_scaling", ACROSS, "Power law of no brewing"),
     log:
         "results/logs/model_comparison.log",
@@ -68,8 +68,6 @@ rule model_comparison:
         "results/timings/model_comparison.tsv"
     conda:
         ANALYSIS_ENV
-    resources:
-        mem_mb=2000,
     params:
         **job(
             "model_comparison",
@@ -115,6 +113,7 @@ rule against_paper:
             "model_comparison",
             "skipping_rescue",
             "reinjection_rescue",
+            "patching_flips",
             "patching_jump",
             "detection_auc",
             "detection_lenses",

@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.figures import theme
 
 MARKERS = "osD^vPX*<>"
@@ -26,7 +27,9 @@ def family_of(frame: pl.DataFrame) -> pl.Series:
 
 
 def task_title(task: str) -> str:
-    return "All tasks" if task == "all" else task.replace("_", " ").capitalize()
+    if task in CUE_TASKS:
+        return CUE_TASKS[task].title
+    return "All tasks" if task == "all" else task
 
 
 def numbers(frame: pl.DataFrame, *columns: str) -> list[Any]:

@@ -22,7 +22,7 @@ _BY_TASK = {
     "fjc_norm": "FJC / L",
     "delta_brew_norm": "Brewing duration / L",
     "delta_brew_mean": "Brewing duration (layers)",
-    "flip_jump_pp": "Patching jump at FJC (points)",
+    "flip_at_fjc_pct": "Flipped by patching at FJC (%)",
     "rho_auc": "AUC of ρ",
     "cruxeval_o_accuracy_pct": "CRUXEval-O (%)",
 }
@@ -51,7 +51,7 @@ def against_paper(rows: pl.DataFrame, model: str) -> Figure:
         published, value = numbers(part, "published", "value")
         axes.hlines(at, published, value, PUBLISHED, linewidth=0.6, linestyle=":")
         axes.plot(published, at, "D", color=PUBLISHED, markersize=4.5)
-        digits = 1 if part["metric"][0].endswith(("_pct", "_pp", "_mean")) else 3
+        digits = 1 if part["metric"][0].endswith(("_pct", "_mean")) else 3
         for row, difference in zip(at, part["difference"], strict=True):
             where = axes.get_yaxis_transform()
             axes.text(1.02, row, f"{difference:+.{digits}f}", transform=where, va="center", size=8)

@@ -91,14 +91,19 @@ def from_reinjection_rescue(rescue: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def from_patching_flips(flips: pl.DataFrame) -> pl.DataFrame:
+    """Table 22 at FJC, decoded over the whole vocabulary."""
+    at_fjc = flips.filter(outcome="all", offset=0, decoding="vocabulary")
+    return _rows(at_fjc, "flip_at_fjc_pct", **_RATE)
+
+
 def from_patching_jump(jump: pl.DataFrame) -> pl.DataFrame:
-    """Table 22: decoded over the whole vocabulary."""
+    """The rest of Table 22: means over offsets, whose samples differ, so without intervals."""
     flips = jump.filter(decoding="vocabulary")
     return pl.concat(
         _rows(flips, name, n="n", value=100 * col(source))
         for name, source in (
             ("flip_pre_fjc_pct", "pre_fjc"),
-            ("flip_at_fjc_pct", "at_fjc"),
             ("flip_post_fjc_pct", "post_fjc"),
             ("flip_jump_pp", "jump"),
         )
@@ -154,6 +159,7 @@ COUNTERPARTS = {
     "model_comparison": from_model_comparison,
     "skipping_rescue": from_skipping_rescue,
     "reinjection_rescue": from_reinjection_rescue,
+    "patching_flips": from_patching_flips,
     "patching_jump": from_patching_jump,
     "detection_auc": from_detection_auc,
     "detection_lenses": from_detection_lenses,

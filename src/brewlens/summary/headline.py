@@ -67,7 +67,7 @@ def verdict(cell: dict[str, Any]) -> str | None:
 
 
 def findings(lines: Sequence[Line]) -> Iterator[str]:
-    """How often Resolved and the brewing duration differ from their nulls."""
+    """How often Resolved, no_brewing and the brewing duration differ from their nulls."""
     leaves = [line for line in lines if line.task != POOLED]
     unit = "task" if len(by_model(lines)) == 1 else "model-task pair"
     words = {
@@ -76,7 +76,7 @@ def findings(lines: Sequence[Line]) -> Iterator[str]:
         "within": "not distinguishable from its null",
         None: "without enough samples to tell",
     }
-    for metric in ("resolved_pct", "delta_brew_norm"):
+    for metric in ("resolved_pct", "no_brewing_pct", "delta_brew_norm"):
         found = [verdict(line.cells[metric]) for line in leaves]
         parts = [f"{text} in {found.count(key)}" for key, text in words.items() if key in found]
         parts[0] += f" of {len(leaves)} {unit}{'s' if len(leaves) > 1 else ''}"

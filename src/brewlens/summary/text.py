@@ -13,9 +13,10 @@ _CELL = 12
 _HEADINGS = ("Resolved", "Overproc.", "Misres.", "Unresolved", "No brewing", "Brewing")
 _MARKS = {"above": "+", "below": "-", "within": " ", None: " "}
 _KEY = (
-    "Percent of the samples that brew; No brewing is of all samples, and Brewing, (FJC - FPCL) / L, "
-    "of the model's depth. The null swaps answers within a configuration. + and - mark values "
-    "distinguishably above and below it. n/a: no samples."
+    "Shares are percent of the samples that brew, and No brewing of all samples. Brewing is "
+    "FJC - FPCL in percent of the depth. The null swaps answers within a configuration; + and - "
+    "mark values distinguishably above and below it. Swapped answers that happen to stay right "
+    "carry a real gap into the null, so judge signal by Resolved and No brewing."
 )
 
 

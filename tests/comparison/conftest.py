@@ -1,0 +1,10 @@
+from pathlib import Path
+
+import pytest
+
+from brewlens.paper.published import read_published
+
+
+@pytest.fixture(scope="session")
+def published():
+    return read_published(Path(__file__).parents[2] / "resources" / "published_values.csv")
