@@ -1,0 +1,234 @@
+"""`brewlens trace` against plain hooks and a run's own results, and the examples in the docs."""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+from tiny import save_tiny
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import brewlens
+from brewlens import BrewlensError, cli, tables
+from brewlens.benchmark.cue_bench import CUE_BENCH
+from brewlens.benchmark.sampling import generate
+from brewlens.engine.download import fetch
+from brewlens.outcomes.scores import detection_scores
+from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.trace_command import MAX_PROGRAM_BYTES, program_prompt
+
+ROOT = Path(__file__).parents[2]
+# A tiny model lies in a folder of this name, so that the docs' examples run as they are written.
+MODEL, NAME, TASK = "HuggingFaceTB/SmolLM2-135M", "smollm2-135m", "value_tracking"
+LENSES = f"results/lenses/{NAME}/{TASK}"
+PROMPT = 'x = 4\n# The value of x is "'
+FILES = {
+    "examples": f"results/benchmark/{TASK}.parquet",
+    "folds": f"results/folds/{TASK}.parquet",
+    "model": f"results/models/{NAME}.json",
+    "hidden": f"results/states/{NAME}/{TASK}/hidden.parquet",
+    "weights": f"{LENSES}/probe_weights.parquet",
+    "fits": f"{LENSES}/probe_fits.parquet",
+    "labels": f"results/outcomes/{NAME}/{TASK}.parquet",
+} | {n: f"{LENSES}/{n}.parquet" for n in ("output", "logit_lens", "decoded", "csd", "probe")}
+
+
+def script(name, inputs, outputs, **settings):
+    files = {
+        "wildcards": {"model": NAME, "task": TASK},
+        "named_inputs": {key: FILES[key] for key in inputs.split()},
+        "named_outputs": {key: FILES[key] for key in outputs.split()},
+    }
+    with patch.object(sys, "argv", [name, name, "0", json.dumps(settings), json.dumps(files)]):
+        runpy.run_path(str(ROOT / f"workflow/scripts/{name}.py"))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A run with settings that are not the defaults, made by the workflow's own scripts."""
+    folder = tmp_path_factory.mktemp("run")
+    with chdir(folder):
+        save_tiny(MODEL)
+        task, examples = generate(CUE_BENCH[TASK], samples_per_config=2, seed=0)
+        tables.write(examples, Path(FILES["examples"]), {"task": vars(task)})
+        Path("results/models").mkdir()
+        Path(FILES["model"]).write_text(json.dumps(fetch(MODEL)))
+        model = {"dtype": "float32", "device": "cpu", "trust_remote_code": False}
+        script("folds", "examples", "folds")
+        script("capture", "examples model", "hidden output logit_lens", model=model)
+        script("decode", "examples model hidden output", "decoded", model=model, target='x = "')
+        script("csd", "decoded", "csd", residual_class=True)
+        options = {"residual_class": True, "shuffled_control": False, "seed": 0}
+        script("probes", "examples folds hidden", "probe weights fits", **options)
+        script("label_outcomes", "probe", "labels", misresolved_confidence=0.25)
+        shutil.rmtree("results/states")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(finished):
+    return brewlens.load(finished / MODEL, dtype="float32")
+
+
+@pytest.fixture
+def command(finished, monkeypatch, capsys):
+    monkeypatch.chdir(finished)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["brewlens", *map(str, arguments)])
+        capsys.readouterr()
+        cli.main()
+        return capsys.readouterr().out
+
+    return call
+
+
+def test_the_lenses_equal_plain_forward_passes(finished, model):
+    module = AutoModelForCausalLM.from_pretrained(finished / MODEL).requires_grad_(False)
+    tokenizer = AutoTokenizer.from_pretrained(finished / MODEL)
+    prompt, question = "Is 3 < 5?\nAnswer:", "Answer:"
+    ids = [tokenizer.encode(answer)[0] for answer in (" yes", " no")]
+    traced = brewlens.trace(model, prompt, answers=["yes", "no"], answer_prefix=" ")
+
+    def logits(text, hook, block):
+        with block.register_forward_hook(hook):
+            return module(torch.tensor([tokenizer.encode(text)])).logits[0, -1, ids]
+
+    for layer, block in enumerate(module.model.layers):
+        seen = []
+        logits(prompt, lambda _, __, out, seen=seen: seen.append(out[:, -1:]), block)
+        patched = logits(
+            question, lambda _, __, out, h=seen: torch.cat([out[:, :-1], *h], 1), block
+        )
+        expected = softmax((patched - logits(question, lambda *_: None, block)).numpy())
+        np.testing.assert_allclose(traced.csd[layer], expected, atol=1e-4)
+        lens = module.lm_head(module.model.norm(seen[0]))[0, 0, ids]
+        np.testing.assert_allclose(traced.logit_lens[layer], softmax(lens.numpy()), atol=1e-4)
+    assert (traced.question, traced.probe, traced.outcome) == (question, None, None)
+
+
+def test_a_sample_of_the_run_gets_the_runs_lenses_and_label(finished, model):
+    stored = read_trajectories(finished / "results", NAME, TASK)
+    scores = detection_scores(stored.probe, stored.csd, 10)
+    labels = tables.read(finished / FILES["labels"]).with_row_index()
+    picked = labels.group_by("outcome", maintain_order=True).head(3)
+    assert picked["outcome"].n_unique() >= 3
+    for label in picked.iter_rows(named=True):
+        row, answer = label["index"], label["answer"]
+        prompt = stored.samples["prompt"][row]
+        traced = brewlens.trace(model, prompt, answer=answer, probes=finished / LENSES)
+        for name, probs in traced.lenses.items():
+            np.testing.assert_allclose(probs, getattr(stored, name)[row], atol=1e-3)
+        for name in ("fpcl", "fjc", "delta_brew", "outcome", "output"):
+            assert getattr(traced, name) == label[name]
+        assert traced.scores["rho_geo"] == pytest.approx(scores["rho_geo"][row], abs=1e-3)
+
+
+def test_a_training_row_is_pointed_out(finished, model, caplog):
+    brewlens.trace(model, PROMPT, probes=finished / LENSES)
+    assert "training rows" not in caplog.text
+    residual = tables.read(finished / FILES["examples"])["prompt"][-1]
+    brewlens.trace(model, residual, probes=finished / LENSES)
+    assert "training rows" in caplog.text
+
+
+def test_probes_of_other_weights_are_refused(finished, tmp_path):
+    with pytest.raises(BrewlensError, match="fitted on another model"):
+        brewlens.trace(save_tiny(tmp_path, seed=1), PROMPT, probes=finished / LENSES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"answer": 12}, "not in the answer set"),
+        ({"answers": ["1"]}, "two or more different"),
+        ({"answers": ["1", "2", "1"]}, "two or more different"),
+        ({"answers": ["1", "12"]}, "not a single token"),
+        ({"question": ""}, "is empty"),
+        ({"probes": LENSES, "answers": ["0", "1"]}, "Leave the answer set out"),
+        ({"probes": "results"}, f"one of: {LENSES}"),
+    ],
+)
+def test_bad_requests_are_refused(finished, model, options, message):
+    with chdir(finished), pytest.raises(BrewlensError, match=message):
+        brewlens.trace(model, PROMPT, **options)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_examples_in_the_docs_run(command):
+    program, example = blocks("trace.md", "python")
+    Path("program.py").write_text(program)
+    plain, probed, words = (command(*shlex.split(line)[1:]) for line in blocks("trace.md", "sh"))
+    saved = json.loads(Path("trace.json").read_text())
+    assert saved["prompt"] == program + '# The value of result is "'
+    assert f"Outcome: {saved['outcome']}" in probed
+    assert "Outcome" not in plain
+    assert len(re.findall(r"^ +\d (?: +(?:yes|no) +[01]\.\d\d \S*){2}", words, re.MULTILINE)) == 4
+    assert Path("trace.png").read_bytes().startswith(b"\x89PNG")
+    exec(example, {})
+    assert Path("trace.pdf").read_bytes().startswith(b"%PDF")
+    exec(*blocks("probes.md", "python"), made := {})
+    assert made["probs"].shape == (40, 4, 3)
+
+
+def test_a_prompt_stays_text(command, tmp_path):
+    prompt = '[/bold] :smile: \x1b[2J\nx = "'
+    shown = command("trace", "--model", MODEL, "--prompt", prompt)
+    assert shown.startswith("[/bold] :smile: \\x1b[2J\n")
+    prompt, plot = '$\\nocommand$ = "', tmp_path / "a.svg"
+    printed = command("trace", "--model", MODEL, "--prompt", prompt, "--json", "-", "--plot", plot)
+    assert json.loads(printed)["prompt"] == prompt
+    assert list(tmp_path.iterdir()) == [plot]
+
+
+@pytest.mark.parametrize(
+    ("content", "variable", "code", "asked"),
+    [
+        (b"raise SystemExit\na = 1\nprint(a)\n", None, "raise SystemExit\na = 1\nprint(a)", "a"),
+        (b"\xef\xbb\xbfif a:\r\n    b = 1\r\nc += 2\r\n", None, "if a:\n    b = 1\nc += 2", "c"),
+        (b"a: int = 1\nb: int", None, "a: int = 1\nb: int", "a"),
+        (b'a = b = 1\n# The value of b is "\n', None, "a = b = 1", "b"),
+        (b'a = b = 1\n# The value of b is "\n', "a", "a = b = 1", "a"),
+        (b"let a = 1;", "a", "let a = 1;", "a"),
+    ],
+)
+def test_a_program_file_becomes_a_prompt_without_running(tmp_path, content, variable, code, asked):
+    (tmp_path / "p.py").write_bytes(content)
+    assert program_prompt(tmp_path / "p.py", variable) == f'{code}\n# The value of {asked} is "'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"print(1)", "assigns no variable"),
+        (b"def (", "does not parse"),
+        (b"a = '\xff'", "UTF-8"),
+        (b"#" * (MAX_PROGRAM_BYTES + 1), "bytes"),
+    ],
+    ids=["no variable", "syntax", "encoding", "size"],
+)
+def test_an_unusable_program_file_is_refused(tmp_path, content, message):
+    (tmp_path / "p.py").write_bytes(content)
+    with pytest.raises(BrewlensError, match=message):
+        program_prompt(tmp_path / "p.py", None)
+
+
+def test_the_command_and_the_solver_import_little():
+    check = (
+        "import sys, brewlens.trace_command; assert not {'numpy', 'torch'} & set(sys.modules); "
+        "import brewlens.lenses.probe; assert not {'polars', 'pyarrow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", check], check=True)
