@@ -44,7 +44,7 @@ def statistics_of(traced):
 
 def test_a_trajectory_claims_only_what_it_can_know():
     probe, csd = np.eye(3)[[0, 1, 1, 1]], np.eye(3)[[0, 0, 1, 2]]
-    prompt = "cost = '$\\frac{$'\n" * 40
+    prompt = "cost = '$\\frac{$'\n" * 40 + "long " * 30
     both = {"probe": probe, "csd": csd}
     known = trajectory_figure(prompt, "ABC", both, "C", answer="B")
     assert "Overprocessed: answer 'B', output 'C', FPCL 1, FJC 2" in words(known)
@@ -86,7 +86,7 @@ def test_figures_say_what_a_bare_run_lacks():
     assert NO_DIMENSION in words(difficulty_scaling(*run))
     assert "n = 0" in words(outcome_controls(*run))
     examples = {"no_brewing": (traced, 0)}
-    assert "No sample is Resolved." in words(outcome_trajectories("model", examples, Criteria()))
+    assert "the outcome Resolved." in words(outcome_trajectories("model", examples, Criteria()))
 
 
 def test_the_rules_run_on_one_model_and_one_task(tmp_path):

@@ -69,6 +69,7 @@ def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
     y = np.arange(rows.height)
     low, high = column(rows, "null_low"), column(rows, "null_high")
     axes.use_sticky_edges = False
+    axes.locator_params(axis="x", nbins=4)
     axes.barh(y, high - low, 0.75, low, color=_NULL, linewidth=0)
     axes.vlines(column(rows, "null_mean"), y - 0.375, y + 0.375, theme.CONTROL_COLOUR, lw=1)
     axes.hlines(y, column(rows, "ci_low"), column(rows, "ci_high"), colour, linewidth=2.5)

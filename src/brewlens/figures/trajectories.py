@@ -20,7 +20,7 @@ from brewlens.outcomes.trajectories import Trajectories
 Lenses = Mapping[str, NDArray[Any]]
 
 _BREWING, _TAIL = "#F0E442", "#E8E8E8"
-_MAX_LINES, _MAX_WIDTH = 20, 62
+_MAX_LINES, _WIDTH = 19, 58
 
 
 def trajectory_figure(
@@ -56,7 +56,7 @@ def outcome_trajectories(
     for outcome, (text, curves) in zip(OUTCOMES, grid, strict=True):
         if outcome not in examples:
             text.set_axis_off()
-            theme.say_empty(curves, f"No sample is {theme.outcome_name(outcome)}.")
+            theme.say_empty(curves, f"No sample has the outcome {theme.outcome_name(outcome)}.")
             continue
         traced, row = examples[outcome]
         sample = traced.samples.row(row, named=True)
@@ -120,12 +120,12 @@ def _mark_onsets(axes: Axes, fpcl: float, fjc: float) -> str:
 
 
 def _draw_prompt(axes: Axes, prompt: str, title: str) -> None:
-    lines = [line for line in prompt.expandtabs(4).splitlines() if line.strip()]
+    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="      ↪ ", tabsize=4)
+    lines = [part for line in prompt.splitlines() for part in wrapper.wrap(line)]
     if len(lines) > _MAX_LINES:
         lines = ["…", *lines[1 - _MAX_LINES :]]
-    shown = [line if len(line) <= _MAX_WIDTH else line[: _MAX_WIDTH - 1] + "…" for line in lines]
     size = 7.5 if len(lines) <= 14 else 6
-    text = axes.text(0, 1, "\n".join(shown), family="DejaVu Sans Mono", size=size, va="top")
+    text = axes.text(0, 1, "\n".join(lines), family="DejaVu Sans Mono", size=size, va="top")
     text.set_in_layout(False)
     axes.set_title(textwrap.fill(title, 60, max_lines=2), loc="left", size=8)
     axes.set_axis_off()
