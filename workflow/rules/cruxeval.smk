@@ -1,1 +1,116 @@
-"""cruxeval"""
+"""CRUXEval-O: an outside benchmark with free-text answers, beside the Resolved share."""
+
+from brewlens.benchmark.sources import content_digest
+
+CRUXEVAL = config["cruxeval"]
+
+
+def cruxeval_subset_settings():
+    own_files = [Path(CRUXEVAL[key]).expanduser() for key in ("data", "template") if CRUXEVAL[key]]
+    try:
+        # As a parameter, not an input: new content reruns the models, and a touch does not.
+        content = content_digest(own_files)
+    except BrewlensError as error:
+        sys.exit(f"brewlens: cruxeval: {error}")
+    return {key: CRUXEVAL[key] for key in ("data", "template", "items", "seed")} | {"content": content}
+
+
+def cruxeval_model_settings(wildcards):
+    model = ALL_MODELS[wildcards.model]
+    return {
+        # Generation calls the model itself, so there is no faster engine to check on loading.
+        "model": {key: model[key] for key in ("dtype", "device", "trust_remote_code")} | {"engine": "nnsight"},
+        "max_new_tokens": CRUXEVAL["max_new_tokens"],
+    }
+
+
+if CRUXEVAL["enabled"]:
+
+    rule cruxeval_download:
+        localrule: True
+        output:
+            data="results/cruxeval/test.jsonl",
+        log:
+            "results/logs/cruxeval_download.log",
+        benchmark:
+            "results/timings/cruxeval_download.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("cruxeval_download"),
+        shell:
+            RUN_SCRIPT
+
+    rule cruxeval_items:
+        localrule: True
+        input:
+            data=[] if CRUXEVAL["data"] else rules.cruxeval_download.output.data,
+        output:
+            subset="results/cruxeval/items.parquet",
+        log:
+            "results/logs/cruxeval_items.log",
+        benchmark:
+            "results/timings/cruxeval_items.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("cruxeval_items", cruxeval_subset_settings()),
+        shell:
+            RUN_SCRIPT
+
+    rule cruxeval_generate:
+        input:
+            subset=rules.cruxeval_items.output.subset,
+            model=DOWNLOADED,
+        output:
+            completions="results/cruxeval/{model}/completions.parquet",
+        log:
+            "results/logs/cruxeval_generate/{model}.log",
+        benchmark:
+            "results/timings/cruxeval_generate/{model}.tsv"
+        conda:
+            MODEL_ENV
+        threads: TORCH_THREADS
+        resources:
+            **model_resources(),
+        params:
+            **job("cruxeval_generate", cruxeval_model_settings),
+        shell:
+            RUN_SCRIPT
+
+    rule cruxeval_scores:
+        localrule: True
+        input:
+            subset=rules.cruxeval_items.output.subset,
+            completions=expand(rules.cruxeval_generate.output.completions, model=ALL_MODELS),
+        output:
+            **table("cruxeval_accuracy", "9 CRUXEval-O", "Accuracy", paper=["Table 59"]),
+            answers="results/cruxeval/answers.parquet",
+        log:
+            "results/logs/cruxeval_scores.log",
+        benchmark:
+            "results/timings/cruxeval_scores.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("cruxeval_scores"),
+        shell:
+            RUN_SCRIPT
+
+    rule cruxeval_ranking:
+        localrule: True
+        input:
+            accuracy=rules.cruxeval_scores.output.cruxeval_accuracy_parquet,
+            outcomes="results/outcomes.parquet",
+        output:
+            **table("cruxeval_ranking", "9 CRUXEval-O", "Accuracy against Resolved"),
+        log:
+            "results/logs/cruxeval_ranking.log",
+        benchmark:
+            "results/timings/cruxeval_ranking.tsv"
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("cruxeval_ranking"),
+        shell:
+            RUN_SCRIPT

@@ -78,8 +78,9 @@ def _named(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:
 def _delimited(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
     delimiter, title_lines = _find_header(text, path)
-    lines = islice(io.StringIO(text), title_lines, None)
-    rows = csv.reader(lines, delimiter=delimiter, strict=True)
+    lines = list(io.StringIO(text))[title_lines:]
+    padded = _is_padded(lines, delimiter)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
     row, line = title_lines + 1, title_lines + 1
 
     def place() -> str:
@@ -95,7 +96,7 @@ def _delimited(path: Path) -> Iterator[tuple[str, Any]]:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise BrewlensError(
                     f"{place()}: {len(cells)} cells under {len(header)} headers. A cell that holds "
-                    f"{delimiter!r} or a line break must be in quotes, with no space before them."
+                    f"{delimiter!r} or a line break must be in quotes."
                 )
             if cells != header:  # Joined files repeat it.
                 yield place(), _named(zip_longest(header, cells, fillvalue=""), place())
@@ -112,13 +113,22 @@ def _find_header(text: str, path: Path) -> tuple[str, int]:
     for number, line in enumerate(islice(io.StringIO(text), MAX_TITLE_ROWS + 1)):
         for delimiter in ",;\t|":
             with suppress(csv.Error):  # Then it is not the header.
-                cells = next(csv.reader([line], delimiter=delimiter))
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 if {"prompt", "answer"} <= set(map(column_name, cells)):
                     return delimiter, number
     first = text.lstrip().partition("\n")[0]
     raise BrewlensError(
         f"{path} needs a header row with `prompt` and `answer` columns. It starts: {first!r:.80}"
     )
+
+
+def _is_padded(lines: list[str], delimiter: str) -> bool:
+    """Whether the whole file is typed as `a, b, c`. Otherwise a leading space is a prompt's own."""
+    if f"{delimiter} " not in lines[0]:
+        return False
+    mark = re.escape(delimiter)
+    unquoted = re.sub(rf'(?m)(^|{mark}) *"[^"]*(?:""[^"]*)*"', r"\1", "".join(lines))
+    return not re.search(rf"{mark}[^ \n{mark}]", unquoted)
 
 
 def _parse_json(text: str, where: str) -> Any:

@@ -88,6 +88,8 @@ def _fill(
                 f"The generator of {task.name} returned a {type(sample).__name__}. It must return "
                 "a Program, a Prompt (both in brewlens.benchmark.protocol) or None."
             )
+        if not isinstance(sample.prompt, str) or not sample.prompt.strip():
+            raise BrewlensError(f"The generator of {task.name}: a prompt needs some text: {sample}")
         if (str(sample.answer) not in task.answers) == residual:
             return {
                 "id": f"{task.name}/{slot}",

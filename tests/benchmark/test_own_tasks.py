@@ -1,0 +1,156 @@
+import sys
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+
+from brewlens.benchmark.dataset import load_dataset
+from brewlens.benchmark.own_generator import load_generator
+from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
+from brewlens.benchmark.sampling import generate
+from brewlens.benchmark.sources import generator_digest
+from brewlens.config import validated
+from brewlens.errors import BrewlensError
+from brewlens.task import Task
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = yaml.safe_load((ROOT / "resources/examples/config.yaml").read_text())
+
+
+@pytest.fixture(autouse=True)
+def in_the_project(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def entry(kind, **keys):
+    config = {"models": [{"name": "m", "id": "m"}], kind: [{"name": "mine", **keys}]}
+    return validated(config, ROOT / "workflow/schemas")[kind][0]
+
+
+def dataset(folder, rows, **keys):
+    pl.DataFrame(rows).write_csv(folder / "mine.csv")
+    return load_dataset(entry("datasets", path=str(folder / "mine.csv"), **keys))
+
+
+def test_the_example_data_set_is_right():
+    task, frame = load_dataset(entry("datasets", **EXAMPLE["datasets"][0]))
+    assert task.continuations == (" True", " False")
+    assert task.primary_dimension == "form"
+    assert list(Counter(frame.select("config", "answer").rows()).values()) == [5] * 18
+    for prompt, question, answer in frame.select("prompt", "question", "answer").rows():
+        scope = {}
+        exec(prompt, scope)
+        assert str(scope[question.split()[-2]]) == answer
+
+
+def test_the_example_generator():
+    task, frame = generate(load_generator(entry("generators", **EXAMPLE["generators"][0])), 10, 0)
+    assert (frame.height, frame["residual"].sum()) == (40, 0)
+    assert set(frame["answer"]) == set(task.answers) == {"red", "green", "blue"}
+    assert frame.schema["swaps"] == pl.Int64
+
+
+def test_dimensions_and_program_keys(tmp_path):
+    marker = tmp_path / "ran"
+    codes = [f"a = open({str(marker)!r}, 'w')", f"b = open({str(marker)!r}, 'w')", "int x;", "c=1"]
+    rows = {
+        "prompt": [f"{code}\n?" for code in codes],
+        "code": codes,
+        "answer": 1,
+        "group": [None, None, None, "g"],
+        "Tree Depth": [10, 2, 2, 10],
+        "kind": ["z", "a", "z", "a"],
+    }
+    task, frame = dataset(tmp_path, rows, dimensions=["kind", "Tree Depth"])
+    assert task.dimensions == {"kind": ["z", "a"], "tree_depth": [2, 10]}
+    assert frame["config"].to_list() == ["z/10", "a/2", "z/2", "a/10"]
+    renamed, again, other_language, grouped = frame["program"]
+    assert renamed == again != other_language
+    assert grouped == "g"
+    assert not marker.exists()
+    assert set(dataset(tmp_path, rows)[1]["config"]) == {"all"}
+
+
+def test_a_sample_keeps_proportions_and_nests(tmp_path):
+    rows = [
+        {"prompt": f"p{i}", "answer": 1, "split": "train" if i % 5 else "eval", "kind": i % 2}
+        for i in range(200)
+    ]
+    small, large, other = (
+        dataset(tmp_path, rows, dimensions=["kind"], sample=size, seed=seed)[1]
+        for size, seed in ((20, 0), (50, 0), (20, 1))
+    )
+    assert sorted(Counter(small.select("split", "kind").rows()).values()) == [2, 2, 8, 8]
+    assert set(small["id"]) < set(large["id"])
+    assert set(small["id"]) != set(other["id"])
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys", "message"),
+    [
+        ({"split": "train"}, {}, "rows to score"),
+        ({}, {"dimensions": ["depth"]}, "row 2: `depth` is missing"),
+        ({"depth": 3}, {"dimensions": {"depth": [1, 2]}}, "the level 3"),
+        ({"depth": range(60)}, {"dimensions": ["depth"]}, "60 levels"),
+        ({"model": "x"}, {"dimensions": ["model"]}, "Rename the dimension"),
+        ({}, {"primary_dimension": "depth"}, "not among its dimensions"),
+        ({}, {"answers": [1, "1"]}, "twice"),
+        ({}, {"answers": ["A", "B"]}, "row 2: the answer '1'"),
+    ],
+)
+def test_bad_data_sets(tmp_path, columns, keys, message):
+    with pytest.raises(BrewlensError, match=message):
+        dataset(tmp_path, {"prompt": [f"p{i}" for i in range(60)], "answer": 1, **columns}, **keys)
+
+
+def test_prompts_residual_rows_and_empty_slots(caplog):
+    def draw(rng, residual, size):
+        answer = "maybe" if residual else rng.choice(["yes", "no"])
+        return Prompt(f"{rng.random()}\nSo?", answer, group=size) if size == "small" else None
+
+    task = Task("mine", "Mine", ("yes", "no"), dimensions={"size": ["small", "large"]})
+    _, frame = generate(TaskGenerator(task, draw, residual=True), 6, 0)
+    assert frame["residual"].to_list() == [False] * 6 + [True] * 3
+    assert frame.select("question", "program", "code").unique().rows() == [("So?", "small", None)]
+    assert "6 of 6 slots of large are empty" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        (Program("x = 1 + 1", "x", 3), "running its program gives 2"),
+        (Program("import os\nx = 1", "x", 1), "without imports"),
+        (Program("y = 1", "x", 1), "does not set x"),
+        (Prompt("p", "cat"), "no sample with an answer among"),
+        (Prompt("", 1), "needs some text"),
+        ({"prompt": "p", "answer": 1}, "returned a dict"),
+    ],
+)
+def test_bad_generators(sample, message):
+    with pytest.raises(BrewlensError, match=message):
+        generate(TaskGenerator(Task("mine", "Mine"), lambda rng, residual: sample), 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("drw", "no function 'drw'"), ("draw", r"be draw\(rng, residual\)")]
+)
+def test_a_function_that_does_not_fit(name, message):
+    with pytest.raises(BrewlensError, match=message):
+        load_generator(entry("generators", function=f"resources/examples/swaps.py:{name}"))
+
+
+def test_a_generators_digest_follows_its_imports(tmp_path):
+    def digest(folder, helper, unrelated):
+        folder.mkdir()
+        (folder / "task.py").write_text("import random\nfrom helper import X")
+        (folder / "helper.py").write_text(helper)
+        (folder / "unrelated.py").write_text(unrelated)
+        return generator_digest(folder / "task.py")
+
+    first = digest(tmp_path / "a", "X = 1", "")
+    assert first == digest(tmp_path / "b", "X = 1", "Y = 2") != digest(tmp_path / "c", "X = 2", "")
+    with pytest.raises(BrewlensError, match=r"helper\.py"):
+        digest(tmp_path / "d", "X = (", "")

@@ -1,0 +1,24 @@
+"""Choose the CRUXEval items and write their prompts."""
+
+from pathlib import Path
+
+from brewlens import tables
+from brewlens.benchmark.sources import content_digest
+from brewlens.cruxeval.items import BUILT_IN_TEMPLATE, select_items
+from brewlens.job import Job, run
+
+
+def main(job: Job) -> None:
+    local, own, seed = (job.settings[key] for key in ("data", "template", "seed"))
+    data = Path(local).expanduser() if local else job.input("data")
+    template = Path(own).expanduser() if own else BUILT_IN_TEMPLATE
+    items = select_items(data, template, job.settings["items"], seed)
+    provenance = job.provenance(
+        seed=seed,
+        data=content_digest([data]),
+        template=f"{template.name if own else 'built-in'} ({content_digest([template])})",
+    )
+    tables.write(items, job.output("subset"), provenance)
+
+
+run(main)
