@@ -13,7 +13,7 @@ def commit(files):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Serves `server.repos`: {id: {branch: {file name: bytes}}}. The owner "gated" refuses files."""
+    """Serves `server.repos`: {id: {branch: {file: bytes}}}. Owner "gated" withholds files."""
 
     def do_GET(self):
         route = r"(?:/api/models)?/([^/]+/[^/]+)/(revision|tree|resolve)/([^/?]+)/?([^?]*)"

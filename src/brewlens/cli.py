@@ -10,6 +10,7 @@ from brewlens.errors import BrewlensError
 from brewlens.files import write_text
 
 SLURM_PROFILE = Path("profiles/slurm")
+EDITABLE = ("config/*.*", "profiles/slurm/*.yaml", "resources/examples/*.*")
 
 
 def workflow_root() -> Path:
@@ -21,7 +22,7 @@ def workflow_root() -> Path:
 def init(folder: Path) -> None:
     """Copy what a user edits, laid out as in a checkout. Existing files are left as they are."""
     root = workflow_root()
-    for source in sorted([*root.glob("config/*.*"), *root.glob(f"{SLURM_PROFILE}/*.yaml")]):
+    for source in sorted(path for pattern in EDITABLE for path in root.glob(pattern)):
         target = folder / source.relative_to(root)
         if target.exists():
             print(f"kept  {target}")
@@ -60,7 +61,7 @@ def _parser(with_trace: bool) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"brewlens {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    starter = commands.add_parser("init", help="write an editable config and SLURM profile")
+    starter = commands.add_parser("init", help="write an editable config, with examples")
     starter.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
     commands.add_parser(
         "run",

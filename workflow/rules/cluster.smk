@@ -1,4 +1,4 @@
-"""What applies to every rule, so the Snakefile includes it last: the site, and failures."""
+# What applies to every rule, so the Snakefile includes it last: the site, and failures.
 
 from brewlens.failures import FailedJob, explain
 

@@ -1,4 +1,4 @@
-"""Models are fetched on the submit host, because compute nodes are often offline."""
+# Models are fetched on the submit host, because compute nodes are often offline.
 
 from brewlens.engine.download import folder_digest
 
@@ -16,13 +16,13 @@ def download_settings(wildcards):
 
 
 rule download:
-    localrule: True
     output:
         model=DOWNLOADED,
     log:
         "results/logs/download/{model}.log",
     benchmark:
         "results/timings/download/{model}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:

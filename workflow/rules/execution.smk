@@ -1,4 +1,4 @@
-"""How a job is started, and what it asks of the machine."""
+# How a job is started, and what it asks of the machine.
 
 import math
 

@@ -1,0 +1,113 @@
+"""A disposable copy of the project, in which tests run the whole workflow on tiny models."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[1]
+PARTS = "Snakefile pyproject.toml README.md LICENSE config envs profiles resources src workflow"
+# The twins are the one pair of tasks that brings in every rule.
+TASKS = ["loop", "loop_unrolled"]
+GPU_RULES = {
+    *("capture", "decode", "intervene", "twins", "cruxeval_generate"),
+    *("probes", "probe_training"),
+}
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    rule: str
+    model: str | None
+    task: str | None
+    resources: dict[str, str] = field(compare=False)
+
+
+def planned_jobs(dry_run_output):
+    jobs = set()
+    for rule, body in re.findall(r"^(?:local)?rule (\w+):\n((?: .*\n)+)", dry_run_output, re.M):
+        wildcards, resources = (
+            dict(re.findall(r"(\w+)=([^,]+)", "".join(re.findall(rf"^ +{key}: (.*)", body, re.M))))
+            for key in ("wildcards", "resources")
+        )
+        jobs.add(PlannedJob(rule, wildcards.get("model"), wildcards.get("task"), resources))
+    return jobs
+
+
+def tiny_config(*names):
+    """A small run on the models that `Checkout.add_model` saves under these names."""
+    return {
+        "models": [{"name": name, "id": f"models/{name}", "size": 0.001} for name in names],
+        "tasks": TASKS,
+        "benchmark": {"samples_per_config": 5},
+        "statistics": {"resamples": 50, "permutations": 10},
+        "causal": {"models": "anchor", "rewrite": {"models": "anchor"}},
+    }
+
+
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+
+    @classmethod
+    def create(cls, folder):
+        folder.mkdir(exist_ok=True)
+        for part in PARTS.split():
+            if (ROOT / part).is_dir():
+                ignored = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(ROOT / part, folder / part, ignore=ignored)
+            else:
+                shutil.copy(ROOT / part, folder)
+        (folder / "slurm").symlink_to((ROOT / "slurm").readlink())
+        return cls(folder)
+
+    def copy(self, folder):
+        return Checkout(shutil.copytree(self.folder, folder, symlinks=True))
+
+    def add_model(self, name, architecture="llama", seed=0):
+        from tiny import save_tiny  # Here, so that tests without a model import no torch.
+
+        save_tiny(self.folder / "models" / name, architecture, seed=seed)
+
+    @property
+    def results(self):
+        return self.folder / "results"
+
+    @property
+    def config(self):
+        return yaml.safe_load((self.folder / "config/config.yaml").read_text())
+
+    def configure(self, **keys):
+        """Replace top-level keys of config/config.yaml."""
+        (self.folder / "config/config.yaml").write_text(yaml.safe_dump(self.config | keys))
+
+    def edit(self, path, line="EDITED = True"):
+        source = self.folder / path
+        source.write_text(f"{source.read_text()}\n{line}\n")
+
+    def start(self, *options, env=None, output=subprocess.PIPE):
+        inherited = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
+        own = {"PYTHONPATH": str(self.folder / "src"), "HF_HUB_OFFLINE": "1"}
+        return subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *options],
+            cwd=self.folder,
+            env=inherited | own | (env or {}),
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def snakemake(self, *options, succeeds=True, env=None):
+        process = self.start(*options, env=env)
+        output, _ = process.communicate()
+        assert (process.returncode == 0) == succeeds, output[-6000:]
+        return output
+
+    def plan(self, *options, env=None):
+        """The jobs that a run would start."""
+        return planned_jobs(self.snakemake("--dry-run", *options, env=env))
