@@ -1,4 +1,4 @@
-"""CRUXEval-O: an outside benchmark with free-text answers, beside the Resolved share."""
+# CRUXEval-O: an outside benchmark with free-text answers, beside the Resolved share.
 
 from brewlens.benchmark.sources import content_digest
 
@@ -12,14 +12,17 @@ def cruxeval_subset_settings():
         content = content_digest(own_files)
     except BrewlensError as error:
         sys.exit(f"brewlens: cruxeval: {error}")
-    return {key: CRUXEVAL[key] for key in ("data", "template", "items", "seed")} | {"content": content}
+    return {key: CRUXEVAL[key] for key in ("data", "template", "items", "seed")} | {
+        "content": content
+    }
 
 
 def cruxeval_model_settings(wildcards):
     model = ALL_MODELS[wildcards.model]
     return {
         # Generation calls the model itself, so there is no faster engine to check on loading.
-        "model": {key: model[key] for key in ("dtype", "device", "trust_remote_code")} | {"engine": "nnsight"},
+        "model": {key: model[key] for key in ("dtype", "device", "trust_remote_code")}
+        | {"engine": "nnsight"},
         "max_new_tokens": CRUXEVAL["max_new_tokens"],
     }
 
@@ -27,13 +30,13 @@ def cruxeval_model_settings(wildcards):
 if CRUXEVAL["enabled"]:
 
     rule cruxeval_download:
-        localrule: True
         output:
             data="results/cruxeval/test.jsonl",
         log:
             "results/logs/cruxeval_download.log",
         benchmark:
             "results/timings/cruxeval_download.tsv"
+        localrule: True
         conda:
             ANALYSIS_ENV
         params:
@@ -42,7 +45,6 @@ if CRUXEVAL["enabled"]:
             RUN_SCRIPT
 
     rule cruxeval_items:
-        localrule: True
         input:
             data=[] if CRUXEVAL["data"] else rules.cruxeval_download.output.data,
         output:
@@ -51,6 +53,7 @@ if CRUXEVAL["enabled"]:
             "results/logs/cruxeval_items.log",
         benchmark:
             "results/timings/cruxeval_items.tsv"
+        localrule: True
         conda:
             ANALYSIS_ENV
         params:
@@ -79,7 +82,6 @@ if CRUXEVAL["enabled"]:
             RUN_SCRIPT
 
     rule cruxeval_scores:
-        localrule: True
         input:
             subset=rules.cruxeval_items.output.subset,
             completions=expand(rules.cruxeval_generate.output.completions, model=ALL_MODELS),
@@ -90,6 +92,7 @@ if CRUXEVAL["enabled"]:
             "results/logs/cruxeval_scores.log",
         benchmark:
             "results/timings/cruxeval_scores.tsv"
+        localrule: True
         conda:
             ANALYSIS_ENV
         params:
@@ -98,7 +101,6 @@ if CRUXEVAL["enabled"]:
             RUN_SCRIPT
 
     rule cruxeval_ranking:
-        localrule: True
         input:
             accuracy=rules.cruxeval_scores.output.cruxeval_accuracy_parquet,
             outcomes="results/outcomes.parquet",
@@ -108,6 +110,7 @@ if CRUXEVAL["enabled"]:
             "results/logs/cruxeval_ranking.log",
         benchmark:
             "results/timings/cruxeval_ranking.tsv"
+        localrule: True
         conda:
             ANALYSIS_ENV
         params:

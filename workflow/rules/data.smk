@@ -1,4 +1,4 @@
-"""Examples: CUE-Bench, users' generators and users' files, and statistics about them."""
+# Examples: CUE-Bench, users' generators and users' files, and statistics about them.
 
 from brewlens.benchmark.sources import content_digest, data_files, generator_digest
 
@@ -33,7 +33,6 @@ def one_of(names):
 
 
 rule cue_bench:
-    localrule: True
     output:
         examples=EXAMPLES,
     log:
@@ -42,6 +41,7 @@ rule cue_bench:
         "results/timings/cue_bench/{task}.tsv"
     wildcard_constraints:
         task=one_of(config["tasks"]),
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -51,7 +51,6 @@ rule cue_bench:
 
 
 rule dataset:
-    localrule: True
     output:
         examples=EXAMPLES,
     log:
@@ -60,6 +59,7 @@ rule dataset:
         "results/timings/dataset/{task}.tsv"
     wildcard_constraints:
         task=one_of(DATASETS),
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -69,7 +69,6 @@ rule dataset:
 
 
 rule generator:
-    localrule: True
     output:
         examples=EXAMPLES,
     log:
@@ -78,6 +77,7 @@ rule generator:
         "results/timings/generator/{task}.tsv"
     wildcard_constraints:
         task=one_of(GENERATORS),
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -87,7 +87,6 @@ rule generator:
 
 
 rule benchmark_statistics:
-    localrule: True
     input:
         examples=expand(EXAMPLES, task=TASKS),
         folds=expand("results/folds/{task}.parquet", task=TASKS),
@@ -100,6 +99,7 @@ rule benchmark_statistics:
         "results/logs/benchmark_statistics.log",
     benchmark:
         "results/timings/benchmark_statistics.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
@@ -109,7 +109,6 @@ rule benchmark_statistics:
 
 
 rule benchmark_figure:
-    localrule: True
     input:
         distribution=rules.benchmark_statistics.output.answer_distribution_parquet,
         summary=rules.benchmark_statistics.output.benchmark_summary_parquet,
@@ -119,6 +118,7 @@ rule benchmark_figure:
         "results/logs/benchmark_figure.log",
     benchmark:
         "results/timings/benchmark_figure.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:
