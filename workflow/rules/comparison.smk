@@ -3,6 +3,10 @@
 import hashlib
 
 ACROSS, AGAINST = "7 Across models", "8 Against the paper"
+# CUE-Bench's tasks: those generated here, and files that hold one under its own name.
+FAMILIES = config["tasks"] + [
+    entry["name"] for entry in config["datasets"] if entry["task"] == entry["name"]
+]
 
 
 def digest(*paths):
@@ -140,7 +144,7 @@ rule against_paper:
                     [model["name"], shown_id(model)]
                     for model in config["cruxeval"]["extra_models"]
                 ],
-                "families": config["tasks"],
+                "families": FAMILIES,
                 "tasks": TASKS,
             },
         ),

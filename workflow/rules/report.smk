@@ -12,7 +12,7 @@ def met_needs():
         "convergence": config["convergence"]["epochs"],
         "cruxeval": config["cruxeval"]["enabled"],
     }
-    return [need for need, met in needs.items() if met] + config["tasks"]
+    return [need for need, met in needs.items() if met] + FAMILIES
 
 
 def claimed_tables():

@@ -1,6 +1,7 @@
 """Every model in one picture (Figures 3, 7a, 12 and 14)."""
 
 import itertools
+from typing import Final
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ SHARES = [name for name in theme.OUTCOME_COLOURS if name != "no_brewing"]
 PUBLISHED_BAND = (0.24, 0.42)
 _KERNEL_DEPTH = 0.04
 _CONTOUR_POINTS = 20
-_LEGEND = "outside lower center"
+_LEGEND: Final = "outside lower center"
 
 
 def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure:
@@ -98,9 +99,10 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
     height = 1.0 + 0.26 * resolved["task"].n_unique()
     figure, panels = theme.panels(len(pairs), 2, (4.6, height), sharey=True)
     for axes, ((model, base), pair) in zip(panels, pairs.items(), strict=True):
-        rows, (gap,) = np.arange(pair.height), numbers(pair, "difference")
+        rows = np.arange(pair.height)
+        gap, low, high = numbers(pair, "difference", "ci_low", "ci_high")
         axes.barh(rows, gap, 0.65, color=np.where(gap > 0, "#009E73", "#CC79A7"), linewidth=0)
-        axes.hlines(rows, *numbers(pair, "ci_low", "ci_high"), "black", lw=1)
+        axes.hlines(rows, low, high, "black", lw=1)
         axes.plot(*numbers(pair, "null_difference"), rows, "D", color=GREY, mec="white", ms=5)
         axes.axvline(0, color="black", linewidth=0.6)
         titles = ["Mean of tasks" if t == "all" else marks.task_title(t) for t in pair["task"]]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.figures import theme
@@ -43,5 +44,7 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 
-def key(label: str, colour: str, marker: str = "", line: str = "", **style: Any) -> Line2D:
+def key(
+    label: str, colour: str, marker: str = "", line: LineStyleType = "", **style: Any
+) -> Line2D:
     return Line2D([], [], label=label, color=colour, marker=marker, linestyle=line, **style)

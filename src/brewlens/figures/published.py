@@ -98,7 +98,8 @@ def _by_task(
     for axes, (name, part) in zip(panels, parts.items(), strict=False):
         at = np.arange(part.height)
         axes.plot(*numbers(part, "control"), at, "|", color=GREY, markersize=9)
-        axes.hlines(at, *numbers(part, "ci_low", "ci_high"), OURS, linewidth=1.2)
+        low, high = numbers(part, "ci_low", "ci_high")
+        axes.hlines(at, low, high, OURS, linewidth=1.2)
         axes.plot(*numbers(part, "value"), at, "o", color=OURS, markersize=4.5, zorder=3)
         marks.label_rows(axes, [marks.task_title(task) for task in part["task"]])
         axes.set_xlabel(_BY_TASK[name])

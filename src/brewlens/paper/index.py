@@ -105,7 +105,7 @@ def paper_index(
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for name, item in ITEMS.items():
-            files = list(claims.get(name, ()))
+            files = claims.get(name, ())
             lacking = [need for need in item.needs if need not in present]
             wanted = [_NEEDS.get(need, f"the task {need}") for need in lacking]
             note = None
@@ -115,8 +115,8 @@ def paper_index(
                 note = "No output of this run answers it."
             elif files[0] in empty:
                 note = "This run has no samples that qualify, so the table has no rows."
-            path, *others = [_for_programs(file) for file in files] or [None]
-            yield name, path, note, item.about, " ".join(map(str, others)) or None
+            paths = [_for_programs(file) for file in files]
+            yield name, paths[0] if paths else None, note, item.about, " ".join(paths[1:]) or None
 
     columns = ("item", "path", "note", "about", "also")
     return pl.DataFrame(list(rows()), dict.fromkeys(columns, pl.String), orient="row")

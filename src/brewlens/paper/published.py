@@ -8,7 +8,7 @@ import polars as pl
 
 POOLED = "all"
 _WHERE = ["task", "dimension", "level", "metric"]
-_OURS = ["n", "value", "ci_low", "ci_high", "control", "control_kind"]
+_OURS = ["value", "ci_low", "ci_high", "n", "control", "control_kind"]
 #: What says nothing about another model, or about a run of another size.
 _SIZES = r"^(n|op_n|n_layers|n_features)$|_count$|_ci_(low|high)$"
 _CRUXEVAL = "Table 59"
@@ -65,8 +65,8 @@ def against_paper(published: pl.DataFrame, ours: pl.DataFrame, run: Run) -> pl.D
         .then(pl.lit(f"Ours pools {len(_keys(run.models))} of the paper's {len(studied)} models."))
     )
     difference = pl.when(note.is_null()).then(pl.col("value") - pl.col("published"))
-    return rows.select("table", "model", "id", *_WHERE, *_OURS[:4], "published").hstack(
-        rows.select(difference.alias("difference"), *_OURS[4:], note.alias("note"))
+    return rows.with_columns(difference=difference, note=note).select(
+        "table", "model", *_WHERE, "published", *_OURS[:3], "difference", *_OURS[3:], "id", "note"
     )
 
 
