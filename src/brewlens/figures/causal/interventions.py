@@ -65,7 +65,7 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
         lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
     lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
-    lines.set_ylim(bottom=0)
+    lines.set_ylim(bottom=-0.04 * lines.get_ylim()[1])  # Keeps a sham at zero off the axis.
     lines.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     lines.legend()
 
