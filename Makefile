@@ -25,9 +25,10 @@ test-slurm: $(VENV)
 	tools/slurm-sandbox.sh install
 	$(BIN)/pytest tests/proofs/prove_slurm.py $(ARGS)
 
-# Needs conda on PATH.
+# Needs conda or micromamba on PATH.
 test-conda: $(VENV)
-	$(BIN)/pytest tests/proofs/prove_conda.py $(ARGS)
+	command -v conda || test -d .conda/base || micromamba create -y -p .conda/base -c conda-forge conda
+	PATH="$$PATH:$(CURDIR)/.conda/base/condabin" $(BIN)/pytest tests/proofs/prove_conda.py $(ARGS)
 
 bench: $(VENV)
 	$(BIN)/python -m benchmarks.stages $(ARGS)

@@ -1,4 +1,4 @@
-"""The plain ways to capture and to decode, as baselines. Same weights, dtype and threads as ours."""
+"""Plain capture and CSD, as baselines. Same weights, dtype and threads as ours."""
 
 from collections import defaultdict
 from typing import Any

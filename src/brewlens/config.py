@@ -79,7 +79,8 @@ def _explain(error: jsonschema.ValidationError) -> str:
     where = error.json_path.removeprefix("$").removeprefix(".")
     if error.validator != "additionalProperties":
         return f"{where or 'top level'}: {error.message}"
-    assert isinstance(error.schema, Mapping) and isinstance(error.instance, Mapping)
+    assert isinstance(error.schema, Mapping)
+    assert isinstance(error.instance, Mapping)
     known = list(error.schema["properties"])
     notes = []
     for key in error.instance:

@@ -13,11 +13,12 @@ from brewlens.files import write_text
 MAX_PAGE_ROWS = 5000
 
 _STYLE = """
-body { font: 14px/1.45 system-ui, sans-serif; margin: 1.5rem; color: #222; background: #fff }
+body { font: 13px/1.45 system-ui, sans-serif; margin: 1.5rem; color: #222; background: #fff }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .6rem; border-bottom: 1px solid #ddd; text-align: left }
+th, td { padding: .15rem .45rem; border-bottom: 1px solid #ddd; text-align: left }
 th { position: sticky; top: 0; background: #f3f3f3 }
-td.number { text-align: right; white-space: nowrap }
+td { white-space: nowrap }
+td.number { text-align: right }
 tbody tr:hover { background: #f7f7f7 }
 p, li { max-width: 60rem }
 """

@@ -1,4 +1,4 @@
-"""Attention for the fast engine. Blocks see one long row of tokens; these say who attends to whom."""
+"""Fast attention. Blocks see one long row of tokens, and a layout says who attends to whom."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -55,7 +55,7 @@ class Plan:
 
     @classmethod
     def of_patches(cls, prompt: Ints, layer: Ints, states: NDArray[np.float32]) -> "Plan":
-        """Pass i replaces the output of block `layer[i]` with `states[i]`. Later passes are clean."""
+        """Pass i puts `states[i]` after block `layer[i]`. Any further passes are clean."""
         count = np.arange(len(states))
         places = layer * len(SITES) + SITES.index("block")
         mode = np.full(len(states), _MODES.index("replace"))

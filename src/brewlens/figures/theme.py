@@ -68,5 +68,6 @@ def save(figure: Figure, png_path: Path) -> None:
     """Write `png_path` and its .pdf sibling."""
     with atomic(png_path) as scratch:
         figure.savefig(scratch, format="png", dpi=150)
+    figure.set_layout_engine("none")  # Keep that layout; finding it is half of the work.
     with atomic(png_path.with_suffix(".pdf")) as scratch:
         figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
