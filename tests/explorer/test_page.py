@@ -1,12 +1,11 @@
 """The explorer as a user meets it: a file opened in headless Chromium."""
 
-import shutil
-
+import chromium
 import numpy as np
 import polars as pl
 import pytest
 import synthetic
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from brewlens import tables
 from brewlens.explorer.content import content
@@ -24,14 +23,6 @@ WORDS = Task(
     dimensions={"<u>tone</u>": ["", "</select>"]},
     primary_dimension="<u>tone</u>",
 )
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +50,8 @@ def first(results, **where):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no chromium on PATH to open the explorer in")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+    with chromium.launched() as running:
+        yield running
 
 
 def opened(browser, results, limit):

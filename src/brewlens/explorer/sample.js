@@ -2,9 +2,9 @@
 
 const SCORES = {
   rho: ["ρ", "high suggests Resolved"],
-  mu: ["μ", "high suggests Misresolved"],
-  omega: ["ω", "high suggests Overprocessed"],
-  s_hat: ["ŝ", "low suggests No brewing"],
+  mu: ["μ", "else high suggests Misresolved"],
+  omega: ["ω", "else high suggests Overprocessed"],
+  s_hat: ["ŝ", "else low suggests No brewing"],
 };
 const EXPERIMENTS = {
   patching: ["Patching", "A state near FJC goes into a prompt without the code. The result is the top token of the whole vocabulary."],
@@ -44,7 +44,7 @@ function explanation({ outcome, fjc, correct }) {
 
 function facts({ answer, output, correct, fpcl, fjc, tail_confidence }) {
   const layer = (index) => (index === null ? "none" : `layer ${index}`);
-  const cut = element("span", { className: "quiet" }, ` (Misresolved needs ${DATA.misresolved_confidence})`);
+  const cut = element("span", { className: "quiet" }, ` (the cut is ${DATA.misresolved_confidence})`);
   return [
     ["True answer", element("code", {}, token(answer))],
     ["Model's output", verdictOn(output, correct)],
