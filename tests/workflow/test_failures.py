@@ -28,7 +28,7 @@ def test_a_gated_model_ends_the_run_with_its_cause_and_a_way_on(rerun, tmp_path)
     assert "gated/model is gated" in ending
     assert "Traceback" not in output
     advice = ending.split("To finish without locked, add: ")[1].splitlines()[0]
-    assert rerun.plan(*shlex.split(advice)) == set()
+    assert {job.rule for job in rerun.plan(*shlex.split(advice))} == {"report", "all"}
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,11 @@ def runs_of(rule, jobs):
     return {(job.model, job.task) for job in jobs if job.rule == rule}
 
 
+def computing(jobs):
+    """Less the figures: those of one model are drawn from tables of all, so they are summaries."""
+    return {job for job in jobs if "figure" not in job.rule}
+
+
 def everywhere(models=MODELS, tasks=TASKS):
     return {(model, task) for model in models for task in tasks}
 
@@ -69,7 +74,7 @@ def test_an_added_model_runs_its_own_jobs_and_the_summaries(rerun):
     rerun.add_model("third", seed=3)
     rerun.configure(**tiny_config(*MODELS, "third"))
     jobs = rerun.plan()
-    assert {job.model for job in jobs} == {"third", None}
+    assert {job.model for job in computing(jobs)} == {"third", None}
     assert {job.task for job in jobs if job.model is None} == {None}
     assert stages(jobs) == STAGES
     assert "report" in rules(jobs)
@@ -112,12 +117,12 @@ def test_a_change_to_one_model_reruns_that_model_alone(rerun, change, downloads)
     if not change:
         rerun.add_model("second", seed=1)
     jobs = rerun.plan()
-    assert {job.model for job in jobs} == {"second", None}
+    assert {job.model for job in computing(jobs)} == {"second", None}
     assert runs_of("capture", jobs) == everywhere(["second"])
     assert ("download" in rules(jobs)) == downloads
 
 
 def test_an_excluded_model_reruns_only_the_summaries(rerun):
     jobs = rerun.plan("--config", 'exclude_models=["second"]')
-    assert {(job.model, job.task) for job in jobs} == {(None, None)}
+    assert {(job.model, job.task) for job in computing(jobs)} == {(None, None)}
     assert "report" in rules(jobs)
