@@ -2,38 +2,30 @@
 
 import json
 import re
-import shutil
 import sys
 
+import chromium
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from brewlens import tables
 from brewlens.paper.counterparts import COUNTERPARTS
 from brewlens.paper.published import read_published
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no chromium on PATH to open the report in")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture(scope="module")
-def tab(browser, finished):
-    opened = browser.new_page(offline=True, viewport={"width": 1400, "height": 900})
-    opened.set_default_timeout(120_000)
-    opened.goto((finished.results / "report.html").as_uri())
-    return opened
+@pytest.fixture
+def tab(finished):
+    with chromium.launched() as browser:
+        opened = browser.new_page(offline=True, viewport={"width": 1400, "height": 900})
+        opened.set_default_timeout(120_000)
+        opened.goto((finished.results / "report.html").as_uri())
+        yield opened
 
 
 def embedded(finished):
     report = (finished.results / "report.html").read_text(encoding="utf-8")
-    return report, json.loads(re.search(r"^ *var results = (.*);$", report, re.M)[1])
+    return report, json.loads(re.search(r"^ *var results = (..results/.*);$", report, re.M)[1])
 
 
 def test_every_result_has_a_well_formed_caption_and_no_local_path(finished):
