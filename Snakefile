@@ -25,8 +25,9 @@ except BrewlensError as error:
     sys.exit(f"brewlens: {error}")
 
 
-include: "workflow/rules/common.smk"
-include: "workflow/rules/execution.smk"
+include: "workflow/settings/common.smk"
+include: "workflow/settings/execution.smk"
+include: "workflow/rules/download.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/probes.smk"

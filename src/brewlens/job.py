@@ -1,6 +1,7 @@
 """How a workflow script receives its files and settings."""
 
 import argparse
+import gc
 import hashlib
 import json
 import logging
@@ -65,6 +66,7 @@ def run(main: Callable[[Job], None]) -> None:
     given = parser.parse_args()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     logging.getLogger("brewlens").setLevel(logging.INFO)
+    gc.freeze()  # Otherwise each collection, and the exit, walks everything that was imported.
     try:
         main(Job(given.rule, given.code, given.settings, **given.files))
     except BrewlensError as error:

@@ -44,14 +44,16 @@ rule decode:
     params:
         **job(
             "decode",
-            lambda wildcards: {"model": model_settings(wildcards), "target": config["csd"]["target"]},
+            lambda wildcards: {
+                "model": model_settings(wildcards),
+                "target": config["csd"]["target"],
+            },
         ),
     shell:
         RUN_SCRIPT
 
 
 rule csd:
-    localrule: True
     input:
         decoded=rules.decode.output.decoded,
     output:
@@ -60,6 +62,7 @@ rule csd:
         "results/logs/csd/{model}/{task}.log",
     benchmark:
         "results/timings/csd/{model}/{task}.tsv"
+    localrule: True
     conda:
         ANALYSIS_ENV
     params:

@@ -1,15 +1,7 @@
 # Onsets and outcomes, their intervals and nulls, and the tables and figures made from them.
 
-STATISTICS = "results/statistics.parquet"
-RUN_OUTCOMES = {"models": list(MODELS), "tasks": TASKS, "outcomes": config["outcomes"]}
 
-
-def trajectories_of(models):
-    """The inputs of a rule that calls read_trajectories for these models and every task."""
-    return {
-        name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
-        for name, path in TRAJECTORIES.items()
-    }
+include: "../settings/outcomes.smk"
 
 
 rule label_outcomes:
@@ -85,8 +77,6 @@ rule outcome_statistics:
         "results/timings/outcome_statistics.tsv"
     conda:
         ANALYSIS_ENV
-    resources:
-        mem_mb=1000 + 200 * len(MODELS),
     params:
         **job("outcome_statistics", RUN_OUTCOMES | {"statistics": config["statistics"]}),
     shell:
@@ -126,8 +116,6 @@ rule outcome_checks:
         "results/timings/outcome_checks.tsv"
     conda:
         ANALYSIS_ENV
-    resources:
-        mem_mb=1500,
     params:
         **job("outcome_checks", RUN_OUTCOMES),
     shell:

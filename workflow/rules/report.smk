@@ -1,28 +1,7 @@
 # The summary of a run, the index to the paper, and the report that holds every result.
 
 
-def met_needs():
-    """What this run has, of all that some figure or table of the paper takes."""
-    needs = {
-        "models": len(MODELS) > 1,
-        "series": has_series(),
-        "pair": has_pair(),
-        "causal": CAUSAL_MODELS,
-        "rewrite": REWRITE_MODELS,
-        "convergence": config["convergence"]["epochs"],
-        "cruxeval": config["cruxeval"]["enabled"],
-    }
-    return [need for need, met in needs.items() if met] + FAMILIES
-
-
-def claimed_tables():
-    first = {paths[0] for paths in PAPER_ITEMS.values() if paths[0].startswith("tables/")}
-    return sorted(f"results/{path.removesuffix('.html')}.parquet" for path in first)
-
-
-def shared_config():
-    """This run's config with its defaults, less the site's account and partitions."""
-    return {key: value for key, value in REQUESTED.items() if key != "cluster"}
+include: "../settings/report.smk"
 
 
 report: "../report/workflow.rst"
@@ -65,11 +44,11 @@ rule paper_index:
         RUN_SCRIPT
 
 
+# Every table and figure, without the report.
 rule analysis:
     input:
         DELIVERED,
         rules.summary.output.text,
-    """Every table and figure, without the report."""
     localrule: True
 
 
@@ -93,8 +72,7 @@ rule report:
         captions=digest(*sorted((ROOT / "workflow" / "report").glob("*.rst"))),
     shell:
         "printf '%s\\n' {params.config:q} > {output.config:q}; "
-        "env -u SNAKEMAKE_PROFILE {sys.executable:q} -m snakemake analysis "
-        "--snakefile {workflow.main_snakefile:q} --configfile {output.config:q} "
+        'env -u SNAKEMAKE_PROFILE "${{snakemake[@]}}" analysis --configfile {output.config:q} '
         "--workflow-profile none --nolock --cores 1 --report {output.report:q} "
         "> {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}"
 
@@ -102,4 +80,9 @@ rule report:
 onsuccess:
     # After a run with another target, the summary may be an earlier run's.
     if any(planned.rule.name == "report" for planned in workflow.dag.jobs):
-        print("\n" + Path(rules.summary.output.text).read_text(encoding="utf-8"), flush=True)
+        print(
+            "",
+            Path(rules.summary.output.text).read_text(encoding="utf-8"),
+            sep="\n",
+            flush=True,
+        )

@@ -33,11 +33,18 @@ def torch_threads():
 PYTHON = interpreter()
 TORCH_THREADS = torch_threads()
 
+# Paths of this installation are shell variables. As params they would rerun a moved checkout,
+# and show in the report.
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", workflow.main_snakefile]
+shell.prefix(
+    "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({SNAKEMAKE:q}); "
+)
+
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
 # Snakemake itself sets the thread counts of OpenMP (hence torch) and BLAS.
 RUN_SCRIPT = (
     "env POLARS_MAX_THREADS={threads} RAYON_NUM_THREADS={threads} "
-    "{PYTHON:q} {SCRIPTS:q}/{params.script}.py {rule} {params.code} "
+    '"${{python[@]}}" "$scripts"/{params.script}.py {params.script} {params.code} '
     "{params.settings:q} {params.files:q} 2>&1 | tee {log:q}"
 )
 
@@ -103,12 +110,9 @@ def states_resources():
 
 
 def probe_resources(solver="torch"):
-    """For a rule that fits probes: one GPU, if the model has one and the solver can use it."""
+    """For fitting probes. One GPU, if the model has one and the solver can use it."""
 
     def one_gpu(wildcards, attempt):
         return 1 if solver == "torch" and gpus(wildcards, attempt) else None
 
     return states_resources() | on_gpus(one_gpu)
-
-
-include: "download.smk"
