@@ -4,7 +4,6 @@ The records are simulated: their tables and figures show layout and cost, and ar
 """
 
 import argparse
-import contextlib
 import csv
 import os
 import platform
@@ -12,15 +11,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import yaml
 from simulated_interventions import write_interventions, write_rewrites
+from whole_run import watch
 
 from brewlens.config import validated
 
@@ -74,24 +72,12 @@ def analyse(folder: Path, cores: int) -> tuple[float, float]:
         [*snakemake, "--list-rules"], capture_output=True, text=True, check=True
     )
     rules = {line.split()[0] for line in listed.stdout.splitlines() if line.strip()} - UPSTREAM
-    start, peak = time.perf_counter(), 0
     with (folder / "snakemake.log").open("w") as log:
         command = [*snakemake, "--keep-going", "--allowed-rules", *rules]
-        process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
-        while process.poll() is None:
-            peak = max(peak, _resident_bytes(process))
-            time.sleep(0.2)
-    if process.returncode:
+        status, seconds, peak_gb = watch(command, stdout=log, stderr=subprocess.STDOUT)
+    if status:
         sys.exit((folder / "snakemake.log").read_text()[-4000:])
-    return time.perf_counter() - start, peak / 1e9
-
-
-def _resident_bytes(process: psutil.Process) -> int:
-    total = 0
-    for member in [process, *process.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):  # It ended since it was listed.
-            total += member.memory_info().rss
-    return total
+    return seconds, peak_gb
 
 
 def job_seconds(timings: Path) -> dict[str, list[float]]:

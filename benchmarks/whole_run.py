@@ -1,0 +1,28 @@
+"""Wall time and peak memory of a command and all its children: `whole_run.py make run`."""
+
+import contextlib
+import sys
+import time
+from typing import Any
+
+import psutil
+
+
+def watch(command: list[Any], **options: Any) -> tuple[int, float, float]:
+    """The exit status, the seconds, and the peak of the summed resident GB."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, **options)
+    while process.poll() is None:
+        total = 0
+        for member in [process, *process.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):  # It ended since it was listed.
+                total += member.memory_info().rss
+        peak = max(peak, total)
+        time.sleep(0.5)
+    return process.returncode, time.perf_counter() - start, peak / 1e9
+
+
+if __name__ == "__main__":
+    status, seconds, peak_gb = watch(sys.argv[1:])
+    print(f"Wall time {seconds:.0f} s, peak memory {peak_gb:.2f} GB")
+    sys.exit(status)
