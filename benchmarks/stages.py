@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from benchmarks import interventions, probes, textbook
 from benchmarks.measure import CUDA, Measured, machine, matmul_rate, measure
@@ -89,8 +90,8 @@ def time_csd(
     if given.nnterp:
         seconds, probs = _nnterp(model, hidden[usual], [targets[i] for i in usual], given.nnterp)
         raw = decoded.raw[usual]
-        expected = torch.from_numpy(raw.logits).softmax(-1) * (1 - raw.non_answer_mass[..., None])
-        same = f"probabilities {agreement(expected.numpy(), probs, allowed)}"
+        expected = softmax(raw.logits, axis=-1) * (1 - raw.non_answer_mass[..., None])
+        same = f"probabilities {agreement(expected, probs, allowed)}"
         row("CSD", "nnterp `patchscope_lens`", ours.seconds / n, seconds / len(usual), same)
     return ours, flops, each
 

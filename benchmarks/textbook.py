@@ -43,7 +43,11 @@ def csd(
         by_length[len(target)].append(sample)
 
     def run(ids: Tensor) -> Tensor:
-        return module(ids, use_cache=False, logits_to_keep=int(last_only)).logits[:, -1].float()
+        if not last_only:
+            return module(ids, use_cache=False).logits[:, -1].float()
+        # `logits_to_keep` passes the head a strided slice, which saves no time on a CPU.
+        final = module.base_model(ids, use_cache=False).last_hidden_state
+        return module.get_output_embeddings()(final[:, -1].contiguous()).float()
 
     for samples in by_length.values():
         for start in range(0, len(samples), batch):

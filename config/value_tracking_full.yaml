@@ -1,0 +1,10 @@
+# Value Tracking at the paper's size, on the default model.
+tasks: [value_tracking]
+benchmark:
+  samples_per_config: 150
+causal:
+  max_samples: 50
+  max_controls: 25
+  patching: { max_samples: 200 }
+convergence:
+  epochs: 50
