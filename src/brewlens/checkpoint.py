@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from brewlens import tables
+from brewlens.files import file_digest
 from brewlens.job import Job
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Checkpoint:
 
     def __init__(self, job: Job, shards: int, context: Mapping[str, Any]) -> None:
         self.job, self.shards = job, shards
-        inputs = [_digest(path) for name in job.named_inputs for path in job.inputs(name)]
+        inputs = [file_digest(path).hex() for name in job.named_inputs for path in job.inputs(name)]
         key = hashlib.sha256(json.dumps([job.key, shards, inputs, context]).encode()).hexdigest()
         self.folder = job.output(next(iter(job.named_outputs))).with_suffix(".partial") / key[:32]
         for other in self.folder.parent.glob("*"):
@@ -68,8 +69,3 @@ class Checkpoint:
 
     def _part(self, name: str, shard: int) -> Path:
         return self.folder / f"{name}-{shard}.parquet"
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -1,5 +1,6 @@
-"""Atomic writes: a file is either complete or absent."""
+"""Atomic writes, so that a file is either complete or absent, and content digests."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,3 +32,8 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(text: str, path: Path) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").digest()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from brewlens.errors import BrewlensError
+from brewlens.files import file_digest
 from brewlens.fingerprint import code_hash
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -51,8 +52,7 @@ def content_digest(files: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for file in files:
         try:
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
+            digest.update(file_digest(file))
         except OSError as error:
             raise BrewlensError(f"Cannot read {file}: {error.strerror}.") from error
     return digest.hexdigest()[:16]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from brewlens.errors import BrewlensError
-from brewlens.files import write_text
+from brewlens.files import file_digest, write_text
 
 # Weights, configs and every kind of tokenizer file. Pickles (.bin, .pt) can run code when read.
 NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja"]
@@ -54,23 +54,22 @@ def folder_digest(folder: Path, memo: Path | None = None) -> str:
     With a `memo` folder, a file is read again only after the file system reports a change to it.
     """
     files = {
-        path.name: _file_digest(path, memo)
+        path.name: _remembered_digest(path, memo)
         for path in sorted(folder.iterdir())
         if path.is_file() and any(fnmatch(path.name, pattern) for pattern in [*NEEDED, "*.py"])
     }
     return "sha256:" + hashlib.sha256(json.dumps(files).encode()).hexdigest()[:40]
 
 
-def _file_digest(path: Path, memo: Path | None) -> str:
+def _remembered_digest(path: Path, memo: Path | None) -> str:
     if memo is None:
-        with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
+        return file_digest(path).hex()
     status = path.stat()
     # Unlike the modification time, ctime cannot be set back by `cp -p` or rsync.
     state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} "
     note = memo / hashlib.sha256(state.encode() + os.fsencode(path.resolve())).hexdigest()
     if not note.exists():
-        write_text(_file_digest(path, None), note)
+        write_text(file_digest(path).hex(), note)
     return note.read_text(encoding="utf-8")
 
 
