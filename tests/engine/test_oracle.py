@@ -11,6 +11,7 @@ from tiny import tiny_module, tiny_tokenizer
 
 from brewlens.engine.components import NotDecomposable
 from brewlens.engine.edits import Edit
+from brewlens.engine.lean import lean_mlps
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
 
@@ -183,6 +184,18 @@ def test_components(name):
 def test_blocks_that_do_not_add_up_say_so(name):
     with pytest.raises(NotDecomposable):
         pair(name, "nnsight")[0].components(PROMPTS)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("activation", ["silu", "gelu"])
+def test_mlps_in_place_change_no_bit_and_are_put_back(dtype, activation):
+    module = tiny_module(hidden_act=activation).to(DEVICE, dtype).requires_grad_(False)
+    blocks, states = module.model.layers, torch.randn(2, 7, 32).to(DEVICE, dtype)
+    usual, expected = blocks[0].mlp.forward, blocks[0].mlp(states)
+    with lean_mlps(blocks, module.config):
+        assert (blocks[0].mlp.forward != usual) == (activation == "silu")
+        assert torch.equal(blocks[0].mlp(states), expected)
+    assert blocks[0].mlp.forward == usual
 
 
 @pytest.mark.parametrize("name", ["llama", "gpt2", "gemma2", "opt"])

@@ -1,7 +1,7 @@
 """The fast engine: compute each prompt once, then resume its last token from any layer."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from torch.nn.functional import linear
 
 from brewlens.engine.attention import Packed, Resumed, laid_out
 from brewlens.engine.edits import Site
+from brewlens.engine.lean import lean_mlps
 from brewlens.engine.plan import SITES, Editor, Plan
 from brewlens.engine.readout import Readout, reduce_vocabulary
 from brewlens.engine.structure import Structure, stream
@@ -62,7 +63,7 @@ class FastEngine:
 
         # Nothing reads the last block's output at other positions, so its MLP skips them.
         last_mlp = blocks[-1].get_submodule("mlp")
-        with laid_out(self.decoder.config), ExitStack() as hooks:
+        with self._prepared() as hooks:
             for hook in (
                 blocks[0].register_forward_pre_hook(lambda _, args: record(args[0])),
                 *(b.register_forward_hook(lambda _, __, out: record(stream(out))) for b in blocks),
@@ -95,7 +96,7 @@ class FastEngine:
         def edit(layer: int, site: Site, _: Any, __: Any, output: Any) -> None:
             editor.apply(stream(output)[0], layer, site)
 
-        with laid_out(self.decoder.config), ExitStack() as hooks:
+        with self._prepared() as hooks:
             for layer, site in editor.sites():
                 if site != "block":
                     part = self.structure.module.get_submodule(self.structure.path(layer, site))
@@ -112,6 +113,13 @@ class FastEngine:
 
     def lens(self, states: Tensor, answer_ids: Sequence[int]) -> Tensor:
         return self._logits(self._normed(states), list(answer_ids))
+
+    @contextmanager
+    def _prepared(self) -> Iterator[ExitStack]:
+        """The blocks as this engine runs them, and a place for hooks that end with that."""
+        config = self.decoder.config
+        with laid_out(config), lean_mlps(self.structure.blocks, config), ExitStack() as hooks:
+            yield hooks
 
     def _read(self, states: Tensor, answer_ids: list[int]) -> Readout:
         normed = self._normed(states)

@@ -43,12 +43,13 @@ class Tokens:
         """The token of each answer as it follows the prompts.
 
         An answer encoded alone can differ: SentencePiece puts a space before it, and one token
-        can span the join. Merges are local, so one prompt stands for all that end like it.
+        can span the join. Merges are local, so an ending stands for all prompts that have it.
         """
-        endings = {prompt[-32:]: prompt for prompt in prompts}
+        endings, suffixes = list(dict.fromkeys(prompt[-32:] for prompt in prompts)), ["", *answers]
+        encoded = self._plain([ending + suffix for ending in endings for suffix in suffixes])
         found: dict[tuple[int, ...], str] = {}
-        for ending, prompt in endings.items():
-            base, *extended = self._plain([prompt, *(prompt + answer for answer in answers)])
+        for index, ending in enumerate(endings):
+            base, *extended = encoded[index * len(suffixes) : (index + 1) * len(suffixes)]
             for answer, ids in zip(answers, extended, strict=True):
                 if ids[:-1] != base:
                     raise BrewlensError(

@@ -1,0 +1,32 @@
+"""A gated MLP that works in place: the same numbers, bit for bit, in half the memory.
+
+Its wide activations are a block's largest tensors. On a CPU, each fresh one costs more in page
+faults than the arithmetic that fills it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+
+@contextmanager
+def lean_mlps(blocks: nn.ModuleList, config: Any) -> Iterator[None]:
+    """While this is active, SiLU-gated MLPs work in place. Others stay as they are."""
+    gated = getattr(config, "hidden_act", None) == "silu"
+    mlps: list[Any] = [block.mlp for block in blocks if gated]
+    usual = [mlp.forward for mlp in mlps]
+    try:
+        for mlp in mlps:
+            mlp.forward = partial(_in_place, mlp)
+        yield
+    finally:
+        for mlp, forward in zip(mlps, usual, strict=True):
+            mlp.forward = forward
+
+
+def _in_place(mlp: Any, states: Tensor) -> Any:
+    return mlp.down_proj(silu(mlp.gate_proj(states), inplace=True).mul_(mlp.up_proj(states)))
