@@ -1,10 +1,5 @@
-"""The skipping and re-injection grids through the engine, against a full batched pass per arm.
+"""The skipping and re-injection grids through the engine, against a full batched pass per arm."""
 
-python -m benchmarks.interventions
-"""
-
-import argparse
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -14,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.measure import machine, measure
-from benchmarks.subjects import add_model_arguments, chosen_model, programs
+from benchmarks.measure import measure
 from brewlens.causal import reinjection, skipping
 from brewlens.causal.samples import Sample
 from brewlens.causal.trials import States, Trial, merged_arms
@@ -52,11 +46,9 @@ def compare(
         if not difference <= tolerance(model.dtype, plain.result):
             raise AssertionError(f"{name}: the two ways' logits differ by {difference:.2g}.")
         results[name] = {
-            "samples": len(prompts),
             "arms": len(_by_arm(trials)),
             "engine_seconds": ours.seconds,
             "pass_per_arm_seconds": plain.seconds,
-            "speedup": plain.seconds / ours.seconds,
             "largest_difference": difference,
         }
     return results
@@ -114,23 +106,3 @@ def _by_arm(trials: Sequence[Trial]) -> dict[object, list[Trial]]:
     for trial in trials:
         arms[_arm_key(trial)][trial.sample.id] = trial
     return {key: list(arm.values()) for key, arm in arms.items()}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_model_arguments(parser)
-    parser.add_argument("--samples", type=int, default=6)
-    parser.add_argument("--batch", type=int, default=16)
-    given = parser.parse_args()
-    model = chosen_model(given)
-    # Prompts around the median length, so that a small sample pads no more than a large one.
-    drawn = [program.prompt for program in programs(40 * given.samples)]
-    order = np.argsort([len(ids) for ids in model.encode(drawn)], kind="stable")
-    start = (len(drawn) - given.samples) // 2
-    prompts = [drawn[i] for i in order[start : start + given.samples]]
-    results = compare(model, prompts, model.capture(prompts).hidden, given.batch)
-    print(json.dumps({"machine": machine(), "model": model.record, **results}, indent=2))
-
-
-if __name__ == "__main__":
-    main()

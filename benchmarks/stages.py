@@ -124,15 +124,13 @@ def time_probes(model: Model, given: argparse.Namespace) -> tuple[float, float]:
         drawn = programs(given.probe_samples, "value_tracking")
         hidden = model.capture([program.prompt for program in drawn]).hidden[:, layers]
         labels = np.array([int(program.answer) for program in drawn])
-    folds = np.arange(len(labels)) % 5
-    found = probes.compare(hidden, labels, folds, range(len(layers)), model.record["device"])
-    if not found["worst_objective_ratio"] <= 1 + 1e-4:
+    found = probes.compare(hidden, labels, model.record["device"])
+    if not found.objective_ratio <= 1 + 1e-4:
         raise AssertionError(f"A probe's objective is worse than scikit-learn's: {found}")
-    each = found["ours_seconds"] / found["fits"], found["sklearn_seconds"] / found["fits"]
-    size = f"{len(labels):,} samples, {found['fits']:.0f} fits"
-    objective = f"objective at most {found['worst_objective_ratio']:.4f} of theirs"
-    row("Probes, per fit", "scikit-learn lbfgs", *each, size, objective)
-    return each
+    size = f"{len(labels):,} samples, {found.fits} fits"
+    objective = f"objective at most {found.objective_ratio:.4f} of theirs"
+    row("Probes, per fit", "scikit-learn lbfgs", found.ours, found.theirs, size, objective)
+    return found.ours, found.theirs
 
 
 def main() -> None:
