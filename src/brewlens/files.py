@@ -1,8 +1,8 @@
-"""Atomic writes, so that a file is either complete or absent, and content digests."""
+"""Plain files: atomic writes, so that each is complete or absent, text reads and digests."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,3 +37,23 @@ def write_text(text: str, path: Path) -> None:
 def file_digest(path: Path) -> bytes:
     with path.open("rb") as content:
         return hashlib.file_digest(content, "sha256").digest()
+
+
+def read_text(path: Path) -> str:
+    """Without a byte-order mark, and with every line end as \\n."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BrewlensError(f"{path} is not UTF-8 ({error}). Save it again as UTF-8.") from error
+    except OSError as error:
+        raise BrewlensError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def content_digest(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        try:
+            digest.update(file_digest(file))
+        except OSError as error:
+            raise BrewlensError(f"Cannot read {file}: {error.strerror}.") from error
+    return digest.hexdigest()[:16]

@@ -21,7 +21,9 @@ from brewlens.hidden import HiddenStates
 from brewlens.job import Job
 from brewlens.lenses.capture import capture_task
 from brewlens.lenses.decode import decode_task
+from brewlens.lenses.folds import assign_folds
 from brewlens.lenses.records import read_lens
+from brewlens.task import read_task
 
 SETTINGS = {"model": {"dtype": "float32", "device": "auto", "trust_remote_code": False}}
 KILLED_IN_THIRD_SHARD = """
@@ -120,6 +122,25 @@ def test_csd_resumes_and_stores_what_the_library_computes(model):
     np.testing.assert_allclose(logits, expected, atol=1e-4)
     provenance = tables.provenance(job.output("decoded"))
     assert (provenance["seed"], provenance["models"]["tiny"]["engine"]) == (1, "fast")
+
+
+def test_csd_of_the_scored_samples_alone_equals_their_part_of_the_whole(model):
+    capture, whole = jobs("results/a")
+    capture_task(capture, model)
+    decode_task(whole, model)
+    folds = assign_folds(*read_task(whole.input("examples")), folds=3, single_fold=True)
+    tables.write(folds, Path("results/folds.parquet"), {})
+    part = replace(
+        whole,
+        named_inputs=whole.named_inputs | {"folds": "results/folds.parquet"},
+        named_outputs={"decoded": "results/part.parquet"},
+    )
+    decode_task(part, model)
+    ids, (logits,) = read_lens(part.output("decoded"), ["logits"])
+    assert ids.equals(folds.filter(fold=0)["id"])
+    assert len(ids) == 9
+    _, (expected,) = read_lens(whole.output("decoded"), ["logits"], ids)
+    np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("change", ["examples", "code", "dtype"])

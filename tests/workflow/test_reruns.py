@@ -58,9 +58,10 @@ def test_nothing_reruns_for_other_cores_or_on_a_cluster(rerun):
         ({"outcomes": {"misresolved_confidence": 0.6}}, {"label_outcomes"}),
         ({"probe": {"C": 0.1}}, {"probes", "label_outcomes"}),
         ({"csd": {"target": '# The value of x is "'}}, {"decode", "csd", "label_outcomes"}),
+        ({"csd": {"scored_only": True}}, {"decode", "csd", "label_outcomes"}),
         ({"csd": {"residual_class": True}}, {"csd", "label_outcomes"}),
     ],
-    ids=["threshold", "probe.C", "csd.target", "csd.residual_class"],
+    ids=["threshold", "probe.C", "csd.target", "csd.scored_only", "csd.residual_class"],
 )
 def test_a_setting_reruns_its_stage_and_what_follows(rerun, change, expected):
     rerun.configure(**change)

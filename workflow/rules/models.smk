@@ -26,6 +26,7 @@ rule capture:
 
 rule decode:
     input:
+        **({"folds": FOLDS} if config["csd"]["scored_only"] else {}),
         examples=EXAMPLES,
         model=DOWNLOADED,
         hidden=HIDDEN,

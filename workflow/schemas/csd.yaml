@@ -11,3 +11,7 @@ properties:
     description: Add all non-answer tokens as one more class (Equation 10). Changing it needs no model.
     type: boolean
     default: false
+  scored_only:
+    description: Decode only the samples that a probe scores, which is a fifth with `evaluation.single_fold`. A change of folds then reruns CSD.
+    type: boolean
+    default: false

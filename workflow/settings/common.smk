@@ -5,6 +5,7 @@ import re
 import sys
 
 from brewlens.config import task_names
+from brewlens.files import content_digest
 from brewlens.fingerprint import code_hash
 
 ROOT = Path(workflow.basedir)
@@ -16,8 +17,10 @@ MODELS = {model["name"]: model for model in config["models"]}
 ALL_MODELS = MODELS | {model["name"]: model for model in config["cruxeval"]["extra_models"]}
 ANCHOR = config["anchor"] or next(iter(MODELS))
 TASKS = task_names(config)
+HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
 
 EXAMPLES = "results/benchmark/{task}.parquet"
+FOLDS = "results/folds/{task}.parquet"
 DOWNLOADED = "results/models/{model}.json"
 HIDDEN = "results/states/{model}/{task}/hidden.parquet"
 LABELS = "results/outcomes/{model}/{task}.parquet"
@@ -68,6 +71,18 @@ def model_settings(wildcards):
 def everywhere(pattern):
     """A path pattern for every model and task."""
     return expand(pattern, model=MODELS, task=TASKS)
+
+
+def trajectories_of(models):
+    """The inputs of a rule that calls read_trajectories for these models and every task."""
+    return {
+        name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
+        for name, path in TRAJECTORIES.items()
+    }
+
+
+def stored_tables(*names):
+    return [f"results/tables/{name}.parquet" for name in names]
 
 
 def deliver(path, category, label, paper=(), models=None):

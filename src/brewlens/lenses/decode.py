@@ -13,6 +13,7 @@ from brewlens.engine.workflow import model_record
 from brewlens.errors import BrewlensError
 from brewlens.hidden import HiddenStates
 from brewlens.job import Job
+from brewlens.lenses.folds import UNSCORED
 from brewlens.lenses.records import lens_frame, matrix, positions
 from brewlens.task import read_task
 
@@ -20,6 +21,9 @@ from brewlens.task import read_task
 def decode_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
     task, examples = read_task(job.input("examples"))
     scored = examples.filter(~pl.col("residual") & pl.col("split").ne_missing("train"))
+    for path in job.inputs("folds"):  # An input only under `csd.scored_only`.
+        held_out = tables.read(path).filter(pl.col("fold") != UNSCORED)
+        scored = scored.join(held_out, on="id", how="semi", maintain_order="left")
     if job.settings["target"] is not None:
         scored = scored.with_columns(question=pl.lit(job.settings["target"]))
     questions = scored["question"].to_list()
