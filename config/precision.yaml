@@ -1,0 +1,7 @@
+# The default model in two dtypes. docs/results.md counts the labels that change.
+models:
+  - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, dtype: float32 }
+  - { name: smollm2-135m-bf16, id: HuggingFaceTB/SmolLM2-135M, dtype: bfloat16 }
+tasks: [value_tracking, loop]
+causal: { models: [], rewrite: { models: [] } }
+convergence: { epochs: 0 }

@@ -1,0 +1,5 @@
+# The small run on three models. docs/results.md has what it gives.
+models:
+  - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, family: SmolLM2, size: 0.135 }
+  - { name: smollm2-360m, id: HuggingFaceTB/SmolLM2-360M, family: SmolLM2, size: 0.36 }
+  - { name: gpt2, id: openai-community/gpt2, family: GPT-2, size: 0.124 }
