@@ -5,7 +5,10 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+from brewlens.files import file_digest
+
 PACKAGE = Path(__file__).parent
+_digest = cache(file_digest)
 
 
 def code_hash(script: Path) -> str:
@@ -24,11 +27,6 @@ def code_hash(script: Path) -> str:
     }
     # No names or locations: a moved checkout or a reinstall must give the same hash.
     return hashlib.sha256(b"".join(sorted(map(_digest, sources | assets)))).hexdigest()[:16]
-
-
-@cache
-def _digest(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
 
 
 @cache

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 DIGITS = tuple("0123456789")
+#: In tables, the model or task of a row that pools them all.
+POOLED = "all"
 NEUTRAL_TARGET = '# The value of x is "'
 
 

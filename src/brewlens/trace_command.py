@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from brewlens.errors import BrewlensError
-from brewlens.files import atomic, write_text
+from brewlens.files import atomic, read_text, write_text
 
 #: Far beyond any context length, and still quick to parse.
 MAX_PROGRAM_BYTES = 1_000_000
@@ -76,12 +76,9 @@ def program_prompt(path: Path, variable: str | None) -> str:
     """The program and a question, as in Appendix C.7. A file may end in its own question."""
     from brewlens.benchmark.protocol import Program
 
-    try:
-        if path.stat().st_size > MAX_PROGRAM_BYTES:
-            raise BrewlensError(f"{path} is over {MAX_PROGRAM_BYTES:,} bytes. Trace a part of it.")
-        code = path.read_text(encoding="utf-8-sig").rstrip()
-    except (OSError, UnicodeDecodeError) as error:
-        raise BrewlensError(f"Cannot read {path} as UTF-8 text: {error}.") from error
+    if path.is_file() and path.stat().st_size > MAX_PROGRAM_BYTES:
+        raise BrewlensError(f"{path} is over {MAX_PROGRAM_BYTES:,} bytes. Trace a part of it.")
+    code = read_text(path).rstrip()
     if own := _ENDS_IN_QUESTION.search(code):
         if variable is None:
             return code

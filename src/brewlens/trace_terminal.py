@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from brewlens.outcomes.trajectories import LENSES
 from brewlens.tracing import Trace
 
-_HEADINGS = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
 _BAR_WIDTH = 6
 _SCORES = {
     "rho": "high for Resolved",
@@ -37,7 +37,7 @@ def _layers(traced: Trace, block: str) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column("Layer", justify="right")
     for lens in traced.lenses:
-        table.add_column(_HEADINGS[lens])
+        table.add_column(LENSES[lens])
     table.add_column("Non-answer", justify="right")
     table.add_column(style="bold")
     onsets = {"FPCL": traced.fpcl, "FJC": traced.fjc}

@@ -13,7 +13,6 @@ from brewlens.benchmark.examples import last_line
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
 from brewlens.errors import BrewlensError
-from brewlens.lenses.capture import output_texts
 from brewlens.lenses.csd import csd_probs
 from brewlens.lenses.finished_run import FinishedRun
 from brewlens.outcomes.scores import detection_scores
@@ -112,7 +111,7 @@ def trace(
         question=question,
         answers=task.answers,
         answer=truth,
-        output=output_texts(model, states.output, task.answers)[0],
+        output=model.output_texts(states.output, task.answers)[0],
         csd=csd_probs(decoded.logits, residual)[0],
         logit_lens=csd_probs(states.logit_lens)[0],
         non_answer_mass=decoded.raw.non_answer_mass[0],

@@ -17,7 +17,6 @@ from brewlens.causal import twins
 from brewlens.causal.experiments import compare_twins
 from brewlens.causal.samples import Sample
 from brewlens.engine.model import Model
-from brewlens.lenses.capture import output_texts
 from brewlens.task import NEUTRAL_TARGET, Task
 
 DIGIT_TASK = Task("digits", "Digits", neutral_target=NEUTRAL_TARGET)
@@ -76,7 +75,7 @@ def case(request, tmp_path_factory):
     oracle = Oracle(request.param)
     task, model = oracle.task, oracle.model
     prompts = [f"{'y = x; ' * (i % 4)}x = {i * 7}\nThe value of x{i % 3} is:" for i in range(12)]
-    outputs = output_texts(model, model.capture(prompts, task.continuations).output, task.answers)
+    outputs = model.output_texts(model.capture(prompts, task.continuations).output, task.answers)
     samples = {}
     for i, (prompt, output) in enumerate(zip(prompts, outputs, strict=True)):
         outcome, fpcl, fjc = ONSETS[i % len(ONSETS)]

@@ -12,7 +12,8 @@ from synthetic import write_results
 from brewlens import tables
 from brewlens.analysis.comparison import models as compare
 from brewlens.analysis.comparison.draws import METRICS, headline_draws
-from brewlens.analysis.statistics import Resampling, outcome_statistics
+from brewlens.analysis.statistics import outcome_statistics
+from brewlens.analysis.tallies import Resampling
 from brewlens.errors import BrewlensError
 from brewlens.figures import across_models, scaling
 from brewlens.outcomes.taxonomy import Criteria

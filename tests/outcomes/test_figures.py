@@ -13,7 +13,8 @@ from matplotlib.text import Text
 from synthetic import TASKS, simulate, simulate_examples, write_results
 
 from brewlens import tables
-from brewlens.analysis.statistics import Resampling, summarise
+from brewlens.analysis.statistics import summarise
+from brewlens.analysis.tallies import Resampling
 from brewlens.figures import theme
 from brewlens.figures.controls import outcome_controls
 from brewlens.figures.difficulty import NO_DIMENSION, difficulty_scaling

@@ -1,7 +1,6 @@
 """The bootstrap against SciPy's, and its coverage."""
 
 import numpy as np
-import polars as pl
 import pytest
 from scipy import stats
 
@@ -65,16 +64,9 @@ def test_band_is_numpys_quantile_without_the_undefined_draws():
 
 
 def test_empty_groups_and_single_units_get_blanks():
-    frame = pl.DataFrame(
-        {
-            "group": ["pair", "pair", "single", "single", "empty"],
-            "right": [True, False, True, None, None],
-            "program": ["p", "p", "p", "q", "p"],
-        }
-    )
-    assert Bootstrap().means(frame, ["group"], "right", "program").rows() == [
-        ("pair", 2, 0.5, 0.0, 1.0, None, None),
-        ("single", 1, 1.0, None, None, None, None),
-        ("empty", 0, None, None, None, None, None),
-    ]
+    mean, nan = Bootstrap().mean, np.nan
+    assert mean([True, False]) == (0.5, 0.0, 1.0)
+    np.testing.assert_equal(mean([True, False], ["p", "p"]), (0.5, nan, nan))
+    np.testing.assert_equal(mean([1, nan], ["p", "q"]), (1.0, nan, nan))
+    np.testing.assert_equal(mean([nan]), (nan, nan, nan))
     assert np.isnan(Bootstrap().mean([])).all()

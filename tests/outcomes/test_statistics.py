@@ -12,7 +12,8 @@ from synthetic import CSD_ONSET, PROBE_ONSET, TASKS, simulate, simulate_examples
 from brewlens import tables
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.outcome_tables import views
-from brewlens.analysis.statistics import Resampling, outcome_statistics, summarise
+from brewlens.analysis.statistics import outcome_statistics, summarise
+from brewlens.analysis.tallies import Resampling
 from brewlens.errors import BrewlensError
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria

@@ -91,7 +91,7 @@ rule against_paper:
         **job(
             "against_paper",
             {
-                "published": digest(ROOT / "resources" / "published_values.csv"),
+                "published": content_digest([ROOT / "resources" / "published_values.csv"]),
                 "models": [[name, shown_id(model)] for name, model in MODELS.items()],
                 "extra_models": [
                     [model["name"], shown_id(model)]

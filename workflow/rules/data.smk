@@ -61,7 +61,7 @@ rule generator:
 rule benchmark_statistics:
     input:
         examples=expand(EXAMPLES, task=TASKS),
-        folds=expand("results/folds/{task}.parquet", task=TASKS),
+        folds=expand(FOLDS, task=TASKS),
     output:
         **table("benchmark_summary", "1 Benchmark", "Tasks, answer skew and repeated programs"),
         **table("benchmark_configs", "1 Benchmark", "Configurations"),

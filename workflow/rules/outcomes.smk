@@ -1,7 +1,8 @@
 # Onsets and outcomes, their intervals and nulls, and the tables and figures made from them.
 
 
-include: "../settings/outcomes.smk"
+STATISTICS = "results/statistics.parquet"
+RUN_OUTCOMES = {"models": list(MODELS), "tasks": TASKS, "outcomes": config["outcomes"]}
 
 
 rule label_outcomes:
@@ -46,7 +47,7 @@ DELIVERED.append(rules.outcomes.output.outcomes)
 rule outcome_statistics:
     input:
         **trajectories_of(MODELS),
-        folds=expand("results/folds/{task}.parquet", task=TASKS),
+        folds=expand(FOLDS, task=TASKS),
     output:
         **table(
             "outcome_shares",
@@ -143,7 +144,7 @@ rule outcome_figures:
             figure(
                 "{model}/loop_syntax", "4 Difficulty", "Loop against unrolled", paper=["Figure 11"]
             )
-            if {"loop", "loop_unrolled"} <= set(config["tasks"])
+            if HAS_TWINS
             else {}
         ),
     log:

@@ -1,6 +1,5 @@
 # Folds, probes, their baselines, and accuracy by layer.
 
-FOLDS = "results/folds/{task}.parquet"
 PROBE_FITS = "results/lenses/{model}/{task}/probe_fits.parquet"
 
 
@@ -68,7 +67,7 @@ rule baselines:
 
 rule probe_tables:
     input:
-        **{name: sorted(set(everywhere(path))) for name, path in TRAJECTORIES.items()},
+        **trajectories_of(MODELS),
         folds=expand(FOLDS, task=TASKS),
         fits=everywhere(PROBE_FITS),
         labels=everywhere(LABELS),

@@ -69,7 +69,7 @@ rule report:
         ANALYSIS_ENV
     params:
         config=lambda wildcards: json.dumps(shared_config(), indent=2, sort_keys=True),
-        captions=digest(*sorted((ROOT / "workflow" / "report").glob("*.rst"))),
+        captions=content_digest(sorted((ROOT / "workflow" / "report").glob("*.rst"))),
     shell:
         "printf '%s\\n' {params.config:q} > {output.config:q}; "
         'env -u SNAKEMAKE_PROFILE "${{snakemake[@]}}" analysis --configfile {output.config:q} '

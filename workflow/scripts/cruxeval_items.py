@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from brewlens import tables
-from brewlens.benchmark.sources import content_digest
 from brewlens.cruxeval.items import BUILT_IN_TEMPLATE, select_items
+from brewlens.files import content_digest
 from brewlens.job import Job, run
 
 

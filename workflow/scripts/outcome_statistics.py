@@ -2,7 +2,8 @@
 
 from brewlens import export, tables
 from brewlens.analysis.outcome_tables import views
-from brewlens.analysis.statistics import Resampling, outcome_statistics
+from brewlens.analysis.statistics import outcome_statistics
+from brewlens.analysis.tallies import Resampling
 from brewlens.job import RESULTS, Job, run
 from brewlens.outcomes.taxonomy import Criteria
 

@@ -22,7 +22,6 @@ PER_TASK = {
     name: f"results/causal/{{model}}/{{task}}/{name}.parquet"
     for name in (*INTERVENTIONS, "rewrite", "ablation")
 }
-HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
 REWRITE_FAMILIES = {
     "models": REWRITE_MODELS,
     "families": [MODELS[name]["family"] or name for name in REWRITE_MODELS],
@@ -55,7 +54,3 @@ def causal_table(name, label, paper=()):
 
 def causal_figure(name, label, models, paper=()):
     return figure(f"{{model}}/{name}", "5 Causal", label, paper, models)
-
-
-def stored_tables(*names):
-    return [f"results/tables/{name}.parquet" for name in names]

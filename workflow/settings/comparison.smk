@@ -1,17 +1,10 @@
 # What rules/comparison.smk takes from the config.
 
-import hashlib
-
 ACROSS, AGAINST = "7 Across models", "8 Against the paper"
 # CUE-Bench's tasks: those generated here, and files that hold one under its own name.
 FAMILIES = config["tasks"] + [
     entry["name"] for entry in config["datasets"] if entry["task"] == entry["name"]
 ]
-
-
-def digest(*paths):
-    """For params: a change to these files reruns the rule, and their location does not."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 
 
 def shown_id(model):
@@ -48,4 +41,4 @@ def possible_figures():
 def delivered_tables(*names):
     """The Parquet files of those among these tables that this run makes."""
     made = [name for name in names if f"results/tables/{name}.html" in DELIVERED]
-    return {name: f"results/tables/{name}.parquet" for name in made}
+    return dict(zip(made, stored_tables(*made)))

@@ -1,7 +1,5 @@
 # What rules/cruxeval.smk takes from the config.
 
-from brewlens.benchmark.sources import content_digest
-
 CRUXEVAL = config["cruxeval"]
 
 

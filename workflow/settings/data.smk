@@ -1,6 +1,6 @@
 # What rules/data.smk takes from the config.
 
-from brewlens.benchmark.sources import content_digest, data_files, generator_digest
+from brewlens.benchmark.sources import data_files, generator_digest
 
 
 def with_ordered_levels(entry):

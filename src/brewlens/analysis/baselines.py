@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from brewlens.analysis.intervals import codes
 from brewlens.lenses.folds import UNSCORED, scored_folds
 from brewlens.task import Task
 
@@ -17,7 +18,7 @@ def baseline_predictions(task: Task, examples: pl.DataFrame, folds: pl.DataFrame
     """`task`, `id`, and the answers that `majority` and `ngram` give for each scored sample."""
     rows = examples.join(folds, on="id", maintain_order="left").filter(~pl.col("residual"))
     labels, fold = task.labels(rows["answer"]), rows["fold"].to_numpy()
-    configs = np.unique(rows["config"].to_numpy(), return_inverse=True)[1]
+    configs = codes(rows["config"])
     words = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 3), lowercase=False)
     counts = words.fit_transform(rows["prompt"]).astype(np.float32)
     majority, ngram = np.zeros_like(labels), np.zeros_like(labels)

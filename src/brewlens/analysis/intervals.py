@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 LEVEL = 0.95
@@ -76,27 +75,6 @@ class Bootstrap:
         """
         numbers = np.asarray(values, dtype=float)
         return self.ratio(np.nan_to_num(numbers), ~np.isnan(numbers), clusters)
-
-    def means(
-        self, frame: pl.DataFrame, by: Sequence[str], column: str, cluster: str | None = None
-    ) -> pl.DataFrame:
-        """Per group: `n` (not null), `value`, `ci_low` and `ci_high` for the mean of `column`.
-
-        With `cluster`, also `program_ci_low` and `program_ci_high`, which resample that column.
-        """
-        groups = frame.group_by(by, maintain_order=True).agg(
-            n=pl.col(column).cast(pl.Float64).fill_nan(None).count().cast(pl.Int64),
-            _values=pl.col(column).cast(pl.Float64),
-            _clusters=pl.col(cluster or column),
-        )
-        rows = []
-        for values, clusters in zip(groups["_values"], groups["_clusters"], strict=True):
-            by_cluster = self.mean(values.to_numpy(), clusters)[1:] if cluster else ()
-            rows.append((*self.mean(values.to_numpy()), *by_cluster))
-        names = ["value", "ci_low", "ci_high"]
-        names += ["program_ci_low", "program_ci_high"] if cluster else []
-        found = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.Float64), orient="row")
-        return groups.drop("_values", "_clusters").hstack(found.fill_nan(None))
 
     def _sums_of_few_kinds(self, units: Floats) -> Floats:
         """Like `sums`, and far quicker where most units are alike, as with right or wrong."""

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from brewlens import tables
 from brewlens.analysis.intervals import Bootstrap, divide
-from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 
-LENSES = ("probe", "csd", "logit_lens")
 BASELINES = ("majority", "ngram")
 #: D.1.4 calls this share of the depth early.
 EARLY_DEPTH = 0.15

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brewlens.analysis.intervals import Floats, divide
-from brewlens.outcomes.taxonomy import OUTCOMES, Verdicts
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES, OUTCOMES, Verdicts
 
 PAPER_LAYERS = ("fpcl", "fjc", "delta_brew")
 CONTROL_LAYERS = ("csd_onset", "onset_gap", "stable_probe_onset", "stable_csd_onset", "stable_gap")
@@ -42,7 +42,7 @@ class Metric(NamedTuple):
 
 
 SHARES = (
-    *(Metric(f"{outcome}_pct", outcome, "has_fpcl", 100) for outcome in OUTCOMES[:-1]),
+    *(Metric(f"{outcome}_pct", outcome, "has_fpcl", 100) for outcome in BREWING_OUTCOMES),
     Metric("no_brewing_pct", "no_brewing", "sample", 100),
     Metric("accuracy_pct", "correct", "sample", 100),
     Metric("overprocessed_per_misresolved", "overprocessed", "misresolved"),

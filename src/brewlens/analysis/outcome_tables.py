@@ -7,8 +7,9 @@ import polars as pl
 
 from brewlens import tables
 from brewlens.analysis.metrics import CONTROL_LAYERS, FJC_NULL, PAPER_LAYERS, SHARES
-from brewlens.analysis.statistics import POOLED, SEEN
+from brewlens.analysis.statistics import SEEN
 from brewlens.outcomes.taxonomy import OUTCOMES
+from brewlens.task import POOLED
 
 _BY_LEVEL = [f"{name}_pct" for name in OUTCOMES] + ["fpcl_norm", "fjc_norm", "delta_brew_mean"]
 

@@ -21,11 +21,8 @@ from brewlens.lenses.records import positions
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
-from brewlens.task import Task
+from brewlens.task import POOLED, Task
 
-__all__ = ["POOLED", "SEEN", "Resampling", "outcome_statistics", "summarise"]
-
-POOLED = "all"
 #: A dimension of every task: did the sample's program occur in its probe's training rows?
 SEEN = "seen"
 _KEYS = ("model", "task", "dimension", "level", "metric")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.outcomes.taxonomy import (
+    BREWING_OUTCOMES,
     OUTCOMES,
     Criteria,
     chosen,
@@ -38,7 +39,7 @@ def threshold_sweeps(traced: Iterable[Trajectories], criteria: Criteria) -> pl.D
         n.alias("n"),
         *(
             (100 * pl.col(name) / brewing).fill_nan(None).alias(f"{name}_pct")
-            for name in OUTCOMES[:-1]
+            for name in BREWING_OUTCOMES
         ),
         no_brewing_pct=100 * pl.col("no_brewing") / n,
     )

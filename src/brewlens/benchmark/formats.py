@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from brewlens.errors import BrewlensError
+from brewlens.files import read_text
 
 #: The header may follow this many title rows.
 MAX_TITLE_ROWS = 20
@@ -54,16 +55,6 @@ def read_records(path: Path) -> Iterator[Record]:
             cells |= {name: value for name, value in nested.items() if is_blank(cells.get(name))}
         if not all(map(is_blank, cells.values())):
             yield Record(where, cells)
-
-
-def read_text(path: Path) -> str:
-    """Without a byte-order mark, and with every line end as \\n."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BrewlensError(f"{path} is not UTF-8 ({error}). Save it again as UTF-8.") from error
-    except OSError as error:
-        raise BrewlensError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _named(pairs: Iterable[tuple[str, Any]], where: str) -> dict[str, Any]:

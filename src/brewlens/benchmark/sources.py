@@ -2,11 +2,9 @@
 
 import ast
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 from brewlens.errors import BrewlensError
-from brewlens.files import file_digest
 from brewlens.fingerprint import code_hash
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -46,16 +44,6 @@ def data_files(path: Path, task: str | None = None) -> dict[Path, str | None]:
             "Take a part of it."
         )
     return files
-
-
-def content_digest(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for file in files:
-        try:
-            digest.update(file_digest(file))
-        except OSError as error:
-            raise BrewlensError(f"Cannot read {file}: {error.strerror}.") from error
-    return digest.hexdigest()[:16]
 
 
 def generator_digest(file: Path) -> str:

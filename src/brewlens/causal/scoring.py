@@ -7,7 +7,6 @@ import polars as pl
 
 from brewlens.causal.trials import Trial, merged_arms
 from brewlens.engine.model import Model
-from brewlens.lenses.capture import output_texts
 from brewlens.task import Task
 
 _DESCRIPTION = pl.Schema(
@@ -46,7 +45,7 @@ def score(
     logits, labels = readout.logits[rows], task.labels(frame["answer"])
     frame = frame.with_columns(
         answers=pl.Series(task.answers).gather(logits.argmax(axis=1)),
-        vocabulary=pl.Series(output_texts(model, readout, task.answers)).gather(rows),
+        vocabulary=pl.Series(model.output_texts(readout, task.answers)).gather(rows),
         correct_answers=logits.argmax(axis=1) == labels,
         correct_vocabulary=readout.top_answer[rows] == labels,
         answer_logit=logits[np.arange(len(flat)), labels],

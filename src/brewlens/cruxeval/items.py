@@ -7,9 +7,10 @@ from random import Random
 
 import polars as pl
 
-from brewlens.benchmark.formats import read_records, read_text
+from brewlens.benchmark.formats import read_records
 from brewlens.cruxeval.literals import NOT_A_LITERAL, parse_literal
 from brewlens.errors import BrewlensError
+from brewlens.files import read_text
 
 BUILT_IN_TEMPLATE = Path(__file__).with_name("prompt.txt")
 

@@ -61,7 +61,7 @@ class Model:
         config = module.config.get_text_config()
         self.context_length: int | None = getattr(config, "max_position_embeddings", None)
         self._tokens = Tokens(tokenizer, self.context_length)
-        self.encode, self.token_text = self._tokens.encode, self._tokens.text
+        self.encode = self._tokens.encode
         parameters = module.num_parameters()
         (trial,) = self.encode([_TRIAL_TEXT])
         found = structure.inspect(module, trial)
@@ -85,6 +85,14 @@ class Model:
 
     def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
         return self._tokens.answer_ids(prompts, answers)
+
+    def output_texts(self, output: Readout, answers: Sequence[str]) -> list[str]:
+        """The top token of each row: its answer, or else its text, which never equals an answer."""
+        texts = []
+        for token, answer in zip(output.top_token, output.top_answer, strict=True):
+            text = answers[answer] if answer >= 0 else self._tokens.text(token)
+            texts.append(f"{text} (token {token})" if answer < 0 and text in answers else text)
+        return texts
 
     @torch.no_grad()
     def capture(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> States:

@@ -13,7 +13,7 @@ from brewlens.explorer.subset import KEY, stratified
 from brewlens.lenses.records import positions
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import Criteria, tail_window
-from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 
 Record = dict[str, Any]
 
@@ -54,7 +54,7 @@ def content(results: Path, interventions: Sequence[Path], limit: int, criteria: 
 def _samples(traced: Trajectories, labels: pl.DataFrame, results: Path) -> Iterator[Record]:
     source = results / "lenses" / traced.model / traced.task.name / "probe.parquet"
     rows = positions(labels["id"], traced.samples["id"], source)
-    lenses = {name: getattr(traced, name)[rows] for name in ("probe", "csd", "logit_lens")}
+    lenses = {name: getattr(traced, name)[rows] for name in LENSES}
     scores = detection_scores(lenses["probe"], lenses["csd"], len(traced.task.answers))
     for i, (label, example) in enumerate(
         zip(labels.to_dicts(), traced.samples[rows].to_dicts(), strict=True)

@@ -10,6 +10,7 @@ from typing import Any
 from plotly.offline import get_plotlyjs
 
 from brewlens.figures import theme
+from brewlens.outcomes.trajectories import LENSES
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("dom.js", "plot.js", "sample.js", "main.js")
@@ -20,7 +21,7 @@ def page(content: dict[str, Any]) -> str:
     look = {
         "outcome_colours": theme.OUTCOME_COLOURS,
         "lens_colours": theme.LENS_COLOURS,
-        "lens_names": theme.LENS_NAMES,
+        "lens_names": LENSES,
     }
     packed = gzip.compress(json.dumps(content | look, separators=(",", ":")).encode(), 6, mtime=0)
     return Template(_asset("page.html")).substitute(

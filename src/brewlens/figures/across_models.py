@@ -13,9 +13,9 @@ from scipy.stats import norm
 
 from brewlens.figures import marks, theme
 from brewlens.figures.marks import key, numbers
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 GREY = theme.CONTROL_COLOUR
-SHARES = [name for name in theme.OUTCOME_COLOURS if name != "no_brewing"]
 #: The range of Δ/L over the paper's 16 models (§4.2).
 PUBLISHED_BAND = (0.24, 0.42)
 _KERNEL_DEPTH = 0.04
@@ -72,7 +72,7 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[4, 1])
     for column, shift, height, alpha in (("value", -0.12, 0.52, 1), ("null_mean", 0.26, 0.2, 0.5)):
         style, start = {"height": height, "alpha": alpha, "linewidth": 0}, np.zeros(len(rows))
-        for outcome in SHARES:
+        for outcome in BREWING_OUTCOMES:
             share = pooled.filter(metric=f"{outcome}_pct")[column].fill_null(0).to_numpy()
             bars = left.barh(
                 rows + shift, share, left=start, color=theme.OUTCOME_COLOURS[outcome], **style
@@ -87,7 +87,7 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
     left.set(xlabel="% of the samples that brew", xlim=(0, 100))
     left.set_title("Outcomes, tasks pooled (thin pale bar: permutation null)")
     right.set(title="No brewing", xlabel="% of all samples", xlim=(0, None))
-    keys = [Patch(color=theme.OUTCOME_COLOURS[name], label=name.capitalize()) for name in SHARES]
+    keys = marks.outcome_key()
     figure.legend(handles=keys, loc=_LEGEND, ncols=4)
     return figure
 

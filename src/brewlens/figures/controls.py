@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from brewlens.figures import theme
-from brewlens.figures.estimates import column
+from brewlens.figures.marks import column
 from brewlens.outcomes.taxonomy import OUTCOMES
 from brewlens.task import Task
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from brewlens.figures import theme
+from brewlens.figures.marks import labelled_artists, task_title
 from brewlens.outcomes.taxonomy import tail_window
 
 _SIGNALS = {
@@ -117,7 +118,7 @@ def _rows_figure(
     width = max(3.8, 3.4 + 0.08 * max(map(len, names)) / min(count, columns))
     figure, grid = theme.panels(count, columns, (width, 1.0 + 0.27 * len(names)), sharey=True)
     for axes in grid:
-        axes.set_yticks(range(len(names)), names)
+        axes.set_yticks(range(len(names)), map(task_title, names) if column == "task" else names)
         axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.5, -0.5))
         axes.grid(axis="y", color="0.93")
     return figure, grid
@@ -156,11 +157,6 @@ def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None 
 
 
 def _finished(figure: Figure, title: str) -> Figure:
-    entries = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=4)
+    figure.legend(handles=labelled_artists(figure.axes), loc="outside lower center", ncols=4)
     figure.suptitle(title)
     return figure

@@ -8,16 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from brewlens.figures import theme
+from brewlens.figures.marks import column
 
 _NULL_ALPHA = 0.15
-
-
-def column(rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
-    """Blanks become NaN, which matplotlib leaves out."""
-    return rows[name].cast(pl.Float64).to_numpy()
 
 
 def draw_sweep(

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from brewlens.figures import theme
 from brewlens.figures.difficulty import NO_DIMENSION
 from brewlens.figures.estimates import draw_sweep, sweep_key
-from brewlens.outcomes.taxonomy import OUTCOMES
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 from brewlens.task import Task
 
-_BREWING = OUTCOMES[:-1]
 _NODE_WIDTH = 0.04
 
 
@@ -39,7 +38,9 @@ def outcome_flows(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -
 
 def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
     rows = {(row["task"], row["metric"]): row for row in whole.iter_rows(named=True)}
-    counts = np.array([[rows[t.name, f"{o}_pct"]["count"] for o in _BREWING] for t in tasks])
+    counts = np.array(
+        [[rows[t.name, f"{o}_pct"]["count"] for o in BREWING_OUTCOMES] for t in tasks]
+    )
     if not counts.any():
         theme.say_empty(axes, "No sample has an FPCL, so none has one of the four outcomes.")
         return
@@ -52,7 +53,7 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
     eased = x * x * (3 - 2 * x)
     for (i, j), width in np.ndenumerate(flows):
         top = leaves[i, j] + (arrives[i, j] - leaves[i, j]) * eased
-        colour = theme.OUTCOME_COLOURS[_BREWING[j]]
+        colour = theme.OUTCOME_COLOURS[BREWING_OUTCOMES[j]]
         axes.fill_between(x, top, top + width, color=colour, alpha=0.5, linewidth=0)
     for task, top, y, height in zip(tasks, task_tops, task_labels, flows.sum(axis=1), strict=True):
         axes.bar(0, height, -_NODE_WIDTH, top, align="edge", color="#444444", linewidth=0)
@@ -60,7 +61,7 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
         brewing = f"{left_out['n'] - left_out['count']:,} of {left_out['n']:,} brew"
         name = textwrap.fill(task.title, 24, max_lines=2)
         axes.text(-1.5 * _NODE_WIDTH, y, f"{name}\n{brewing}", ha="right", va="center")
-    nodes = zip(_BREWING, outcome_tops, outcome_labels, flows.sum(axis=0), strict=True)
+    nodes = zip(BREWING_OUTCOMES, outcome_tops, outcome_labels, flows.sum(axis=0), strict=True)
     for outcome, top, y, height in nodes:
         colour = theme.OUTCOME_COLOURS[outcome]
         axes.bar(1, height, _NODE_WIDTH, top, align="edge", color=colour, linewidth=0)

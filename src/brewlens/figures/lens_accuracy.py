@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from brewlens.analysis.lens_accuracy import EARLY_DEPTH, LENSES
+from brewlens.analysis.lens_accuracy import EARLY_DEPTH
 from brewlens.figures import theme
+from brewlens.figures.marks import labelled_artists
+from brewlens.outcomes.trajectories import LENSES
 
 _PROBE = theme.LENS_COLOURS["probe"]
 #: Column -> label, colour and line style.
@@ -29,7 +31,7 @@ def accuracy_figure(accuracy: pl.DataFrame, titles: Mapping[str, str]) -> Figure
     for axes, rows in _tasks(grid, accuracy, titles, "Held-out accuracy"):
         for lens in LENSES:
             colour = theme.LENS_COLOURS[lens]
-            axes.plot(rows["layer"], rows[lens], c=colour, label=theme.LENS_NAMES[lens], zorder=3)
+            axes.plot(rows["layer"], rows[lens], c=colour, label=LENSES[lens], zorder=3)
             low, high = rows[f"{lens}_low"].to_numpy(), rows[f"{lens}_high"].to_numpy()
             axes.fill_between(rows["layer"], low, high, color=colour, alpha=0.12, linewidth=0)
         _lines(axes, rows, "shuffled", "ngram", "majority", "chance")
@@ -73,13 +75,9 @@ def _lines(axes: Axes, rows: pl.DataFrame, *columns: str) -> None:
 
 
 def _finish(figure: Figure, title: str) -> Figure:
-    drawn = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
+    drawn = labelled_artists(figure.axes)
     columns = 4 if figure.get_figwidth() > 8 else 2
     figure.set_figheight(figure.get_figheight() + 0.2 * len(drawn) / columns)
-    figure.legend(drawn.values(), drawn, loc="outside lower center", ncols=columns)
+    figure.legend(handles=drawn, loc="outside lower center", ncols=columns)
     figure.suptitle(title)
     return figure

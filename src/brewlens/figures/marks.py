@@ -1,4 +1,4 @@
-"""Marks that the figures across models and against the paper share."""
+"""Values, labels and legends as several figures need them."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.typing import LineStyleType
+from numpy.typing import NDArray
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.figures import theme
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
+from brewlens.task import POOLED
 
 MARKERS = "osD^vPX*<>"
 # Yellow is too pale for a line on white.
@@ -30,12 +35,16 @@ def family_of(frame: pl.DataFrame) -> pl.Series:
 def task_title(task: str) -> str:
     if task in CUE_TASKS:
         return CUE_TASKS[task].title
-    return "All tasks" if task == "all" else task
+    return "All tasks" if task == POOLED else task
 
 
-def numbers(frame: pl.DataFrame, *columns: str) -> list[Any]:
-    """Float arrays, with NaN for blanks, which matplotlib leaves out."""
-    return [frame[column].cast(pl.Float64).to_numpy() for column in columns]
+def column(frame: pl.DataFrame, name: str) -> NDArray[np.float64]:
+    """Blanks become NaN, which matplotlib leaves out."""
+    return frame[name].cast(pl.Float64).to_numpy()
+
+
+def numbers(frame: pl.DataFrame, *names: str) -> list[Any]:
+    return [column(frame, name) for name in names]
 
 
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
@@ -48,3 +57,20 @@ def key(
     label: str, colour: str, marker: str = "", line: LineStyleType = "", **style: Any
 ) -> Line2D:
     return Line2D([], [], label=label, color=colour, marker=marker, linestyle=line, **style)
+
+
+def labelled_artists(panels: Iterable[Axes]) -> list[Artist]:
+    """One artist for each label in these panels, for a legend that they share."""
+    found = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    return list(found.values())
+
+
+def outcome_key() -> list[Artist]:
+    return [
+        Patch(color=theme.OUTCOME_COLOURS[name], label=theme.outcome_name(name))
+        for name in BREWING_OUTCOMES
+    ]

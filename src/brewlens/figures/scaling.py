@@ -5,15 +5,14 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from brewlens.figures import marks, theme
-from brewlens.figures.across_models import GREY, SHARES
 from brewlens.figures.marks import key, numbers
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 _SIZE = "Parameters (billions)"
-_NULL = key("Permutation null", GREY, line=":")
+_NULL = key("Permutation null", theme.CONTROL_COLOUR, line=":")
 
 
 def resolved_by_size(comparison: pl.DataFrame) -> Figure:
@@ -35,28 +34,26 @@ def resolved_by_size(comparison: pl.DataFrame) -> Figure:
 def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
     """Figure 13: a row of panels for each family that has more than one size."""
     rows = _sized(comparison).filter(pl.col("size").n_unique().over("family") > 1)
-    families, tasks = (
-        comparison.filter(pl.col("task") != "all", pl.col("model").is_in(set(rows["model"])))[
-            column
-        ]
-        .unique(maintain_order=True)
-        .to_list()
-        for column in ("family", "task")
-    )
+    shown = comparison.filter(pl.col("task") != "all", pl.col("model").is_in(set(rows["model"])))
+    families, tasks = (list(dict.fromkeys(shown[name])) for name in ("family", "task"))
     figure, panels = theme.panels(len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True)
     for index, axes in enumerate(panels):
         family, task = families[index // len(tasks)], tasks[index % len(tasks)]
         own = rows.filter(family=family, task=task)
         resolved = own.filter(metric="resolved_pct")
         steps = np.arange(resolved.height)
-        shares = [numbers(own.filter(metric=f"{name}_pct"), "value")[0] for name in SHARES]
-        axes.stackplot(steps, shares, colors=[theme.OUTCOME_COLOURS[n] for n in SHARES], lw=0)
+        shares = [
+            numbers(own.filter(metric=f"{name}_pct"), "value")[0] for name in BREWING_OUTCOMES
+        ]
+        axes.stackplot(
+            steps, shares, colors=[theme.OUTCOME_COLOURS[n] for n in BREWING_OUTCOMES], lw=0
+        )
         axes.plot(steps, *numbers(resolved, "null_mean"), ":", color="black")
         axes.set_xticks(steps, [f"{size:g}" for size in resolved["size"]])
         axes.set(title=marks.task_title(task), xlabel=_SIZE, ylim=(0, 100), xlim=(0, steps[-1]))
         if task == tasks[0]:
             axes.set_ylabel(f"{family}\n% of the samples that brew")
-    keys = [Patch(color=theme.OUTCOME_COLOURS[name], label=name.capitalize()) for name in SHARES]
+    keys = marks.outcome_key()
     null = key("Resolved under the null", "black", line=":")
     figure.legend(handles=[*keys, null], loc="outside lower center", ncols=min(2 + len(tasks), 5))
     return figure

@@ -19,7 +19,6 @@ OUTCOME_COLOURS = {
     "no_brewing": "#999999",
 }
 LENS_COLOURS = {"probe": "#0072B2", "csd": "#D55E00", "logit_lens": "#000000"}
-LENS_NAMES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
 #: Chance lines, null bands and sham arms.
 CONTROL_COLOUR = "#777777"
 HEATMAP = "viridis"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from brewlens.figures import theme
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, tail_window, verdicts
-from brewlens.outcomes.trajectories import Trajectories
+from brewlens.outcomes.trajectories import LENSES, Trajectories
 
 #: Lens name -> probabilities [L, classes].
 Lenses = Mapping[str, NDArray[Any]]
@@ -60,11 +60,11 @@ def outcome_trajectories(
             continue
         traced, row = examples[outcome]
         sample = traced.samples.row(row, named=True)
-        lenses = {name: getattr(traced, name)[row] for name in theme.LENS_NAMES}
+        lenses = {name: getattr(traced, name)[row] for name in LENSES}
         _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
         answers = traced.task.answers
         draw_trajectory(curves, answers, lenses, sample["output"], sample["answer"], criteria)
-    _legend(figure, theme.LENS_NAMES, brewing=True)
+    _legend(figure, LENSES, brewing=True)
     return figure
 
 
@@ -144,7 +144,7 @@ def _style(name: str) -> dict[str, Any]:
 
 def _legend(figure: Figure, lenses: Mapping[str, Any], brewing: bool) -> None:
     handles = [
-        *(Line2D([], [], label=theme.LENS_NAMES[name], **_style(name)) for name in lenses),
+        *(Line2D([], [], label=LENSES[name], **_style(name)) for name in lenses),
         Line2D([], [], label="CSD's best other answer", **_style("rival")),
         Line2D([], [], color=theme.CONTROL_COLOUR, linestyle=":", label="Chance"),
         *([Patch(color=_BREWING, alpha=0.3, label="Brewing (FPCL to FJC)")] if brewing else []),

@@ -43,22 +43,13 @@ def capture_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
     checkpoint.discard()
 
 
-def output_texts(model: Model, output: Readout, answers: Sequence[str]) -> list[str]:
-    """The top token of each row: its answer, or else its text, which never equals an answer."""
-    texts = []
-    for token, answer in zip(output.top_token, output.top_answer, strict=True):
-        text = answers[answer] if answer >= 0 else model.token_text(token)
-        texts.append(f"{text} (token {token})" if answer < 0 and text in answers else text)
-    return texts
-
-
 def _output_table(
     model: Model, ids: list[str], output: Readout, answers: Sequence[str]
 ) -> pa.Table:
     frame = pl.DataFrame(
         {
             "id": ids,
-            "output": output_texts(model, output, answers),
+            "output": model.output_texts(output, answers),
             "answer_output": np.array(answers)[output.logits.argmax(axis=1)],
             "logits": list_column("logits", output.logits),
             "non_answer_mass": output.non_answer_mass,

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 Floats = NDArray[np.float32]
 
@@ -10,8 +11,7 @@ def csd_probs(logits: Floats, residual_logit: Floats | None = None) -> Floats:
     """Softmax over the answers, and over the residual class too if it is given (Equation 10)."""
     if residual_logit is not None:
         logits = np.concatenate([logits, residual_logit[..., None]], axis=-1)
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    return np.asarray(softmax(logits, axis=-1))
 
 
 def margin(logits: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 
 from brewlens.errors import BrewlensError
 from brewlens.lenses.logistic import PrincipalAxes, Solution
@@ -44,9 +45,7 @@ class Probes:
         probs = np.empty((len(states), *self.bias.shape), np.float32)
         for layer, weight in enumerate(self.weight):
             features = (states[:, layer] - self.mean[layer]) / self.scale[layer]
-            scores = features @ weight.T + self.bias[layer]
-            odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-            probs[:, layer] = odds / odds.sum(axis=1, keepdims=True)
+            probs[:, layer] = softmax(features @ weight.T + self.bias[layer], axis=1)
         return probs
 
     @classmethod

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 OUTCOMES = ("resolved", "overprocessed", "misresolved", "unresolved", "no_brewing")
+#: Those of the samples that have an FPCL.
+BREWING_OUTCOMES = OUTCOMES[:-1]
 RESOLVED, OVERPROCESSED, MISRESOLVED, UNRESOLVED, NO_BREWING = range(len(OUTCOMES))
 
 #: Each duration is its first onset minus its second.

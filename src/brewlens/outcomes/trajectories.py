@@ -11,6 +11,9 @@ from brewlens import tables
 from brewlens.lenses.records import positions, read_lens
 from brewlens.task import Task, read_task
 
+#: The fields of `Trajectories` that hold a lens, and what readers call them.
+LENSES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
+
 
 @dataclass(frozen=True)
 class Trajectories:

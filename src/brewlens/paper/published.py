@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-POOLED = "all"
+from brewlens.task import POOLED
+
 _WHERE = ["task", "dimension", "level", "metric"]
 _OURS = ["value", "ci_low", "ci_high", "n", "control", "control_kind"]
 #: What says nothing about another model, or about a run of another size.

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.task import POOLED
+
 METRICS = {
     "resolved_pct": "Resolved",
     "overprocessed_pct": "Overprocessed",
@@ -14,7 +16,6 @@ METRICS = {
     "no_brewing_pct": "No brewing",
     "delta_brew_norm": "Brewing duration",
 }
-POOLED = "all"
 _NUMBERS = ("value", "ci_low", "ci_high", "null_mean", "excess", "excess_low", "excess_high")
 
 

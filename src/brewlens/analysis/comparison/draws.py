@@ -11,17 +11,13 @@ import polars as pl
 
 from brewlens.analysis.intervals import Bootstrap, Floats, band, divide
 from brewlens.errors import BrewlensError
-from brewlens.outcomes.taxonomy import OUTCOMES
+from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 _OUTCOME = pl.col("outcome")
 _BREWING = _OUTCOME != "no_brewing"
 #: Each is the mean of a column; a null leaves the sample out of it.
 METRICS = {
-    **{
-        f"{name}_pct": pl.when(_BREWING).then(100 * _OUTCOME.eq(name))
-        for name in OUTCOMES
-        if name != "no_brewing"
-    },
+    **{f"{name}_pct": pl.when(_BREWING).then(100 * _OUTCOME.eq(name)) for name in BREWING_OUTCOMES},
     "no_brewing_pct": 100 * ~_BREWING,
     "fpcl_norm": pl.col("fpcl") / pl.col("n_layers"),
     "fjc_norm": pl.col("fjc") / pl.col("n_layers"),

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
 
 from brewlens.figures import theme
-from brewlens.figures.causal.parts import curve, numbers, task_label, whiskers
+from brewlens.figures.causal.parts import curve, whiskers
+from brewlens.figures.marks import column, labelled_artists, task_title
 
 _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
     "none": ("No edit", {"marker": "_", "markersize": 9, "markeredgewidth": 1.6}),
@@ -43,25 +43,25 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
         return
     heat, lines = part.subplots(1, 2)
     cells = pl.concat(rows.filter(task=task).sort("offset") for task in tasks)
-    rates = numbers(cells, "rate").reshape(len(tasks), -1)
+    rates = column(cells, "rate").reshape(len(tasks), -1)
     top = max(0.2, np.nanmax(rates))
     image = heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=top, aspect="auto")
-    for ((row, column), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
+    for ((row, place), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
         text, colour = (
             f"{rate:.0%}\nn={n}" if n else "n=0",
             "white" if rate < 0.6 * top else "black",
         )
-        heat.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
+        heat.text(place, row, text, ha="center", va="center", color=colour, fontsize=7)
     pooled = rows.filter(task="all").sort("offset")
     heat.set_xticks(range(pooled.height), pooled["target"])
-    heat.set_yticks(range(len(tasks)), map(task_label, tasks))
+    heat.set_yticks(range(len(tasks)), map(task_title, tasks))
     heat.set_xlabel("Patched layer")
     part.colorbar(image, ax=heat, format=PercentFormatter(1, 0), label="Output is the answer")
 
     curve(lines, pooled, "offset", "rate", theme.PALETTE[0], "Own state")
     for sham in ("none", "random_donor"):
         label, style = _SHAMS[sham]
-        control = numbers(pooled, f"{sham}_rate")
+        control = column(pooled, f"{sham}_rate")
         lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
     lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
@@ -77,7 +77,6 @@ def _rescue(
     target = (table if run.is_empty() else run)["target"][0]
     part.suptitle(f"{title} {'the last layer' if target == 'final' else target}", fontsize="large")
     rows = table.filter(pl.col("task").is_in(tasks), target=target, decoding="answers")
-    legend: dict[str, Artist] = {}
     for axes, name in zip(part.subplots(1, 2), (outcome, "resolved"), strict=True):
         own = rows.filter(outcome=name)
         axes.set_title(f"{theme.outcome_name(name)} {'samples' if name == outcome else 'controls'}")
@@ -85,10 +84,8 @@ def _rescue(
             theme.say_empty(axes, "No such sample can take this edit (n = 0).")
             continue
         _bars(axes, own, tasks)
-        handles, labels = axes.get_legend_handles_labels()
-        legend |= dict(zip(labels, handles, strict=True))
-    if legend:
-        part.legend(handles=legend.values(), loc="outside lower center", ncols=min(len(legend), 7))
+    if legend := labelled_artists(part.axes):
+        part.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 7))
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:
@@ -99,14 +96,14 @@ def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:
         mode, alpha = own["mode"][0], own["alpha"][0]
         name = f"Blend α={alpha:g}" if mode == "blend" else mode.replace("_", "-").capitalize()
         colour = theme.PALETTE[(4, 1, 2, 3, 0, 5, 6)[i % 7]]
-        axes.bar(x, numbers(own, "rate"), width, color=colour, label=name, linewidth=0)
+        axes.bar(x, column(own, "rate"), width, color=colour, label=name, linewidth=0)
         whiskers(axes, x, own, "rate")
         for sham, (label, style) in _SHAMS.items():
-            rate = numbers(own, f"{sham}_rate")
+            rate = column(own, f"{sham}_rate")
             if not np.isnan(rate).all():
                 axes.plot(x, rate, linestyle="none", color="black", label=label, **style)
     names = [
-        f"{textwrap.fill(task_label(task), 11)}\nn={n}"
+        f"{textwrap.fill(task_title(task), 11)}\nn={n}"
         for task, n in zip(tasks, modes[0]["n"], strict=True)
     ]
     axes.set_xticks(range(len(tasks)), names, fontsize=7.5)

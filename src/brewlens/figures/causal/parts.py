@@ -1,36 +1,27 @@
 """What the causal figures share: names and colours of arms, and panels by layer."""
 
-import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from brewlens.figures import theme
+from brewlens.figures.marks import column
 
 COMPONENTS = {"attention": ("Attention", theme.PALETTE[0]), "mlp": ("MLP", theme.PALETTE[1])}
 
 
-def numbers(rows: pl.DataFrame, column: str) -> NDArray[np.float64]:
-    """A column with NaN for blanks, which matplotlib leaves out."""
-    return rows[column].cast(pl.Float64).to_numpy()
-
-
-def task_label(task: str) -> str:
-    return "All tasks" if task == "all" else task.replace("_", " ").capitalize()
-
-
 def curve(axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: str) -> None:
     """A mean with its interval as a band."""
-    axes.plot(rows[x], numbers(rows, y), color=colour, label=label, marker="o", markersize=2.5)
-    band = numbers(rows, f"{y}_low"), numbers(rows, f"{y}_high")
+    axes.plot(rows[x], column(rows, y), color=colour, label=label, marker="o", markersize=2.5)
+    band = column(rows, f"{y}_low"), column(rows, f"{y}_high")
     axes.fill_between(rows[x], *band, color=colour, alpha=0.18, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def whiskers(axes: Axes, x: ArrayLike, rows: pl.DataFrame, column: str) -> None:
-    ends = numbers(rows, f"{column}_low"), numbers(rows, f"{column}_high")
+def whiskers(axes: Axes, x: ArrayLike, rows: pl.DataFrame, name: str) -> None:
+    ends = column(rows, f"{name}_low"), column(rows, f"{name}_high")
     axes.vlines(x, *ends, color="#333333", linewidth=0.7)
 
 

@@ -8,7 +8,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
-from brewlens.figures.causal.parts import COMPONENTS, numbers
+from brewlens.figures.causal.parts import COMPONENTS
+from brewlens.figures.marks import column
 
 _ARMS = {
     "rate": ("Attention along d", COMPONENTS["attention"][1]),
@@ -36,7 +37,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
 
     stacked = np.zeros(rows.height)
     for name, (label, colour) in COMPONENTS.items():
-        own = numbers(rows, f"crossovers_{name}")
+        own = column(rows, f"crossovers_{name}")
         counts.bar(
             rows["layer"], own, bottom=stacked, color=colour, label=f"{label}: {own.sum():.0f}"
         )
@@ -56,15 +57,15 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
     if not rows["n"].sum():
         theme.say_empty(axes, "No sample has a crossover layer (n = 0).")
         return
-    for i, (column, (label, colour)) in enumerate(_ARMS.items()):
+    for i, (rate, (label, colour)) in enumerate(_ARMS.items()):
         x = np.arange(rows.height) + (i - 2) * 0.17
-        bars = axes.bar(x, numbers(rows, column), 0.17, color=colour, label=label)
+        bars = axes.bar(x, column(rows, rate), 0.17, color=colour, label=label)
         axes.bar_label(bars, fmt="{:.0%}", fontsize=7)
     names = [
         f"{target.capitalize()}\nn={n}" for target, n in rows.select("target", "n").iter_rows()
     ]
     axes.set_xticks(range(rows.height), names)
-    top = max(0.1, np.nanmax([numbers(rows, column) for column in _ARMS]))
+    top = max(0.1, np.nanmax([column(rows, rate) for rate in _ARMS]))
     axes.set(ylabel="Output is the answer again", ylim=(0, 1.5 * top))
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1.2 * top, 1)])
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

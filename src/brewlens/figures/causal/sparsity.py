@@ -4,20 +4,19 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from brewlens.figures import theme
-from brewlens.figures.causal.parts import curve, task_label
+from brewlens.figures.causal.parts import curve
+from brewlens.figures.marks import labelled_artists, task_title
 
 
 def sparsity_figure(model: str, by_layer: pl.DataFrame, summary: pl.DataFrame) -> Figure:
     """From one model's rows of `sparsity_by_layer` and `sparsity_summary`."""
     figure, panels = theme.panels(summary.height, size=(3.6, 2.9))
     figure.suptitle(f"Sparsity of the last token's state: {model}")
-    legend = {}
     for axes, row in zip(panels, summary.iter_rows(named=True), strict=True):
         for outcome, colour in theme.OUTCOME_COLOURS.items():
             rows = by_layer.filter(task=row["task"], outcome=outcome)
             if rows["n"].sum():
                 curve(axes, rows, "layer", "hoyer", colour, theme.outcome_name(outcome))
-                legend[theme.outcome_name(outcome)] = axes.lines[-1]
         finding = "Overprocessed − Resolved: a class is empty"
         if row["gap"] is not None:
             finding = (
@@ -25,7 +24,7 @@ def sparsity_figure(model: str, by_layer: pl.DataFrame, summary: pl.DataFrame) -
                 f"(layer {row['gap_layer']}; shuffled {row['null_gap']:+.4f}, "
                 f"p={row['p_value']:.3f})"
             )
-        axes.set_title(f"{task_label(row['task'])}\n{finding}", fontsize=8.5)
+        axes.set_title(f"{task_title(row['task'])}\n{finding}", fontsize=8.5)
         axes.set(xlabel="Layer", ylabel="Hoyer sparsity")
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=5)
+    figure.legend(handles=labelled_artists(panels), loc="outside lower center", ncols=5)
     return figure

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
+from brewlens.figures.marks import column
 
 _ARMS = {
     "treatment": ("Loop's MLP", parts.COMPONENTS["mlp"][1]),
@@ -31,7 +32,7 @@ def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -
     treated = transplant.filter(arm="treatment")
     for i, (arm, (label, colour)) in enumerate(_ARMS.items()):
         rows, x = transplant.filter(arm=arm), np.arange(treated.height) + (i - 1) * 0.27
-        bars.bar(x, parts.numbers(rows, "delta_logit"), 0.27, color=colour, label=label)
+        bars.bar(x, column(rows, "delta_logit"), 0.27, color=colour, label=label)
         parts.whiskers(bars, x, rows, "delta_logit")
     bars.axhline(0, color="black", linewidth=0.7)
     bars.axhline(treated["gap"][0], color="black", linestyle="--", label="Gap at the output")
