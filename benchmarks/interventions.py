@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.measure import measure
+from benchmarks.measure import REPEATS, measure
 from brewlens.causal import reinjection, skipping
 from brewlens.causal.samples import Sample
 from brewlens.causal.trials import States, Trial, merged_arms
@@ -40,8 +40,8 @@ def compare(
         trials = [
             t for i, own in enumerate(states) for t in grid.trials(own, states[i - 1], SETTINGS)
         ]
-        ours = measure(partial(through_engine, model, trials))
-        plain = measure(partial(pass_per_arm, model, trials, batch))
+        ours = measure(partial(through_engine, model, trials), REPEATS)
+        plain = measure(partial(pass_per_arm, model, trials, batch), REPEATS)
         difference = float(np.abs(ours.result - plain.result).max())
         if not difference <= tolerance(model.dtype, plain.result):
             raise AssertionError(f"{name}: the two ways' logits differ by {difference:.2g}.")

@@ -11,6 +11,7 @@ import psutil
 import torch
 
 CUDA = torch.cuda.is_available()
+REPEATS = 2 if CUDA else 1  # A GPU's first call at each shape chooses kernels.
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,12 @@ import torch
 from scipy.special import softmax
 
 from benchmarks import interventions, probes, textbook
-from benchmarks.measure import CUDA, Measured, machine, matmul_rate, measure
+from benchmarks.measure import CUDA, REPEATS, Measured, machine, matmul_rate, measure
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
 from brewlens.engine.model import Decoded, Model
 from brewlens.engine.selection import tolerance
 
 TASK_SIZE, HELD_OUT = 4050, 810
-REPEATS = 2 if CUDA else 1  # A GPU's first call at each shape chooses kernels.
 
 
 def row(stage: str, baseline: str, ours: float, theirs: float, *notes: str) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 from random import Random
+from typing import Any
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -43,12 +44,15 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def chosen_model(given: argparse.Namespace) -> Model:
     if given.shape is None:
         return load(given.model, dtype=given.dtype, engine="fast")
-    dtype = default_dtype("auto") if given.dtype == "auto" else given.dtype
+    return Model(*random_model(given.shape, given.dtype), "fast", {"id": f"random {given.shape}"})
+
+
+def random_model(shape: str, dtype: str = "auto") -> tuple[Any, PreTrainedTokenizerFast]:
+    precision = getattr(torch, default_dtype("auto") if dtype == "auto" else dtype)
     torch.manual_seed(0)
     with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-        config = AutoConfig.for_model(**SHAPES[given.shape])
-        module = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
-    return Model(module, _trained_tokenizer(), "fast", {"id": f"random {given.shape}"})
+        config = AutoConfig.for_model(**SHAPES[shape])
+        return AutoModelForCausalLM.from_config(config, dtype=precision), _trained_tokenizer()
 
 
 def programs(count: int, task: str | None = None) -> list[Program]:

@@ -57,9 +57,9 @@ def test_both_solvers_agree(classes):
 
 def test_the_benchmark_finds_our_objective_no_worse():
     hidden, labels = states(200, 40, 6, layers=3)
-    result = compare(hidden, labels, np.arange(200) % 3 - 1, [0, 2])
-    assert result["fits"] == 4
-    assert 0.99 < result["worst_objective_ratio"] <= 1 + 1e-7
+    result = compare(hidden[:, [0, 2]], labels, "cpu")
+    assert result.fits == 10
+    assert 0.99 < result.objective_ratio <= 1 + 1e-7
 
 
 @pytest.mark.parametrize("solver", probe.SOLVERS)
