@@ -161,6 +161,9 @@ def test_leave_one_lens_out_agrees_with_scikit_learn(evidence):
     )
     expected = roc_auc_score(resolved, scores)
     assert found["probe_only"]["resolved_auc"] == pytest.approx(expected, abs=1e-3)
+    runs = (rows["model"] + rows["task"]).to_numpy()
+    within = [roc_auc_score(resolved[runs == run], scores[runs == run]) for run in set(runs)]
+    assert found["probe_only"]["mean_auc"] == pytest.approx(np.mean(within), abs=1e-3)
     assert [row["n_features"] for row in found.values()] == [15, 6, 7, 15]
     assert found["dual"]["balanced_accuracy"] > found["shuffled"]["balanced_accuracy"] + 0.2
 
@@ -215,9 +218,9 @@ def test_figures_draw_the_tables_values(evidence):
 
     rise = drawn(figures.overprocessing_figure(auc, "weak"), 1, "Measured, 95%")
     assert [text.get_text() for text in rise.axes.figure.axes[0].get_yticklabels()] == [
-        "loop",
+        "Loop",
         "words",
-        "all",
+        "All tasks",
     ]
     assert (
         rise.get_xdata()[1]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, recall_score
+from sklearn.metrics import f1_score, recall_score, roc_auc_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -30,6 +30,7 @@ _COLUMNS = {
     **dict.fromkeys(["resolved_auc", "low", "high", "resolved_auc_delta_vs_dual"], float),
     **dict.fromkeys(["balanced_accuracy", "balanced_chance", "macro_f1"], float),
     "note": str,
+    "mean_auc": float,
 }
 
 Folds = list[tuple[Indices, Indices]]
@@ -51,7 +52,7 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
             outcome = (shuffled if name == "shuffled" else evidence.outcome)[rows]
             row = scope.key | {"lens_set": name, "n_features": len(columns), "n": len(outcome)}
             row |= {"n_folds": len(folds), "held_out": held_out}
-            found[name] = row | _evaluate(features, outcome, folds, programs[rows])
+            found[name] = row | _evaluate(features, outcome, folds, programs[rows], runs[rows])
         dual = found["dual"].get("resolved_auc")
         for row in found.values():
             if dual is not None and "resolved_auc" in row:
@@ -62,17 +63,19 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
     return frame_of(table, _COLUMNS)
 
 
-def _evaluate(features: Floats, outcome: NDArray[np.int8], folds: Folds, programs: Indices) -> Row:
+def _evaluate(
+    features: Floats, outcome: NDArray[np.int8], folds: Folds, programs: Indices, runs: Indices
+) -> Row:
     if not folds:
         return {"note": ONE_PROGRAM}
-    binary = _resolved(features, outcome == RESOLVED, folds, programs)
+    binary = _resolved(features, outcome == RESOLVED, folds, programs, runs)
     classes = _four_classes(features, outcome, folds)
     notes = [part["note"] for part in (binary, classes) if "note" in part]
     return binary | classes | {"note": "; ".join(notes) or None}
 
 
 def _resolved(
-    features: Floats, resolved: NDArray[np.bool_], folds: Folds, programs: Indices
+    features: Floats, resolved: NDArray[np.bool_], folds: Folds, programs: Indices, runs: Indices
 ) -> Row:
     if not _trainable(resolved, folds):
         return {"note": "no AUC: a training fold has no resolved samples, or no others"}
@@ -80,6 +83,12 @@ def _resolved(
     for train, test in folds:
         scores[test] = _fit(features[train], resolved[train]).decision_function(features[test])
     found = auc_with_interval(scores, resolved, programs)
+    # The pooled AUC also ranks one fold's tasks against another's, which can push it below chance.
+    mixed = [own for run in np.unique(runs) if len(np.unique(resolved[own := runs == run])) > 1]
+    if mixed:
+        found["mean_auc"] = np.mean([roc_auc_score(resolved[own], scores[own]) for own in mixed])
+    else:
+        found["note"] = "no mean: no model and task has both classes"
     return {"resolved_auc": found.pop("auc")} | found
 
 
