@@ -10,6 +10,8 @@ from typing import Any
 import psutil
 import torch
 
+from brewlens.engine.products import product
+
 CUDA = torch.cuda.is_available()
 REPEATS = 2 if CUDA else 1  # A GPU's first call at each shape chooses kernels.
 
@@ -52,13 +54,17 @@ def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
 
 
 def matmul_rate(dtype: torch.dtype) -> float:
-    """FLOP/s of large square products, sustained for about two seconds."""
+    """FLOP/s of large square products, sustained for about two seconds, in the faster library."""
     size = 8192 if CUDA else 2048
     a, b = torch.randn(2, size, size, device="cuda" if CUDA else "cpu").to(dtype)
     out = torch.empty_like(a)
-    count = max(1, int(2 / measure(lambda: torch.mm(a, b.T, out=out), repeats=3).seconds))
-    run = measure(lambda: [torch.mm(a, b.T, out=out) for _ in range(count)])
-    return 2 * size**3 * count / run.seconds
+
+    def rate(multiply: Callable[[], Any]) -> float:
+        count = max(1, int(2 / measure(multiply, repeats=3).seconds))
+        run = measure(lambda: [multiply().shape for _ in range(count)])
+        return 2 * size**3 * count / run.seconds
+
+    return max(rate(lambda: torch.mm(a, b.T, out=out)), rate(lambda: product(a, b)))
 
 
 def machine() -> str:

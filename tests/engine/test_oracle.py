@@ -9,6 +9,7 @@ from hooks import hooked_logits, hooked_states
 from scipy.special import logsumexp, softmax
 from tiny import tiny_module, tiny_tokenizer
 
+from brewlens.engine import products
 from brewlens.engine.components import NotDecomposable
 from brewlens.engine.edits import Edit
 from brewlens.engine.lean import lean_mlps
@@ -196,6 +197,26 @@ def test_mlps_in_place_change_no_bit_and_are_put_back(dtype, activation):
         assert (blocks[0].mlp.forward != usual) == (activation == "silu")
         assert torch.equal(blocks[0].mlp(states), expected)
     assert blocks[0].mlp.forward == usual
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("name", ["llama", "qwen2", "gpt2"])  # No bias, a bias, and Conv1D.
+def test_either_library_of_products_gives_the_hooked_logits(monkeypatch, name, onednn):
+    monkeypatch.setattr(products, "ONEDNN", onednn)
+    module = tiny_module(name, **FAST[name])
+    for label, values in module.named_parameters():
+        if label.endswith("bias"):
+            torch.nn.init.normal_(values, std=0.1)
+    model = Model(module, tiny_tokenizer(), "fast")
+    usual = [part.forward for part in module.modules()]
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        logits = model.capture(PROMPTS).output.logits
+    assert any("mkldnn" in event.name for event in profile.events()) == onednn
+    assert [part.forward for part in module.modules()] == usual
+    expected = [module(torch.tensor([ids])).logits[0, -1] for ids in model.encode(PROMPTS)]
+    expected = torch.stack(expected)[:, model.answer_ids(PROMPTS)].detach()
+    np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["llama", "gpt2", "gemma2", "opt"])

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from brewlens.engine.attention import Packed, Resumed, laid_out
 from brewlens.engine.edits import Site
 from brewlens.engine.lean import lean_mlps
 from brewlens.engine.plan import SITES, Editor, Plan
+from brewlens.engine.products import fast_products, product
 from brewlens.engine.readout import Readout, reduce_vocabulary
 from brewlens.engine.structure import Structure, stream
 
@@ -117,8 +117,13 @@ class FastEngine:
     @contextmanager
     def _prepared(self) -> Iterator[ExitStack]:
         """The blocks as this engine runs them, and a place for hooks that end with that."""
-        config = self.decoder.config
-        with laid_out(config), lean_mlps(self.structure.blocks, config), ExitStack() as hooks:
+        config, blocks = self.decoder.config, self.structure.blocks
+        with (
+            laid_out(config),
+            lean_mlps(blocks, config),
+            fast_products(blocks),
+            ExitStack() as hooks,
+        ):
             yield hooks
 
     def _read(self, states: Tensor, answer_ids: list[int]) -> Readout:
@@ -133,4 +138,4 @@ class FastEngine:
 
     def _logits(self, normed: Tensor, tokens: slice | list[int]) -> Tensor:
         # The heads of all ARCHITECTURES have no bias.
-        return linear(normed.to(self.head.weight.device), self.head.weight[tokens])
+        return product(normed.to(self.head.weight.device), self.head.weight[tokens])

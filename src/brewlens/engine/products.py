@@ -1,0 +1,52 @@
+"""Float32 products with the weights, through oneDNN where that is the faster of torch's libraries.
+
+torch's default, MKL, runs at half the speed of oneDNN on AMD processors with AVX-512. The
+precision is the same; only the order of the sums differs.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+from transformers.pytorch_utils import Conv1D
+
+#: With AVX2 alone, the two libraries are level.
+ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+
+
+def product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, without gradients."""
+    if _suits_onednn(weight):
+        return cast(
+            Tensor, torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+        )
+    return linear(states, weight, bias)
+
+
+@contextmanager
+def fast_products(blocks: nn.ModuleList) -> Iterator[None]:
+    """While this is active, the blocks' linear layers that gain from it use `product`."""
+    parts: list[Any] = [
+        part
+        for part in blocks.modules()
+        if type(part) in (nn.Linear, Conv1D) and _suits_onednn(part.get_parameter("weight"))
+    ]
+    usual = [part.forward for part in parts]
+    try:
+        for part in parts:
+            weight = part.weight.T if type(part) is Conv1D else part.weight
+            part.forward = partial(product, weight=weight, bias=part.bias)
+        yield
+    finally:
+        for part, forward in zip(parts, usual, strict=True):
+            part.forward = forward
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return ONEDNN and weight.is_cpu and weight.dtype == torch.float32
