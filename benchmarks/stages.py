@@ -15,6 +15,7 @@ from scipy.special import softmax
 from benchmarks import interventions, probes, textbook
 from benchmarks.measure import CUDA, REPEATS, Measured, machine, matmul_rate, measure
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
+from brewlens.engine import products
 from brewlens.engine.model import Decoded, Model
 from brewlens.engine.selection import tolerance
 
@@ -142,7 +143,9 @@ def main() -> None:
     parser.add_argument("--results", type=Path, help="fit the probes on this finished run's states")
     parser.add_argument("--name", default="smollm2-135m", help="the model's name in that run")
     parser.add_argument("--nnterp", metavar="PYTHON", help="the Python of a venv with nnterp")
+    parser.add_argument("--no-onednn", action="store_true", help="multiply as the baselines do")
     given = parser.parse_args()
+    products.ONEDNN &= not given.no_onednn
     model, drawn = chosen_model(given), programs(given.samples)
     prompts, n = [program.prompt for program in drawn], given.samples
     tokens = sum(map(len, model.encode(prompts))) / n
