@@ -38,7 +38,8 @@ def test_only_gpu_rules_ask_for_a_gpu_and_every_job_follows_the_site(paper_jobs)
         assert job.resources["slurm_partition"] == ("gpu" if on_gpu else "cpu"), job
         assert job.resources["slurm_account"] == "lab", job
         assert int(job.resources["mem_mb"]) >= 6000, job
-        assert int(job.resources["runtime"]) >= 60, job
+        benchmarked = on_gpu and job.rule not in {"cruxeval_generate", "probe_training"}
+        assert (10 <= int(job.resources["runtime"]) < 60) == benchmarked, job
 
 
 def test_resources_follow_the_size_and_grow_on_retry(fresh, paper_jobs):
@@ -62,3 +63,4 @@ def test_another_config_takes_the_papers_place_and_a_cpu_model_gets_no_gpu(fresh
     jobs = fresh.plan("--profile", "slurm", "--configfile", *overlays, env={"PATH": str(tmp_path)})
     assert {job.model for job in jobs} == {"mine", None}
     assert not [job for job in jobs if "gpu" in job.resources or "cruxeval" in job.rule]
+    assert all(int(job.resources["runtime"]) >= 60 for job in jobs if job.rule == "capture")

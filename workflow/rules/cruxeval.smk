@@ -52,7 +52,7 @@ if CRUXEVAL["enabled"]:
             MODEL_ENV
         threads: TORCH_THREADS
         resources:
-            **model_resources(),
+            **model_resources(benchmarked=False),
         params:
             **job("cruxeval_generate", cruxeval_model_settings),
         shell:

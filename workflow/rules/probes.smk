@@ -137,7 +137,7 @@ rule probe_training:
         MODEL_ENV
     threads: TORCH_THREADS
     resources:
-        **probe_resources(),
+        **probe_resources(benchmarked=False),
     params:
         **job(
             "probe_training",

@@ -93,26 +93,32 @@ def on_gpus(count):
     }
 
 
-def model_resources():
+def minutes(wildcards, benchmarked):
+    """docs/cluster.md derives the shorter limit, for work that was benchmarked on a GPU."""
+    size = billions(wildcards)
+    return 10 + 3 * size if benchmarked and gpus(wildcards, 1) else 60 + 20 * size
+
+
+def model_resources(benchmarked=True):
     """For a rule that loads {model}."""
     return on_gpus(gpus) | {
         "mem_mb": growing(lambda w: 1000 * (6 + weights_gb(w) + 3 * states_gb(w))),
-        "runtime": growing(lambda w: 60 + 10 * billions(w)),
+        "runtime": growing(lambda w: minutes(w, benchmarked)),
     }
 
 
-def states_resources():
-    """For a rule that computes on {model}'s stored hidden states, without a GPU."""
+def states_resources(benchmarked=False):
+    """For a rule that computes on {model}'s stored hidden states."""
     return {
         "mem_mb": growing(lambda w: 1000 * (6 + 3 * states_gb(w))),
-        "runtime": growing(lambda w: 60 + 20 * billions(w)),
+        "runtime": growing(lambda w: minutes(w, benchmarked)),
     }
 
 
-def probe_resources(solver="torch"):
+def probe_resources(solver="torch", benchmarked=True):
     """For fitting probes. One GPU, if the model has one and the solver can use it."""
 
     def one_gpu(wildcards, attempt):
         return 1 if solver == "torch" and gpus(wildcards, attempt) else None
 
-    return states_resources() | on_gpus(one_gpu)
+    return states_resources(benchmarked and solver == "torch") | on_gpus(one_gpu)
