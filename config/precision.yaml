@@ -3,5 +3,6 @@ models:
   - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, dtype: float32 }
   - { name: smollm2-135m-bf16, id: HuggingFaceTB/SmolLM2-135M, dtype: bfloat16 }
 tasks: [value_tracking, loop]
+benchmark: { samples_per_config: 150 }
 causal: { models: [], rewrite: { models: [] } }
 convergence: { epochs: 0 }
