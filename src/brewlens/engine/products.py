@@ -14,9 +14,11 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from transformers.pytorch_utils import Conv1D
 
-#: With AVX2 alone, the two libraries are level.
+#: With AVX2 alone the two libraries are level, and on Intel processors MKL is a little faster.
 ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and torch.cpu.get_capabilities()["sse4a"]  # Only AMD's processors have it.
 )
 
 
