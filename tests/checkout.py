@@ -26,6 +26,7 @@ class PlannedJob:
     model: str | None
     task: str | None
     resources: dict[str, str] = field(compare=False)
+    threads: int = field(compare=False)
 
 
 def planned_jobs(dry_run_output):
@@ -35,7 +36,9 @@ def planned_jobs(dry_run_output):
             dict(re.findall(r"(\w+)=([^,]+)", "".join(re.findall(rf"^ +{key}: (.*)", body, re.M))))
             for key in ("wildcards", "resources")
         )
-        jobs.add(PlannedJob(rule, wildcards.get("model"), wildcards.get("task"), resources))
+        model, task = wildcards.get("model"), wildcards.get("task")
+        threads = int("".join(re.findall(r"^ +threads: (\d+)", body, re.M)) or 1)
+        jobs.add(PlannedJob(rule, model, task, resources, threads))
     return jobs
 
 

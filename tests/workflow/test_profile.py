@@ -1,4 +1,4 @@
-"""What `--profile slurm` would submit. tests/proofs/prove_slurm.py submits it for real."""
+"""What jobs ask of a cluster or of one machine. tests/proofs/prove_slurm.py submits them."""
 
 import shutil
 
@@ -64,3 +64,10 @@ def test_another_config_takes_the_papers_place_and_a_cpu_model_gets_no_gpu(fresh
     assert {job.model for job in jobs} == {"mine", None}
     assert not [job for job in jobs if "gpu" in job.resources or "cruxeval" in job.rule]
     assert all(int(job.resources["runtime"]) >= 60 for job in jobs if job.rule == "capture")
+
+
+@pytest.mark.parametrize(("tasks", "threads"), [(["loop"], 4), (["loop", "computing"], 2)])
+def test_on_one_machine_capture_shares_the_cores_unless_it_is_alone(fresh, tasks, threads):
+    fresh.configure(tasks=tasks)
+    jobs = fresh.plan("--cores", "4")
+    assert [job.threads for job in jobs if job.rule == "capture"] == [threads] * len(tasks)

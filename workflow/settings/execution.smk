@@ -27,7 +27,9 @@ def torch_threads():
     if cores is None:
         return 64  # Submitting to a cluster.
     # On one machine, two jobs side by side keep the cores busy while one of them starts up.
-    return cores if workflow.remote_exec else max(1, cores // 2)
+    # With one model and one task, the longest job would have none beside it.
+    alone = len(MODELS) * len(TASKS) == 1
+    return cores if alone or workflow.remote_exec else max(1, cores // 2)
 
 
 PYTHON = interpreter()
