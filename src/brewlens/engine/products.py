@@ -4,6 +4,7 @@ torch's default, MKL, runs at half the speed of oneDNN on AMD processors with AV
 precision is the same; only the order of the sums differs.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -20,6 +21,11 @@ ONEDNN = (
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
     and torch.cpu.get_capabilities()["sse4a"]  # Only AMD's processors have it.
 )
+if ONEDNN:
+    # torch and oneDNN each keep the kernels of 1,024 shapes. Packed batches seldom repeat a shape,
+    # so that only makes memory grow with the samples. Eight hold the shapes of one batch.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")
 
 
 def product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
