@@ -5,9 +5,9 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-from brewlens.config import validated
-from brewlens.errors import BrewlensError
-from brewlens.exclusion import without_excluded
+from brewlens.core.config import validated
+from brewlens.core.errors import BrewlensError
+from brewlens.workflow.exclusion import without_excluded
 
 min_version("9.27")
 
@@ -25,8 +25,8 @@ except BrewlensError as error:
     sys.exit(f"brewlens: {error}")
 
 
-include: "workflow/settings/common.smk"
-include: "workflow/settings/execution.smk"
+include: "workflow/functions/common.smk"
+include: "workflow/functions/execution.smk"
 include: "workflow/rules/download.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"

@@ -20,7 +20,7 @@ import yaml
 from simulated_interventions import write_interventions, write_rewrites
 from whole_run import watch
 
-from brewlens.config import validated
+from brewlens.core.config import validated
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from brewlens import BrewlensError, tables
+from brewlens import BrewlensError
+from brewlens.storage import parquet
 
 LABELS = ("output", "fpcl", "fjc", "outcome")
 
@@ -14,7 +15,7 @@ def label_changes(first: Path, second: Path) -> pl.DataFrame:
     """A row for each task of `second`: its samples, and how many have each label changed."""
     rows = []
     for path in sorted(second.glob("*.parquet")):
-        one, other = (tables.read(folder / path.name).sort("id") for folder in (first, second))
+        one, other = (parquet.read(folder / path.name).sort("id") for folder in (first, second))
         if not one["id"].equals(other["id"]):
             raise BrewlensError(f"The runs scored other samples of {path.stem}. Use one benchmark.")
         changed = {name: one[name].ne_missing(other[name]).sum() for name in LABELS}

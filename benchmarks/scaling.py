@@ -8,13 +8,13 @@ from functools import partial
 
 from benchmarks.measure import machine, measure
 from benchmarks.subjects import add_model_arguments, chosen_model
-from brewlens import tables
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.checkpoint import SHARD_SIZE
-from brewlens.job import RESULTS, Job
-from brewlens.lenses.capture import capture_task
-from brewlens.lenses.decode import decode_task
+from brewlens.stages.capture import capture_task
+from brewlens.stages.decode import decode_task
+from brewlens.storage import parquet
+from brewlens.storage.checkpoint import SHARD_SIZE
+from brewlens.workflow.job import RESULTS, Job
 
 
 def main() -> None:
@@ -33,7 +33,7 @@ def main() -> None:
     for size in (given.samples_per_config, 10 * given.samples_per_config):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             task, frame = generate(CUE_BENCH["loop"], size, seed=0)
-            tables.write(frame, capture.input("examples"), {"task": asdict(task)})
+            parquet.write(frame, capture.input("examples"), {"task": asdict(task)})
             for job, stage in ((capture, capture_task), (decode, decode_task)):
                 run = measure(partial(stage, job, model, given.shard))
                 print(

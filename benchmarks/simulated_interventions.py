@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brewlens import tables
 from brewlens.causal import ablation, patching, reinjection, rewrite, scoring, skipping, twins
 from brewlens.causal.trials import Condition, Settings
-from brewlens.lenses.records import lens_frame, list_column
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import lens_frame, list_column
 
 RNG = np.random.default_rng(0)
 col = pl.col
@@ -38,17 +38,19 @@ def write_interventions(results: Path, model: str, settings: Settings) -> None:
                 col("layer").is_between(0, n_layers - 1),
                 col("arm").ne("scale_only") | col("mode").eq("blend"),
             )
-            tables.write(rows, folder / f"{name}.parquet", provenance)
+            parquet.write(rows, folder / f"{name}.parquet", provenance)
         hoyer = RNG.beta(20, 30, (labels.height, n_layers)).astype(np.float32)
-        tables.write(lens_frame(labels["id"], hoyer=hoyer), folder / "sparsity.parquet", provenance)
+        parquet.write(
+            lens_frame(labels["id"], hoyer=hoyer), folder / "sparsity.parquet", provenance
+        )
         if folder.name == "loop_unrolled":
             pairs = labels.filter(col("config").str.starts_with("dual_var"))
             gaps = pairs.with_columns(*_curves(pairs), twin="id", reconstruction_error=0.0)
             gaps = gaps.select(twins.SCHEMA.names())
-            tables.write(gaps, folder.with_name("twin_gaps.parquet"), provenance)
+            parquet.write(gaps, folder.with_name("twin_gaps.parquet"), provenance)
             spans, arms = list(twins.conditions(settings, n_layers)), ["attention", "random_donor"]
             rows = _trials(pairs, spans, arms, col("n_layers") - 2)
-            tables.write(rows, folder.with_name("transplant.parquet"), provenance)
+            parquet.write(rows, folder.with_name("transplant.parquet"), provenance)
 
 
 def write_rewrites(results: Path, model: str) -> None:
@@ -62,16 +64,16 @@ def write_rewrites(results: Path, model: str) -> None:
             reconstruction_error=0.0,
         )
         rows = lost.select(rewrite.SCHEMA.names()).cast(rewrite.SCHEMA)
-        tables.write(rows, folder / "rewrite.parquet", provenance)
+        parquet.write(rows, folder / "rewrite.parquet", provenance)
         arms = ["mlp", "random_direction", "random_donor"]
         rows = _trials(lost, [ablation.AT_CROSSOVER, ablation.ONWARDS], arms, col("crossover"))
-        tables.write(rows, folder / "ablation.parquet", provenance)
+        parquet.write(rows, folder / "ablation.parquet", provenance)
 
 
 def _tasks(results: Path, model: str) -> Iterator[tuple[pl.DataFrame, dict[str, Any], Path]]:
     for path in sorted((results / "outcomes" / model).glob("*.parquet")):
-        provenance = tables.provenance(path) | {"note": None}
-        yield tables.read(path), provenance, results / "causal" / model / path.stem
+        provenance = parquet.provenance(path) | {"note": None}
+        yield parquet.read(path), provenance, results / "causal" / model / path.stem
 
 
 def _curves(samples: pl.DataFrame) -> list[pl.Series]:

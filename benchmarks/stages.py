@@ -113,8 +113,8 @@ def time_probes(model: Model, given: argparse.Namespace) -> tuple[float, float]:
     """Seconds per fit, ours and scikit-learn's, over five folds of a few layers of one task."""
     layers = np.linspace(0, model.n_layers - 1, given.probe_layers + 2).astype(int)[1:-1]
     if given.results:
-        from brewlens.hidden import HiddenStates  # Only this option needs polars.
-        from brewlens.task import read_task
+        from brewlens.storage.hidden import HiddenStates  # Only this option needs polars.
+        from brewlens.storage.tasks import read_task
 
         path = given.results / "states" / given.name / "value_tracking" / "hidden.parquet"
         task, examples = read_task(given.results / "benchmark" / "value_tracking.parquet")

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 from tiny import tiny_module, tiny_tokenizer
 
-from brewlens import tables
 from brewlens.causal.experiments import Experiments
-from brewlens.config import validated
+from brewlens.core.config import validated
+from brewlens.core.task import DIGITS
 from brewlens.engine.model import Model
-from brewlens.hidden import HiddenStates, hidden_table
-from brewlens.task import DIGITS
+from brewlens.storage import parquet
+from brewlens.storage.hidden import HiddenStates, hidden_table
 
 SCHEMAS = Path(__file__).parents[1] / "workflow" / "schemas"
 WIRED_LAYERS, ANSWER_LAYER, WRONG = 8, 2, "9"
@@ -22,7 +22,7 @@ def settings(**causal):
 
 def store_states(path, ids, hidden):
     table = hidden_table(ids, hidden)
-    with tables.writer(path, table.schema, {}) as sink:
+    with parquet.writer(path, table.schema, {}) as sink:
         sink.write_table(table, row_group_size=5)
     return HiddenStates(path)
 

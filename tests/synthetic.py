@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brewlens import tables
 from brewlens.benchmark.cue_tasks import CUE_TASKS
-from brewlens.files import write_text
-from brewlens.lenses.records import lens_frame
+from brewlens.core.files import write_text
+from brewlens.core.task import DIGITS
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories
-from brewlens.task import DIGITS
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import lens_frame
 
 TASKS = CUE_TASKS
 #: Where a planted probe and a planted CSD become right, as fractions of the depth.
@@ -157,12 +157,12 @@ def write_results(
             if outcomes:
                 scored = label_frame(_scored(traced), Criteria())
                 path = folder / "outcomes" / name / f"{task.name}.parquet"
-                tables.write(scored, path, provenance)
+                parquet.write(scored, path, provenance)
                 labels.append((list(records).index(name), scored))
     if outcomes:
         gathered = pl.concat(frame for _, frame in sorted(labels, key=lambda pair: pair[0]))
         provenance = {"rule": "simulated", "seed": seed, "models": records}
-        tables.write(gathered, folder / "outcomes.parquet", provenance)
+        parquet.write(gathered, folder / "outcomes.parquet", provenance)
     return folder
 
 
@@ -172,12 +172,12 @@ def _write_task(folder, task, samples_per_config, seed):
     examples = simulate_examples(task, samples_per_config, rng)
     provenance = {"rule": "simulated", "seed": seed, "models": {}}
     path = folder / "benchmark" / f"{task.name}.parquet"
-    tables.write(examples, path, provenance | {"task": asdict(task)})
+    parquet.write(examples, path, provenance | {"task": asdict(task)})
     fold = pl.when("residual").then(-1).otherwise(pl.int_range(pl.len()) % 5)
     folds = examples.with_columns(fold=fold).select(
         "id", "fold", seen=pl.col("fold").n_unique().over("program") > 1
     )
-    tables.write(folds, folder / "folds" / f"{task.name}.parquet", provenance)
+    parquet.write(folds, folder / "folds" / f"{task.name}.parquet", provenance)
     return examples
 
 
@@ -209,7 +209,7 @@ def _write_lenses(folder, traced, provenance):
     files["probe_fits"] = _probe_fits(scored)
     for name, frame in files.items():
         extra = {"identity_error": 0.0} if name == "decoded" else {}
-        tables.write(frame, folder / f"{name}.parquet", provenance | extra)
+        parquet.write(frame, folder / f"{name}.parquet", provenance | extra)
 
 
 def _probe_fits(scored):

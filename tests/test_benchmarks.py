@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks import stages, textbook
 from benchmarks.label_changes import label_changes
-from brewlens import BrewlensError, tables
+from brewlens import BrewlensError
+from brewlens.storage import parquet
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_a_baseline_with_other_results_stops_the_benchmark(small_bench, monkeypa
 def test_label_changes_count_blanks_and_ignore_row_order(tmp_path):
     def run(name, *rows):
         frame = pl.DataFrame(rows, ["id", "output", "fpcl", "fjc", "outcome"], orient="row")
-        tables.write(frame, tmp_path / name / "loop.parquet", {})
+        parquet.write(frame, tmp_path / name / "loop.parquet", {})
         return tmp_path / name
 
     first = run("first", ("a", "1", 0, 5, "resolved"), ("b", "2", 3, None, "unresolved"))

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from brewlens import BrewlensError
-from brewlens.config import load_schema, validated
+from brewlens.core.config import load_schema, validated
 
 ROOT = Path(__file__).parent.parent
 SCHEMAS = ROOT / "workflow" / "schemas"

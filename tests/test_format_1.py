@@ -7,12 +7,12 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from brewlens import tables
-from brewlens.hidden import HiddenStates
 from brewlens.lenses.probe_weights import read_probes
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.storage import parquet
+from brewlens.storage.hidden import HiddenStates
 
 # Part of a run of a tiny random model, so the numbers mean nothing.
 RESULTS = Path(__file__).parent / "fixtures" / "format-1"
@@ -23,12 +23,12 @@ FILES = sorted(RESULTS.rglob("*.parquet"))
 def test_every_row_and_column_is_read(path):
     assert pq.read_metadata(path).metadata[b"brewlens.format_version"] == b"1"
     raw = pl.read_parquet(path)
-    assert tables.read(path).select(raw.columns).equals(raw)
-    assert "brewlens" in tables.provenance(path)["packages"]
+    assert parquet.read(path).select(raw.columns).equals(raw)
+    assert "brewlens" in parquet.provenance(path)["packages"]
 
 
 def test_stored_lenses_give_the_stored_outcomes():
-    stored = tables.read(RESULTS / "outcomes" / "first" / "loop.parquet")
+    stored = parquet.read(RESULTS / "outcomes" / "first" / "loop.parquet")
     found = label_frame(read_trajectories(RESULTS, "first", "loop"), Criteria())
     assert stored.height == 135
     assert found.select(stored.columns).equals(stored)
@@ -37,7 +37,7 @@ def test_stored_lenses_give_the_stored_outcomes():
 def test_stored_probes_on_stored_states_give_the_stored_lens():
     traced = read_trajectories(RESULTS, "first", "loop")
     folds = traced.samples.join(
-        tables.read(RESULTS / "folds" / "loop.parquet"), on="id", maintain_order="left"
+        parquet.read(RESULTS / "folds" / "loop.parquet"), on="id", maintain_order="left"
     )
     held = (folds["fold"] == 2).to_numpy()
     hidden = HiddenStates(RESULTS / "states/first/loop/hidden.parquet").take(folds["id"])

@@ -9,10 +9,11 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from brewlens import BrewlensError, tables
-from brewlens.export import write_table
-from brewlens.hidden import WRITE_OPTIONS, HiddenStates, hidden_table
-from brewlens.lenses.records import lens_frame, read_lens
+from brewlens import BrewlensError
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.storage.hidden import WRITE_OPTIONS, HiddenStates, hidden_table
+from brewlens.storage.lens_files import lens_frame, read_lens
 
 FRAME = pl.DataFrame({"id": [f"s{i}" for i in range(500)], "value": np.arange(500.0)})
 
@@ -20,14 +21,14 @@ FRAME = pl.DataFrame({"id": [f"s{i}" for i in range(500)], "value": np.arange(50
 @pytest.fixture
 def stored(tmp_path):
     path = tmp_path / "result.parquet"
-    tables.write(FRAME, path, {"seed": 7})
+    parquet.write(FRAME, path, {"seed": 7})
     return path
 
 
 def test_version_and_provenance_travel_with_the_file(stored):
     assert pq.read_metadata(stored).metadata[b"brewlens.format_version"] == b"1"
-    assert tables.provenance(stored)["seed"] == 7
-    assert tables.provenance(stored)["packages"]["polars"] == pl.__version__
+    assert parquet.provenance(stored)["seed"] == 7
+    assert parquet.provenance(stored)["packages"]["polars"] == pl.__version__
     assert pl.read_parquet(stored).equals(FRAME)
 
 
@@ -37,29 +38,29 @@ def test_version_and_provenance_travel_with_the_file(stored):
 def test_damage_is_reported_with_the_files_name(stored, damage):
     stored.write_bytes(damage(stored.read_bytes()))
     with pytest.raises(BrewlensError, match=r"result\.parquet is truncated or damaged"):
-        tables.read(stored)
+        parquet.read(stored)
 
 
 def test_a_newer_format_is_refused(stored, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(tables, "FORMAT_VERSION", tables.FORMAT_VERSION + 1)
-        tables.write(FRAME, stored, {})
+        later.setattr(parquet, "FORMAT_VERSION", parquet.FORMAT_VERSION + 1)
+        parquet.write(FRAME, stored, {})
     with pytest.raises(BrewlensError, match=r"result\.parquet has format version.*Upgrade"):
-        tables.read(stored)
+        parquet.read(stored)
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(stored):
     program = """
 import resource, sys, pathlib, numpy, polars
-from brewlens import tables
+from brewlens.storage import parquet
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 frame = polars.DataFrame({"x": numpy.random.default_rng(0).random(10_000)})
-tables.write(frame, pathlib.Path(sys.argv[1]), {})
+parquet.write(frame, pathlib.Path(sys.argv[1]), {})
 """
     run = subprocess.run([sys.executable, "-c", program, stored], capture_output=True, text=True)
     assert f"Cannot write {stored}" in run.stderr
     assert list(stored.parent.iterdir()) == [stored]
-    assert tables.read(stored).equals(FRAME)
+    assert parquet.read(stored).equals(FRAME)
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
@@ -70,7 +71,7 @@ def test_hidden_states_come_back_bit_for_bit(tmp_path, bfloat16):
         hidden = (hidden.view(np.uint32) & 0xFFFF0000).view(np.float32)
     ids, path = [f"s{i}" for i in range(9)], tmp_path / "hidden.parquet"
     table = hidden_table(ids, hidden, bfloat16)
-    with tables.writer(path, table.schema, {}, **WRITE_OPTIONS) as sink:
+    with parquet.writer(path, table.schema, {}, **WRITE_OPTIONS) as sink:
         sink.write_table(table, row_group_size=4)
     states = HiddenStates(path)
     np.testing.assert_array_equal(states.layer(1), hidden[:, 1])
@@ -83,7 +84,7 @@ def test_hidden_states_come_back_bit_for_bit(tmp_path, bfloat16):
 
 def test_lens_files_have_a_row_per_sample_and_layer(tmp_path):
     probs, path = np.arange(24, dtype="f").reshape(2, 3, 4), tmp_path / "lens.parquet"
-    tables.write(lens_frame(["a", "b"], probs=probs, mass=probs[..., 0]), path, {})
+    parquet.write(lens_frame(["a", "b"], probs=probs, mass=probs[..., 0]), path, {})
     assert pl.read_parquet(path).row(4) == ("b", 1, [16, 17, 18, 19], 16)
     _, (lists, scalars) = read_lens(path, ["probs", "mass"], pl.Series(["b", "a"]))
     np.testing.assert_array_equal(lists, probs[::-1])
@@ -98,4 +99,4 @@ def test_exported_text_stays_text(tmp_path):
     assert [row[0] for row in rows] == ["'=level", "'=1+1", "' @SUM(A1)", "-3", texts[3], ""]
     assert [row[1] for row in rows[1:]] == ["0.5", "-0.25", "", "", "1.0"]
     assert "<script>" not in (tmp_path / "t.html").read_text()
-    assert tables.read(tmp_path / "t.parquet")["=level"].to_list() == texts
+    assert parquet.read(tmp_path / "t.parquet")["=level"].to_list() == texts

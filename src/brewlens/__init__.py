@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 
 if TYPE_CHECKING:
     from brewlens.benchmark.reader import read_examples
     from brewlens.engine.loading import load
     from brewlens.lenses.probe import fit_probes
-    from brewlens.tracing import trace
+    from brewlens.studies.prompt_trace import trace
 
 __version__ = "0.1.0"
 __all__ = ["BrewlensError", "fit_probes", "load", "read_examples", "trace"]
@@ -19,7 +19,7 @@ _HOME = {
     "fit_probes": "brewlens.lenses.probe",
     "load": "brewlens.engine.loading",
     "read_examples": "brewlens.benchmark.reader",
-    "trace": "brewlens.tracing",
+    "trace": "brewlens.studies.prompt_trace",
 }
 
 

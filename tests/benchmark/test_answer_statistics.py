@@ -6,11 +6,11 @@ import pytest
 from brewlens.benchmark import statistics
 from brewlens.benchmark.dataset import load_dataset
 from brewlens.benchmark.reader import read_examples
-from brewlens.config import validated
+from brewlens.core.config import validated
+from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.answers import answer_heatmaps
 from brewlens.lenses.folds import assign_folds
-from brewlens.task import Task
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT.parent / "shared/data/cue_bench_released"

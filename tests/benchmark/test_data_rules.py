@@ -2,7 +2,7 @@ import os
 
 from checkout import Checkout
 
-from brewlens.task import read_task
+from brewlens.storage.tasks import read_task
 
 TARGETS = [f"results/benchmark/{task}.parquet" for task in ("loop", "predicates", "swaps")]
 OPTIONS = [*TARGETS, "--config", "tasks=[loop]", "--configfile", "resources/examples/config.yaml"]

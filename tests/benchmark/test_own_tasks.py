@@ -10,10 +10,10 @@ from brewlens.benchmark.dataset import load_dataset
 from brewlens.benchmark.own_generator import load_generator
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
 from brewlens.benchmark.sampling import generate
-from brewlens.benchmark.sources import generator_digest
-from brewlens.config import validated
-from brewlens.errors import BrewlensError
-from brewlens.task import Task
+from brewlens.core.config import validated
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
+from brewlens.workflow.fingerprint import generator_digest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = yaml.safe_load((ROOT / "resources/examples/config.yaml").read_text())

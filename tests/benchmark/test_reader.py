@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import brewlens
-from brewlens.benchmark import reader, sources
+from brewlens.benchmark import data_files, reader
 from brewlens.benchmark.reader import read_examples
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 
 ROWS = [
     {"id": "a", "prompt": 'def f(x, y):\n    return x; y\n# It is "', "answer": 7, "depth": 1},
@@ -158,7 +158,7 @@ def test_a_folder_gives_the_split(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(sources.MAX_BYTES + 1)
+        sparse.truncate(data_files.MAX_BYTES + 1)
     with pytest.raises(BrewlensError, match="limit is 100 MB"):
         read_examples(Path(sparse.name))
     monkeypatch.setattr(reader, "MAX_ROWS", 1)

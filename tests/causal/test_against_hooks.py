@@ -16,8 +16,8 @@ from brewlens.benchmark.sampling import generate
 from brewlens.causal import twins
 from brewlens.causal.experiments import compare_twins
 from brewlens.causal.samples import Sample
+from brewlens.core.task import NEUTRAL_TARGET, Task
 from brewlens.engine.model import Model
-from brewlens.task import NEUTRAL_TARGET, Task
 
 DIGIT_TASK = Task("digits", "Digits", neutral_target=NEUTRAL_TARGET)
 LETTER_TASK = Task("letters", "Letters", answers=tuple("ABCD"), answer_prefix=" ")

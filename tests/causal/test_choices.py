@@ -10,7 +10,7 @@ from brewlens.causal.rewrite import crossover
 from brewlens.causal.samples import Sample, chunks, donor_pool, draw, labelled_samples, pick_donor
 from brewlens.causal.sparsity import hoyer
 from brewlens.causal.trials import States, layer_at, merged_arms
-from brewlens.task import Task
+from brewlens.core.task import Task
 
 
 def samples(answers, **fields):

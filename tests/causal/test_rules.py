@@ -11,7 +11,7 @@ from causal_cases import store_states
 from synthetic import write_results
 from tiny import save_tiny
 
-from brewlens import tables
+from brewlens.storage import parquet
 
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
 RULES = """intervene twins sparsity interventions intervention_tables sparsity_tables twin_tables
@@ -28,7 +28,7 @@ def snakemake(folder, config, *arguments):
 def test_a_shallow_model_that_does_not_decompose_gets_a_reason_and_the_rest(tmp_path):
     results = write_results(tmp_path / "results", ["m"], ["loop"], samples_per_config=2, layers=2)
     save_tiny(tmp_path / "m", "gemma2", layers=2)
-    ids = tables.read(results / "benchmark/loop.parquet")["id"].to_list()
+    ids = parquet.read(results / "benchmark/loop.parquet")["id"].to_list()
     hidden = np.random.default_rng(0).standard_normal((len(ids), 2, 32), np.float32)
     store_states(results / "states/m/loop/hidden.parquet", ids, hidden)
     config = {"models": [{"name": "m", "id": "m"}], "tasks": ["loop"], "causal": {"max_samples": 2}}
@@ -37,14 +37,14 @@ def test_a_shallow_model_that_does_not_decompose_gets_a_reason_and_the_rest(tmp_
     assert run.returncode == 0, run.stdout + run.stderr
 
     for name in ("rewrite_summary", "rewrite_by_layer", "rewrite_ablation"):
-        table = tables.read(results / f"tables/{name}.parquet")
+        table = parquet.read(results / f"tables/{name}.parquet")
         assert set(table["n"]) == {0}
         assert table["note"].str.contains("not the sum of their input, attention and MLP").all()
-    assert tables.read(results / "tables/rewrite_families.parquet")["verdict"][0] is None
+    assert parquet.read(results / "tables/rewrite_families.parquet")["verdict"][0] is None
     for name, fits in (("skipping", "final"), ("reinjection", "L-2")):
-        table = tables.read(results / f"tables/{name}_rescue.parquet")
+        table = parquet.read(results / f"tables/{name}_rescue.parquet")
         assert set(table.filter(pl.col("n") > 0)["target"]) == {fits}
-        assert set(tables.read(results / f"causal/m/{name}.parquet")["target"]) == {fits}
+        assert set(parquet.read(results / f"causal/m/{name}.parquet")["target"]) == {fits}
     assert not list(results.rglob("*twin*"))
 
 

@@ -7,7 +7,7 @@ from causal_cases import ANSWER_LAYER, WIRED_LAYERS, WRONG, run_all, settings, w
 from brewlens.analysis.causal import rescue, rewrite
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.samples import Sample
-from brewlens.task import NEUTRAL_TARGET, Task
+from brewlens.core.task import NEUTRAL_TARGET, Task
 
 TASK = Task("copy", "Copy", neutral_target=NEUTRAL_TARGET)
 BOOTSTRAP = Bootstrap(50)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from brewlens.paper.published import read_published
+from brewlens.report.paper.published import read_published
 
 
 @pytest.fixture(scope="session")

@@ -9,17 +9,17 @@ import pytest
 from scipy import stats
 from synthetic import write_results
 
-from brewlens import tables
 from brewlens.analysis.comparison import models as compare
 from brewlens.analysis.comparison.draws import METRICS, headline_draws
 from brewlens.analysis.statistics import outcome_statistics
 from brewlens.analysis.tallies import Resampling
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 from brewlens.figures import across_models, scaling
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.summary.headline import findings, headline, verdict
-from brewlens.summary.page import summary_page
-from brewlens.summary.text import summary_text
+from brewlens.report.summary.headline import findings, headline, verdict
+from brewlens.report.summary.page import summary_page
+from brewlens.report.summary.text import summary_text
+from brewlens.storage import parquet
 
 TASKS = ["computing", "loop"]
 CONFIGURED = [
@@ -43,8 +43,8 @@ def run(tmp_path_factory):
     traits = {"strong": {"skill": 0.95}, "noise": {"skill": 0}, "alone": {"layers": 4}}
     folder = write_results(tmp_path_factory.mktemp("results"), traits, TASKS, 10, layers=8)
     found = SimpleNamespace(
-        outcomes=tables.read(folder / "outcomes.parquet"),
-        records=tables.provenance(folder / "outcomes.parquet")["models"],
+        outcomes=parquet.read(folder / "outcomes.parquet"),
+        records=parquet.provenance(folder / "outcomes.parquet")["models"],
         statistics=outcome_statistics(folder, NAMES, TASKS, Criteria(), Resampling(**RESAMPLING)),
     )
     found.models, found.comparison, found.differences = compared(

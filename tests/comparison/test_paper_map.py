@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from brewlens.paper.index import ITEMS, paper_index
+from brewlens.report.paper.index import ITEMS, paper_index
 
 ROOT = Path(__file__).parents[2]
 METHOD_TABLES = {f"Table {number}" for number in (2, 3, 4, 5, 26, 27)}

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from brewlens.figures import published as figures
-from brewlens.paper import counterparts
-from brewlens.paper.published import Run, against_paper, published_context
+from brewlens.report.paper import counterparts
+from brewlens.report.paper.published import Run, against_paper, published_context
 
 SIX = ["value_tracking", "computing", "conditional", "function_call", "loop", "loop_unrolled"]
 ANCHOR = "Qwen/Qwen2.5-Coder-7B"

@@ -2,9 +2,9 @@ import pytest
 import torch
 from tiny import tiny_module, tiny_tokenizer
 
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.generation import Completion, complete
 from brewlens.engine.model import Model
-from brewlens.errors import BrewlensError
 
 PREAMBLE = "def f(x):\n    return x\n"
 PROMPTS = [PREAMBLE + end for end in ("", "y = 1", "assert f(12345) == ", "class A", "y = 1")]

@@ -2,7 +2,7 @@ import json
 
 from checkout import Checkout, tiny_config
 
-from brewlens import tables
+from brewlens.storage import parquet
 
 TABLE = "results/tables/cruxeval_accuracy.parquet"
 ITEMS = "".join(
@@ -27,6 +27,6 @@ def test_an_extra_model_is_scored_on_the_hubs_data(tmp_path):
         (repository / path).parent.mkdir(parents=True)
         (repository / path).write_text(text)
     checkout.snakemake("-c2", TABLE, env=cache)
-    table = tables.read(checkout.folder / TABLE)
+    table = parquet.read(checkout.folder / TABLE)
     assert table.select("model", "n", "accuracy").rows() == [("first", 3, 0), ("extra", 3, 0)]
     assert table["template"][0].startswith("built-in")

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from brewlens.cruxeval.items import BUILT_IN_TEMPLATE, select_items
-from brewlens.cruxeval.literals import prediction
-from brewlens.cruxeval.scores import accuracy, against_resolved, graded, verdict
-from brewlens.errors import BrewlensError
+from brewlens.benchmark.cruxeval.items import BUILT_IN_TEMPLATE, select_items
+from brewlens.benchmark.cruxeval.literals import prediction
+from brewlens.benchmark.cruxeval.scores import accuracy, against_resolved, graded, verdict
+from brewlens.core.errors import BrewlensError
 
 CRUXEVAL = Path(__file__).parents[3] / "shared/data/cruxeval/cruxeval.jsonl"
 

@@ -19,10 +19,10 @@ from brewlens.analysis.detection.contrasts import DETECTORS, FEATURES
 from brewlens.analysis.detection.evidence import gather
 from brewlens.analysis.detection.separation import auc_table
 from brewlens.analysis.intervals import Bootstrap
+from brewlens.core.task import Task
 from brewlens.figures import detection as figures
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
-from brewlens.task import Task
 
 LOOP, WORDS = synthetic.TASKS["loop"], Task("words", "Words", answers=("yes", "no"))
 

@@ -13,7 +13,7 @@ from scipy.signal import savgol_filter
 from scipy.spatial.distance import jensenshannon
 
 from brewlens.analysis.detection.evidence import gather
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 from brewlens.outcomes.scores import detection_scores, overprocessing_scores, predicts_fjc
 from brewlens.outcomes.signals import layer_signals, slope
 from brewlens.outcomes.taxonomy import Criteria

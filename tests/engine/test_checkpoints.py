@@ -11,26 +11,27 @@ import numpy as np
 import pytest
 from tiny import tiny_module, tiny_tokenizer
 
-from brewlens import BrewlensError, tables
+from brewlens import BrewlensError
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
 from brewlens.engine.download import fetch
 from brewlens.engine.model import Model
-from brewlens.engine.workflow import load_for_job
-from brewlens.hidden import HiddenStates
-from brewlens.job import Job
-from brewlens.lenses.capture import capture_task
-from brewlens.lenses.decode import decode_task
 from brewlens.lenses.folds import assign_folds
-from brewlens.lenses.records import read_lens
-from brewlens.task import read_task
+from brewlens.stages.capture import capture_task
+from brewlens.stages.decode import decode_task
+from brewlens.storage import parquet
+from brewlens.storage.hidden import HiddenStates
+from brewlens.storage.lens_files import read_lens
+from brewlens.storage.tasks import read_task
+from brewlens.workflow.job import Job
+from brewlens.workflow.job_model import load_for_job
 
 SETTINGS = {"model": {"dtype": "float32", "device": "auto", "trust_remote_code": False}}
 KILLED_IN_THIRD_SHARD = """
 import itertools, json, os, signal, sys
-from brewlens.engine.workflow import load_for_job
-from brewlens.job import Job
-from brewlens.lenses.capture import capture_task
+from brewlens.workflow.job_model import load_for_job
+from brewlens.workflow.job import Job
+from brewlens.stages.capture import capture_task
 job = Job(**json.loads(sys.argv[1]))
 model, calls = load_for_job(job), itertools.count(1)
 capture = model.capture
@@ -45,7 +46,7 @@ capture_task(job, model, shard_size=8)
 
 def write_examples(seed):
     task, examples = generate(CUE_BENCH["loop"], 1, seed)  # 30 rows, 27 of them scored.
-    tables.write(examples, Path("results/loop.parquet"), {"task": asdict(task), "seed": seed})
+    parquet.write(examples, Path("results/loop.parquet"), {"task": asdict(task), "seed": seed})
     return examples
 
 
@@ -78,7 +79,7 @@ def counting(model, method, stop_at=None):
 
 def assert_same_files(job, other):
     for name in job.named_outputs:
-        assert tables.read(job.output(name)).equals(tables.read(other.output(name)))
+        assert parquet.read(job.output(name)).equals(parquet.read(other.output(name)))
 
 
 @pytest.fixture
@@ -115,12 +116,12 @@ def test_csd_resumes_and_stores_what_the_library_computes(model):
     decode_task(unbroken, model, shard_size=8)
     assert_same_files(job, unbroken)
 
-    examples = tables.read(job.input("examples")).filter(residual=False)
+    examples = parquet.read(job.input("examples")).filter(residual=False)
     hidden = model.capture(examples["prompt"].to_list()).hidden
     expected = model.decode(hidden, examples["question"].to_list()).logits
     _, (logits,) = read_lens(job.output("decoded"), ["logits"], examples["id"])
     np.testing.assert_allclose(logits, expected, atol=1e-4)
-    provenance = tables.provenance(job.output("decoded"))
+    provenance = parquet.provenance(job.output("decoded"))
     assert (provenance["seed"], provenance["models"]["tiny"]["engine"]) == (1, "fast")
 
 
@@ -129,7 +130,7 @@ def test_csd_of_the_scored_samples_alone_equals_their_part_of_the_whole(model):
     capture_task(capture, model)
     decode_task(whole, model)
     folds = assign_folds(*read_task(whole.input("examples")), folds=3, single_fold=True)
-    tables.write(folds, Path("results/folds.parquet"), {})
+    parquet.write(folds, Path("results/folds.parquet"), {})
     part = replace(
         whole,
         named_inputs=whole.named_inputs | {"folds": "results/folds.parquet"},

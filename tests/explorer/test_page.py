@@ -7,12 +7,12 @@ import pytest
 import synthetic
 from playwright.sync_api import expect
 
-from brewlens import tables
-from brewlens.explorer.content import content
-from brewlens.explorer.page import page
+from brewlens.core.task import Task
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.task import Task
+from brewlens.report.explorer.content import content
+from brewlens.report.explorer.page import page
+from brewlens.storage import parquet
 
 MARKUP = '</script><!--<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
 PROMPT = f"{MARKUP}\n    $x^2$ and $data & é 数\u2028\n\tIs it?"
@@ -30,8 +30,8 @@ def results(tmp_path_factory):
     models = {"deep": {"layers": 12}, "shallow": {"layers": 2}}
     folder = synthetic.write_results(tmp_path_factory.mktemp("results"), models, ["loop", WORDS], 4)
     path = folder / "benchmark" / "words.parquet"
-    examples = tables.read(path).with_columns(prompt=pl.lit(PROMPT))
-    tables.write(examples, path, tables.provenance(path))
+    examples = parquet.read(path).with_columns(prompt=pl.lit(PROMPT))
+    parquet.write(examples, path, parquet.provenance(path))
     sample = first(folder, model="deep", task="loop", outcome="overprocessed")
     condition = {"target": "FJC+2", "source_layer": 7, "layer": 9, "mode": "blend", "alpha": 0.3}
     said = {"treatment": sample["answer"], "none": MARKUP, "random_donor": "\n"}
@@ -39,13 +39,13 @@ def results(tmp_path_factory):
         sample | condition | {"arm": arm, "prediction": text, "correct": text == sample["answer"]}
         for arm, text in said.items()
     ]
-    tables.write(pl.DataFrame(rows), folder / "causal" / "deep" / "skipping.parquet", {})
-    tables.write(pl.DataFrame(rows).clear(), folder / "causal" / "deep" / "patching.parquet", {})
+    parquet.write(pl.DataFrame(rows), folder / "causal" / "deep" / "skipping.parquet", {})
+    parquet.write(pl.DataFrame(rows).clear(), folder / "causal" / "deep" / "patching.parquet", {})
     return folder
 
 
 def first(results, **where):
-    return tables.read(results / "outcomes.parquet").filter(**where).row(0, named=True)
+    return parquet.read(results / "outcomes.parquet").filter(**where).row(0, named=True)
 
 
 @pytest.fixture(scope="module")
@@ -99,14 +99,14 @@ def show(tab, sample):
 
 
 def test_filters_list_what_the_stored_tables_hold(tab, results):
-    labels = tables.read(results / "outcomes.parquet")
+    labels = parquet.read(results / "outcomes.parquet")
     expect(tab.locator("#coverage")).to_have_text(f"All {labels.height} samples of this run.")
     assert listed(tab) == labels["id"].to_list()
     tab.select_option("#model", "deep")
     tab.select_option("#task", "loop")
     tab.get_by_label("iterations").select_option(label="3")
     tab.select_option("#outcome", "resolved")
-    examples = tables.read(results / "benchmark" / "loop.parquet").filter(iterations=3)
+    examples = parquet.read(results / "benchmark" / "loop.parquet").filter(iterations=3)
     wanted = labels.filter(model="deep", outcome="resolved").join(examples, on="id", how="semi")
     assert wanted.height > 1
     assert sorted(listed(tab)) == sorted(wanted["id"])

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from brewlens.explorer.subset import stratified
+from brewlens.report.explorer.subset import stratified
 
 SIZES = {"resolved": 90, "misresolved": 2, "unresolved": 40}
 LABELS = pl.DataFrame(

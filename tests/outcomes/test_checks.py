@@ -9,9 +9,9 @@ from synthetic import TASKS, simulate, simulate_examples
 
 from brewlens.analysis import unexpected
 from brewlens.analysis.sweeps import threshold_spreads, threshold_sweeps
+from brewlens.core.task import Task
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
-from brewlens.task import Task
 
 
 def test_sweeps_equal_relabelling_and_spreads_keep_to_their_window():

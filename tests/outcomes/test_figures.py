@@ -12,9 +12,9 @@ import pytest
 from matplotlib.text import Text
 from synthetic import TASKS, simulate, simulate_examples, write_results
 
-from brewlens import tables
 from brewlens.analysis.statistics import summarise
 from brewlens.analysis.tallies import Resampling
+from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.controls import outcome_controls
 from brewlens.figures.difficulty import NO_DIMENSION, difficulty_scaling
@@ -23,7 +23,7 @@ from brewlens.figures.trajectories import outcome_trajectories, trajectory_figur
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.typical import typical_ids
-from brewlens.task import Task
+from brewlens.storage import parquet
 
 ROOT = Path(__file__).parents[2]
 
@@ -117,12 +117,12 @@ def test_the_rules_run_on_one_model_and_one_task(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [log.name for log in results.glob("logs/**/*.log") if log.read_text()] == []
-    outcomes = tables.read(results / "outcomes.parquet")["outcome"]
+    outcomes = parquet.read(results / "outcomes.parquet")["outcome"]
     assert "misresolved" in outcomes
     assert "unresolved" not in outcomes
     shares = pl.read_csv(results / "tables/outcome_shares.csv").filter(task="loop")
     counts = dict(shares["metric", "count"].rows())
     assert all(counts[f"{name}_pct"] == n for name, n in outcomes.value_counts().rows())
-    identity = tables.read(results / "tables/identity_check.parquet")
+    identity = parquet.read(results / "tables/identity_check.parquet")
     assert identity.rows() == [("m", "loop", "simulated", "float32", 0.0)]
-    assert list(tables.provenance(results / "statistics.parquet")["models"]) == ["m"]
+    assert list(parquet.provenance(results / "statistics.parquet")["models"]) == ["m"]

@@ -9,15 +9,15 @@ import pytest
 from polars.testing import assert_frame_equal
 from synthetic import CSD_ONSET, PROBE_ONSET, TASKS, simulate, simulate_examples, write_results
 
-from brewlens import tables
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.outcome_tables import views
 from brewlens.analysis.statistics import outcome_statistics, summarise
 from brewlens.analysis.tallies import Resampling
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
-from brewlens.task import Task
+from brewlens.storage import parquet
 
 QUICK = Resampling(resamples=400, permutations=200)
 PLAIN = Task("plain", "Plain", tuple("ABCD"))
@@ -73,9 +73,9 @@ def statistics(results):
 
 def test_every_row_equals_plain_grouping(results, statistics):
     labels = (
-        tables.read(results / "outcomes.parquet")
-        .join(tables.read(results / "benchmark/loop.parquet"), on="id", how="left")
-        .join(pl.concat(map(tables.read, results.glob("folds/*.parquet"))), on="id")
+        parquet.read(results / "outcomes.parquet")
+        .join(parquet.read(results / "benchmark/loop.parquet"), on="id", how="left")
+        .join(pl.concat(map(parquet.read, results.glob("folds/*.parquet"))), on="id")
     )
     groups = statistics.group_by("model", "task", "dimension", "level")
     for (model, task, dimension, level), rows in groups:

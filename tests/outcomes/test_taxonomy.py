@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from synthetic import TASKS, simulate, simulate_examples
 
+from brewlens.core.task import Task
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, onset, tail_window, verdicts
-from brewlens.task import Task
 
 
 def lens(choices, confidence=0.75, classes=4):

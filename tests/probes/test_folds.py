@@ -7,14 +7,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from brewlens import BrewlensError, tables
-from brewlens.hidden import HiddenStates, hidden_table
+from brewlens import BrewlensError
+from brewlens.core.task import Task
 from brewlens.lenses import probe
 from brewlens.lenses.cross_fit import cross_fit, read_probe_rows
 from brewlens.lenses.folds import assign_folds
 from brewlens.lenses.probe_weights import read_probes
-from brewlens.lenses.records import matrix
-from brewlens.task import Task
+from brewlens.storage import parquet
+from brewlens.storage.hidden import HiddenStates, hidden_table
+from brewlens.storage.lens_files import matrix
 
 TASK = Task("toy", "Toy", answers=("a", "b", "c"))
 
@@ -95,10 +96,10 @@ def stored(tmp_path):
     hidden = np.random.default_rng(0).standard_normal((126, 3, 100), dtype=np.float32)
     hidden[:, 2] += 2 * np.eye(4)[TASK.labels(rows["answer"])].repeat(25, axis=1)
     table = hidden_table(rows["id"].to_list()[::-1], hidden[::-1].copy())
-    with tables.writer(tmp_path / "hidden", table.schema, {}) as sink:
+    with parquet.writer(tmp_path / "hidden", table.schema, {}) as sink:
         sink.write_table(table)
-    tables.write(rows, tmp_path / "examples", {"task": vars(TASK)})
-    tables.write(assign_folds(TASK, rows), tmp_path / "folds", {})
+    parquet.write(rows, tmp_path / "examples", {"task": vars(TASK)})
+    parquet.write(assign_folds(TASK, rows), tmp_path / "folds", {})
 
     def fit(residual_class=True, shuffled_control=False, **options):
         used = read_probe_rows(tmp_path / "examples", tmp_path / "folds", residual_class)
@@ -115,7 +116,7 @@ def test_each_fold_is_scored_as_scikit_learn_would(stored, residual_class, monke
     assert result.lens["id"].to_list() == rows["id"][:120].to_numpy().repeat(3).tolist()
     probs = matrix(result.lens["probs"]).reshape(120, 3, 3 + residual_class)
     fold, labels = rows["fold"].to_numpy(), TASK.labels(rows["answer"])
-    tables.write(result.weights, tmp_path / "weights", {})
+    parquet.write(result.weights, tmp_path / "weights", {})
     for k, layer in [(0, 0), (1, 1), (4, 2)]:
         train = (fold != k) & (residual_class | (fold >= 0))
         exact = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-9, max_iter=1000))

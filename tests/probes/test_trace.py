@@ -19,13 +19,14 @@ from tiny import save_tiny
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import brewlens
-from brewlens import BrewlensError, cli, tables
+from brewlens import BrewlensError, cli
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
+from brewlens.cli.trace import MAX_PROGRAM_BYTES, program_prompt
 from brewlens.engine.download import fetch
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.trace_command import MAX_PROGRAM_BYTES, program_prompt
+from brewlens.storage import parquet
 
 ROOT = Path(__file__).parents[2]
 # A tiny model lies in a folder of this name, so that the docs' examples run as they are written.
@@ -60,7 +61,7 @@ def finished(tmp_path_factory):
     with chdir(folder):
         save_tiny(MODEL)
         task, examples = generate(CUE_BENCH[TASK], samples_per_config=2, seed=0)
-        tables.write(examples, Path(FILES["examples"]), {"task": vars(task)})
+        parquet.write(examples, Path(FILES["examples"]), {"task": vars(task)})
         Path("results/models").mkdir()
         Path(FILES["model"]).write_text(json.dumps(fetch(MODEL)))
         model = {"dtype": "float32", "device": "cpu", "trust_remote_code": False}
@@ -120,7 +121,7 @@ def test_the_lenses_equal_plain_forward_passes(finished, model):
 def test_a_sample_of_the_run_gets_the_runs_lenses_and_label(finished, model):
     stored = read_trajectories(finished / "results", NAME, TASK)
     scores = detection_scores(stored.probe, stored.csd, 10)
-    labels = tables.read(finished / FILES["labels"]).with_row_index()
+    labels = parquet.read(finished / FILES["labels"]).with_row_index()
     picked = labels.group_by("outcome", maintain_order=True).head(3)
     assert picked["outcome"].n_unique() >= 3
     for label in picked.iter_rows(named=True):
@@ -137,7 +138,7 @@ def test_a_sample_of_the_run_gets_the_runs_lenses_and_label(finished, model):
 def test_a_training_row_is_pointed_out(finished, model, caplog):
     brewlens.trace(model, PROMPT, probes=finished / LENSES)
     assert "training rows" not in caplog.text
-    residual = tables.read(finished / FILES["examples"])["prompt"][-1]
+    residual = parquet.read(finished / FILES["examples"])["prompt"][-1]
     brewlens.trace(model, residual, probes=finished / LENSES)
     assert "training rows" in caplog.text
 
@@ -228,7 +229,7 @@ def test_an_unusable_program_file_is_refused(tmp_path, content, message):
 
 def test_the_command_and_the_solver_import_little():
     check = (
-        "import sys, brewlens.trace_command; assert not {'numpy', 'torch'} & set(sys.modules); "
+        "import sys, brewlens.cli.trace; assert not {'numpy', 'torch'} & set(sys.modules); "
         "import brewlens.lenses.probe; assert not {'polars', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)

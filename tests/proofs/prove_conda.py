@@ -38,7 +38,7 @@ def checkout(tmp_path_factory):
     (checkout.folder / "items.jsonl").write_text(json.dumps(ITEM) + "\n")
     cruxeval = {"enabled": True, "data": "items.jsonl", "items": 1, "max_new_tokens": 4}
     checkout.configure(**tiny_config("tiny"), cruxeval=cruxeval)
-    checkout.edit("src/brewlens/errors.py", WITNESS)
+    checkout.edit("src/brewlens/core/errors.py", WITNESS)
     (checkout.folder / "witness").mkdir()
     checkout.snakemake(*IN_CONDA)
     return checkout

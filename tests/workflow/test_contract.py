@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from checkout import TASKS
 
-from brewlens import tables
+from brewlens.storage import parquet
 
 OUTCOMES = {"resolved", "overprocessed", "misresolved", "unresolved", "no_brewing"}
 MODELS = ["first", "second"]
@@ -78,8 +78,8 @@ def test_the_paper_index_points_at_files(finished):
 
 def test_every_parquet_file_has_a_format_version_and_provenance(finished):
     for path in finished.results.rglob("*.parquet"):
-        assert tables.provenance(path)["packages"], path
+        assert parquet.provenance(path)["packages"], path
     for name in ("outcomes", "states/first/loop/hidden", "lenses/first/loop/probe"):
-        provenance = tables.provenance(finished.results / f"{name}.parquet")
+        provenance = parquet.provenance(finished.results / f"{name}.parquet")
         assert {"id", "revision", "dtype", "engine"} <= set(provenance["models"]["first"])
         assert provenance["seed"] == 42

@@ -11,7 +11,7 @@ import pytest
 
 from brewlens import BrewlensError
 from brewlens.engine.download import fetch, folder_digest
-from brewlens.engine.pinning import pinned_dtype
+from brewlens.workflow.pinning import pinned_dtype
 
 NEEDED = {"config.json": b"{}", "model.safetensors": b"weights", "tokenizer.model": b"pieces"}
 UNNEEDED = ["pytorch_model.bin", "consolidated.safetensors", "onnx/config.json", "modeling.py"]

@@ -7,8 +7,8 @@ import pytest
 from checkout import tiny_config
 
 from brewlens import BrewlensError
-from brewlens.exclusion import without_excluded
-from brewlens.failures import FailedJob, explain
+from brewlens.workflow.exclusion import without_excluded
+from brewlens.workflow.failures import FailedJob, explain
 
 CONFIG = {
     "models": [{"name": "coder", "base": "plain"}, {"name": "plain", "base": None}],

@@ -3,7 +3,7 @@
 import polars as pl
 from checkout import tiny_config
 
-from brewlens import tables
+from brewlens.storage import parquet
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 
@@ -22,15 +22,15 @@ def test_smollm2_tracks_values_beyond_the_null(fresh):
     assert "95% interval" in printed
     assert "Report: results/report.html" in printed
 
-    record = tables.provenance(fresh.results / "outcomes.parquet")["models"]["smollm2-135m"]
+    record = parquet.provenance(fresh.results / "outcomes.parquet")["models"]["smollm2-135m"]
     assert (record["id"], record["engine"], len(record["revision"])) == (MODEL, "fast", 40)
-    accuracy = tables.read(fresh.results / "statistics.parquet").filter(
+    accuracy = parquet.read(fresh.results / "statistics.parquet").filter(
         pl.col("dimension").is_null(), model="all", task="all", metric="accuracy_pct"
     )
     assert accuracy["value"].item() > accuracy["null_high"].item()
 
-    outcomes = tables.read(fresh.results / "outcomes.parquet")
-    examples = tables.read(fresh.results / "benchmark/value_tracking.parquet")
+    outcomes = parquet.read(fresh.results / "outcomes.parquet")
+    examples = parquet.read(fresh.results / "benchmark/value_tracking.parquet")
     assert outcomes.height == 81
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     plain = AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32").requires_grad_(False)

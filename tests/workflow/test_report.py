@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from brewlens import tables
-from brewlens.paper.counterparts import COUNTERPARTS
-from brewlens.paper.published import read_published
+from brewlens.report.paper.counterparts import COUNTERPARTS
+from brewlens.report.paper.published import read_published
+from brewlens.storage import parquet
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_every_result_has_a_well_formed_caption_and_no_local_path(finished):
 
 def test_the_report_opens_with_the_summary_and_shows_large_pages(tab, finished):
     expect(tab.get_by_role("heading", name="Summary of this run")).to_be_in_viewport(timeout=60_000)
-    brewing = tables.read(finished.results / "outcomes.parquet").filter(model="first")
+    brewing = parquet.read(finished.results / "outcomes.parquet").filter(model="first")
     share = 100 * (brewing.drop_nulls("fpcl")["outcome"] == "resolved").mean()
     assert tab.locator(".run-summary td b").first.inner_text() == f"{share:.1f}"
 
@@ -62,7 +62,7 @@ def test_each_published_value_has_one_counterpart_in_the_real_tables(finished):
     files = [finished.results / "statistics.parquet", *finished.results.glob("tables/*.parquet")]
     found = {path.stem: path for path in files if path.stem in COUNTERPARTS}
     assert set(COUNTERPARTS) - set(found) == {"cruxeval_accuracy"}
-    ours = pl.concat(COUNTERPARTS[name](tables.read(path)) for name, path in found.items())
+    ours = pl.concat(COUNTERPARTS[name](parquet.read(path)) for name, path in found.items())
     where = ["model", "task", "dimension", "level", "metric"]
     assert not ours.select(where).is_duplicated().any()
 

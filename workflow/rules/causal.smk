@@ -1,7 +1,7 @@
 # Causal experiments (Appendix F), each with its sham arms.
 
 
-include: "../settings/causal.smk"
+include: "../functions/causal.smk"
 
 
 rule intervene:

@@ -1,6 +1,6 @@
 # What applies to every rule, so the Snakefile includes it last: the site, and failures.
 
-from brewlens.failures import FailedJob, explain
+from brewlens.workflow.failures import FailedJob, explain
 
 
 def apply_site():

@@ -1,7 +1,7 @@
 # Models beside each other, and this run beside the paper.
 
 
-include: "../settings/comparison.smk"
+include: "../functions/comparison.smk"
 
 
 rule model_comparison:

@@ -1,7 +1,7 @@
 # CRUXEval-O: an outside benchmark with free-text answers, beside the Resolved share.
 
 
-include: "../settings/cruxeval.smk"
+include: "../functions/cruxeval.smk"
 
 
 if CRUXEVAL["enabled"]:

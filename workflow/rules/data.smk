@@ -1,7 +1,7 @@
 # Examples: CUE-Bench, users' generators and users' files, and statistics about them.
 
 
-include: "../settings/data.smk"
+include: "../functions/data.smk"
 
 
 rule cue_bench:

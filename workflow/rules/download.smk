@@ -1,7 +1,7 @@
 # Models are fetched on the submit host, because compute nodes are often offline.
 
 
-include: "../settings/download.smk"
+include: "../functions/download.smk"
 
 
 rule download:

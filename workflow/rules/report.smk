@@ -1,7 +1,7 @@
 # The summary of a run, the index to the paper, and the report that holds every result.
 
 
-include: "../settings/report.smk"
+include: "../functions/report.smk"
 
 
 report: "../report/workflow.rst"

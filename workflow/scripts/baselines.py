@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from brewlens import tables
 from brewlens.analysis.baselines import baseline_predictions
-from brewlens.job import Job, run
-from brewlens.task import read_task
+from brewlens.storage import parquet
+from brewlens.storage.tasks import read_task
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     predicted = [
-        baseline_predictions(*read_task(examples), tables.read(folds))
+        baseline_predictions(*read_task(examples), parquet.read(folds))
         for examples, folds in zip(job.inputs("examples"), job.inputs("folds"), strict=True)
     ]
-    tables.write(pl.concat(predicted), job.output("baselines"), job.provenance())
+    parquet.write(pl.concat(predicted), job.output("baselines"), job.provenance())
 
 
 run(main)

@@ -1,16 +1,16 @@
 """Draw the models beside each other. The rule asks for the figures that its models allow."""
 
-from brewlens import tables
 from brewlens.figures import across_models, scaling, theme
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     comparison, differences, correlations, fits = (
-        tables.read(job.input(name))
+        parquet.read(job.input(name))
         for name in ("comparison", "differences", "correlations", "fits")
     )
-    outcomes = tables.read(job.input("outcomes"), ["model", "fjc", "n_layers"])
+    outcomes = parquet.read(job.input("outcomes"), ["model", "fjc", "n_layers"])
     figures = {
         "brewing_by_model": lambda: across_models.brewing_by_model(comparison, outcomes),
         "outcomes_by_model": lambda: across_models.outcomes_by_model(comparison),

@@ -2,9 +2,9 @@
 
 import shutil
 
-from brewlens.cruxeval.download import fetch
-from brewlens.files import atomic
-from brewlens.job import Job, run
+from brewlens.benchmark.cruxeval.download import fetch
+from brewlens.core.files import atomic
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from brewlens import tables
 from brewlens.engine.generation import complete
-from brewlens.engine.workflow import load_for_job, model_record
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
+from brewlens.workflow.job_model import load_for_job, model_record
 
 
 def main(job: Job) -> None:
-    items, model = tables.read(job.input("subset")), load_for_job(job)
+    items, model = parquet.read(job.input("subset")), load_for_job(job)
     limit = job.settings["max_new_tokens"]
     completions = complete(model, items["prompt"].to_list(), limit, stop="[/ANSWER]")
     frame = items.select(
@@ -19,7 +19,7 @@ def main(job: Job) -> None:
         completion=pl.Series([completion.text for completion in completions]),
         ending=pl.Series([completion.ending for completion in completions]),
     )
-    tables.write(frame, job.output("completions"), job.provenance(**model_record(job, model)))
+    parquet.write(frame, job.output("completions"), job.provenance(**model_record(job, model)))
 
 
 run(main)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from brewlens import tables
-from brewlens.cruxeval.items import BUILT_IN_TEMPLATE, select_items
-from brewlens.files import content_digest
-from brewlens.job import Job, run
+from brewlens.benchmark.cruxeval.items import BUILT_IN_TEMPLATE, select_items
+from brewlens.core.files import content_digest
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
@@ -18,7 +18,7 @@ def main(job: Job) -> None:
         data=content_digest([data]),
         template=f"{template.name if own else 'built-in'} ({content_digest([template])})",
     )
-    tables.write(items, job.output("subset"), provenance)
+    parquet.write(items, job.output("subset"), provenance)
 
 
 run(main)

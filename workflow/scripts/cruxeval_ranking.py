@@ -1,14 +1,14 @@
 """Set CRUXEval-O accuracy beside the Resolved share."""
 
-from brewlens import tables
-from brewlens.cruxeval.scores import against_resolved
-from brewlens.export import write_table
-from brewlens.job import Job, run
+from brewlens.benchmark.cruxeval.scores import against_resolved
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
-    outcomes = tables.read(job.input("outcomes"), ["model", "outcome"])
-    table = against_resolved(tables.read(job.input("accuracy")), outcomes)
+    outcomes = parquet.read(job.input("outcomes"), ["model", "outcome"])
+    table = against_resolved(parquet.read(job.input("accuracy")), outcomes)
     write_table(table, job.output("cruxeval_ranking"), job.provenance())
 
 

@@ -1,9 +1,9 @@
 """Turn stored CSD logits into the lens's distribution."""
 
-from brewlens import tables
-from brewlens.job import Job, run
 from brewlens.lenses.csd import csd_probs, margin
-from brewlens.lenses.records import lens_frame, read_lens
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import lens_frame, read_lens
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
@@ -17,7 +17,7 @@ def main(job: Job) -> None:
         non_answer_mass=mass,
         margin=margin(logits),
     )
-    tables.write(frame, job.output("csd"), job.provenance())
+    parquet.write(frame, job.output("csd"), job.provenance())
 
 
 run(main)

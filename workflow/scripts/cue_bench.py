@@ -2,16 +2,16 @@
 
 from dataclasses import asdict
 
-from brewlens import tables
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     task, examples = generate(CUE_BENCH[job.wildcards["task"]], **job.settings)
     provenance = job.provenance(task=asdict(task), seed=job.settings["seed"])
-    tables.write(examples, job.output("examples"), provenance)
+    parquet.write(examples, job.output("examples"), provenance)
 
 
 run(main)

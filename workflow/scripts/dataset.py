@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
-from brewlens import tables
 from brewlens.benchmark.dataset import load_dataset
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
@@ -13,7 +13,7 @@ def main(job: Job) -> None:
         entry = entry | {"dimensions": dict(entry["levels"])}
     task, examples = load_dataset(entry)
     provenance = job.provenance(task=asdict(task), seed=entry["seed"])
-    tables.write(examples, job.output("examples"), provenance)
+    parquet.write(examples, job.output("examples"), provenance)
 
 
 run(main)

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from brewlens import export, tables
 from brewlens.analysis.detection import contrasts, lens_sets, nulls, rule, separation
 from brewlens.analysis.detection.evidence import gather
 from brewlens.analysis.intervals import Bootstrap
-from brewlens.job import RESULTS, Job, run
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import RESULTS, Job, run
 
 
 def main(job: Job) -> None:
@@ -31,9 +32,9 @@ def main(job: Job) -> None:
         "lenses": lens_sets.lens_table(evidence, seed),
     }
     for name, frame in results.items():
-        export.write_table(frame, job.output(f"detection_{name}"), provenance)
+        write_table(frame, job.output(f"detection_{name}"), provenance)
     named = pl.lit(None, pl.String) if predicted is None else pl.Series(OUTCOMES).gather(predicted)
-    tables.write(evidence.scores.with_columns(predicted=named), job.output("scores"), provenance)
+    parquet.write(evidence.scores.with_columns(predicted=named), job.output("scores"), provenance)
 
 
 run(main)

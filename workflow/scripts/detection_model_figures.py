@@ -1,13 +1,13 @@
 """Draw one model's ground-truth-free signals, and how well they find Overprocessed samples."""
 
-from brewlens import tables
 from brewlens.figures import detection, theme
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     model = job.wildcards["model"]
-    signals, auc = tables.read(job.input("signals")), tables.read(job.input("auc"))
+    signals, auc = parquet.read(job.input("signals")), parquet.read(job.input("auc"))
     theme.save(detection.signal_figure(signals, model), job.output("layer_signals"))
     theme.save(detection.overprocessing_figure(auc, model), job.output("overprocessing_detection"))
 

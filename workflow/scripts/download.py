@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from brewlens.core.files import write_text
 from brewlens.engine.download import fetch
-from brewlens.engine.pinning import pin_file
-from brewlens.files import write_text
-from brewlens.job import Job, run
+from brewlens.workflow.job import Job, run
+from brewlens.workflow.pinning import pin_file
 
 
 def main(job: Job) -> None:

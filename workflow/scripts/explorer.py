@@ -1,10 +1,10 @@
 """Write the page for browsing single samples."""
 
-from brewlens.explorer.content import content
-from brewlens.explorer.page import page
-from brewlens.files import write_text
-from brewlens.job import RESULTS, Job, run
+from brewlens.core.files import write_text
 from brewlens.outcomes.taxonomy import Criteria
+from brewlens.report.explorer.content import content
+from brewlens.report.explorer.page import page
+from brewlens.workflow.job import RESULTS, Job, run
 
 
 def main(job: Job) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
-from brewlens import tables
 from brewlens.benchmark.own_generator import load_generator
 from brewlens.benchmark.sampling import generate
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
@@ -13,7 +13,7 @@ def main(job: Job) -> None:
     generator = load_generator(entry | {"dimensions": dict(entry["levels"])})
     task, examples = generate(generator, entry["samples_per_config"], entry["seed"])
     provenance = job.provenance(task=asdict(task), seed=entry["seed"])
-    tables.write(examples, job.output("examples"), provenance)
+    parquet.write(examples, job.output("examples"), provenance)
 
 
 run(main)

@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from brewlens import export, tables
 from brewlens.analysis.causal import rescue
 from brewlens.analysis.causal.effects import labelled
 from brewlens.analysis.intervals import Bootstrap
-from brewlens.job import Job, run
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 TABLES = {
     "patching_flips": ("patching", rescue.patching_flips),
@@ -21,10 +22,10 @@ def main(job: Job) -> None:
     bootstrap = Bootstrap(settings["statistics"]["resamples"], settings["statistics"]["seed"])
     for name, (experiment, make) in TABLES.items():
         frames = (
-            labelled(make(tables.read(path), settings["tasks"], settings, bootstrap), model=model)
+            labelled(make(parquet.read(path), settings["tasks"], settings, bootstrap), model=model)
             for model, path in zip(settings["models"], job.inputs(experiment), strict=True)
         )
-        export.write_table(pl.concat(frames), job.output(name), provenance)
+        write_table(pl.concat(frames), job.output(name), provenance)
 
 
 run(main)

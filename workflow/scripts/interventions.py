@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from brewlens import tables
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     provenance = job.provenance()
     for name in job.named_outputs:
-        tables.write(pl.concat(map(tables.read, job.inputs(name))), job.output(name), provenance)
+        parquet.write(pl.concat(map(parquet.read, job.inputs(name))), job.output(name), provenance)
 
 
 run(main)

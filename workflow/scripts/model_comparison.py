@@ -1,19 +1,19 @@
 """Set the models beside each other."""
 
-from brewlens import tables
 from brewlens.analysis.comparison import models as compare
 from brewlens.analysis.comparison.draws import COLUMNS, headline_draws
-from brewlens.export import write_table
-from brewlens.job import Job, run
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     provenance, tasks = job.provenance(), job.settings["tasks"]
-    outcomes = tables.read(job.input("outcomes"), COLUMNS)
+    outcomes = parquet.read(job.input("outcomes"), COLUMNS)
     models = compare.inventory(job.settings["models"], provenance["models"], outcomes)
     draws = headline_draws(outcomes, models["model"].to_list(), tasks, **job.settings["bootstrap"])
     comparison = compare.model_comparison(
-        models, tables.read(job.input("statistics")), draws, tasks
+        models, parquet.read(job.input("statistics")), draws, tasks
     )
     found = {
         "models": models,

@@ -2,21 +2,22 @@
 
 from itertools import product
 
-from brewlens import export, tables
 from brewlens.analysis import unexpected
 from brewlens.analysis.outcome_tables import identity_check
 from brewlens.analysis.sweeps import threshold_spreads, threshold_sweeps
-from brewlens.job import RESULTS, Job, run
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.task import read_task
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.storage.tasks import read_task
+from brewlens.workflow.job import RESULTS, Job, run
 
 
 def main(job: Job) -> None:
     pairs = list(product(job.settings["models"], job.settings["tasks"]))
     traced = (read_trajectories(RESULTS, model, task) for model, task in pairs)
     sweeps = threshold_sweeps(traced, Criteria(**job.settings["outcomes"]))
-    outcomes = tables.read(job.input("outcomes"))
+    outcomes = parquet.read(job.input("outcomes"))
     benchmark = {path.stem: read_task(path) for path in job.inputs("examples")}
     made = {
         "threshold_sweeps": sweeps,
@@ -28,7 +29,7 @@ def main(job: Job) -> None:
     }
     provenance = job.provenance()
     for name, frame in made.items():
-        export.write_table(frame, job.output(name), provenance)
+        write_table(frame, job.output(name), provenance)
 
 
 run(main)

@@ -1,11 +1,12 @@
 """Shares, onsets and durations with their intervals and permutation nulls."""
 
-from brewlens import export, tables
 from brewlens.analysis.outcome_tables import views
 from brewlens.analysis.statistics import outcome_statistics
 from brewlens.analysis.tallies import Resampling
-from brewlens.job import RESULTS, Job, run
 from brewlens.outcomes.taxonomy import Criteria
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import RESULTS, Job, run
 
 
 def main(job: Job) -> None:
@@ -17,9 +18,9 @@ def main(job: Job) -> None:
         Criteria(**settings["outcomes"]),
         Resampling(**settings["statistics"]),
     )
-    tables.write(statistics, job.output("statistics"), provenance)
+    parquet.write(statistics, job.output("statistics"), provenance)
     for name, frame in views(statistics).items():
-        export.write_table(frame, job.output(name), provenance)
+        write_table(frame, job.output(name), provenance)
 
 
 run(main)

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from brewlens import tables
-from brewlens.job import Job, run
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
-    labels = pl.concat(tables.read(path) for path in job.inputs("labels"))
-    tables.write(labels, job.output("outcomes"), job.provenance())
+    labels = pl.concat(parquet.read(path) for path in job.inputs("labels"))
+    parquet.write(labels, job.output("outcomes"), job.provenance())
 
 
 run(main)

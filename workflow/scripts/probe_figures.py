@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from brewlens import tables
 from brewlens.figures import theme
 from brewlens.figures.lens_accuracy import accuracy_figure, reliability_figure
-from brewlens.job import Job, run
-from brewlens.task import read_task
+from brewlens.storage import parquet
+from brewlens.storage.tasks import read_task
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     accuracy, summary = (
-        tables.read(job.input(name)).filter(pl.col("model") == job.wildcards["model"])
+        parquet.read(job.input(name)).filter(pl.col("model") == job.wildcards["model"])
         for name in ("accuracy", "summary")
     )
     titles = {task.name: task.title for task, _ in map(read_task, job.inputs("examples"))}

@@ -4,8 +4,8 @@ import polars as pl
 
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.lens_accuracy import probe_tables
-from brewlens.export import write_table
-from brewlens.job import RESULTS, Job, run
+from brewlens.report.tables import write_table
+from brewlens.workflow.job import RESULTS, Job, run
 
 
 def main(job: Job) -> None:

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from brewlens import export
 from brewlens.analysis.causal import rewrite
 from brewlens.analysis.causal.effects import labelled, noted
 from brewlens.analysis.intervals import Bootstrap
-from brewlens.job import RESULTS, Job, run
+from brewlens.report.tables import write_table
+from brewlens.workflow.job import RESULTS, Job, run
 
 TABLES = {
     "rewrite_summary": rewrite.rewrite_summary,
@@ -27,7 +27,7 @@ def main(job: Job) -> None:
     families = dict(zip(settings["models"], settings["families"], strict=True))
     by_family = rewrite.rewrite_families(made["rewrite_summary"], families, settings["gate"])
     for name, frame in (made | {"rewrite_families": by_family}).items():
-        export.write_table(frame, job.output(name), provenance)
+        write_table(frame, job.output(name), provenance)
 
 
 run(main)

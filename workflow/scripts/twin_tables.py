@@ -4,11 +4,12 @@ from collections import defaultdict
 
 import polars as pl
 
-from brewlens import export, tables
 from brewlens.analysis.causal.effects import labelled, noted
 from brewlens.analysis.causal.twins import twin_tables
 from brewlens.analysis.intervals import Bootstrap
-from brewlens.job import Job, run
+from brewlens.report.tables import write_table
+from brewlens.storage import parquet
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
@@ -16,13 +17,13 @@ def main(job: Job) -> None:
     bootstrap = Bootstrap(settings["statistics"]["resamples"], settings["statistics"]["seed"])
     parts = defaultdict(list)
     for gaps, transplant in zip(job.inputs("gaps"), job.inputs("transplant"), strict=True):
-        stored = tables.provenance(gaps)
+        stored = parquet.provenance(gaps)
         ((model, record),) = stored["models"].items()
-        rows = tables.read(gaps), tables.read(transplant)
+        rows = parquet.read(gaps), parquet.read(transplant)
         for name, frame in twin_tables(*rows, record["n_layers"], settings, bootstrap).items():
             parts[name].append(labelled(noted(frame, stored["note"]), model=model))
     for name, frames in parts.items():
-        export.write_table(pl.concat(frames), job.output(name), provenance)
+        write_table(pl.concat(frames), job.output(name), provenance)
 
 
 run(main)

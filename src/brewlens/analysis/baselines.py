@@ -2,16 +2,14 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from brewlens.analysis.intervals import codes
+from brewlens.core.arrays import Bools, Ints
+from brewlens.core.task import Task
 from brewlens.lenses.folds import UNSCORED, scored_folds
-from brewlens.task import Task
-
-Ints = NDArray[np.int64]
 
 
 def baseline_predictions(task: Task, examples: pl.DataFrame, folds: pl.DataFrame) -> pl.DataFrame:
@@ -33,7 +31,7 @@ def baseline_predictions(task: Task, examples: pl.DataFrame, folds: pl.DataFrame
     return predicted.filter(fold != UNSCORED)
 
 
-def _majority(configs: Ints, labels: Ints, train: NDArray[np.bool_]) -> Ints:
+def _majority(configs: Ints, labels: Ints, train: Bools) -> Ints:
     """Each configuration's most common training answer. The task's own counts break ties."""
     counts = np.zeros((configs.max() + 1, labels.max() + 1))
     np.add.at(counts, (configs[train], labels[train]), 1)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from brewlens.core.arrays import Doubles, Floats, Ints
+
 LEVEL = 0.95
-Floats = NDArray[np.float64]
 
 _WEIGHTS_PER_BLOCK = 4_000_000
 # A multinomial draw costs about this many index draws for each category.
@@ -34,7 +35,7 @@ class Bootstrap:
     resamples: int = 10_000
     seed: int | Sequence[int] = 0
 
-    def weights(self, units: int) -> Iterator[NDArray[np.float32]]:
+    def weights(self, units: int) -> Iterator[Floats]:
         """Blocks of [resamples, units]: how often each resample holds each unit."""
         rng = np.random.default_rng(self.seed)
         block = max(1, _WEIGHTS_PER_BLOCK // max(units, 1))
@@ -76,7 +77,7 @@ class Bootstrap:
         numbers = np.asarray(values, dtype=float)
         return self.ratio(np.nan_to_num(numbers), ~np.isnan(numbers), clusters)
 
-    def _sums_of_few_kinds(self, units: Floats) -> Floats:
+    def _sums_of_few_kinds(self, units: Doubles) -> Doubles:
         """Like `sums`, and far quicker where most units are alike, as with right or wrong."""
         kinds, counts = np.unique(units, axis=0, return_counts=True)
         if not 0 < len(kinds) <= max(len(units) // _MULTINOMIAL_COST, _MULTINOMIAL_COST):
@@ -85,13 +86,13 @@ class Bootstrap:
         return np.asarray(rng.multinomial(len(units), counts / len(units), self.resamples) @ kinds)
 
 
-def divide(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+def divide(numerator: NDArray[Any], denominator: NDArray[Any]) -> Doubles:
     """NaN where there is nothing to divide by."""
     blank = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), np.nan)
     return np.divide(numerator, denominator, out=blank, where=denominator > 0, dtype=np.float64)
 
 
-def band(draws: NDArray[Any]) -> tuple[Floats, Floats]:
+def band(draws: NDArray[Any]) -> tuple[Doubles, Doubles]:
     """The central 95% of [draws] or [draws, c], leaving out the draws that are NaN."""
     ordered = np.sort(np.ascontiguousarray(np.atleast_2d(draws.T)), axis=1)  # NaN sorts last.
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
@@ -101,12 +102,12 @@ def band(draws: NDArray[Any]) -> tuple[Floats, Floats]:
     return low, high
 
 
-def codes(keys: ArrayLike) -> NDArray[np.int64]:
+def codes(keys: ArrayLike) -> Ints:
     """0, 1, 2, ... for the distinct keys, in sorted order."""
     return np.unique(np.asarray(keys), return_inverse=True)[1]
 
 
-def group_totals(values: NDArray[Any], groups: NDArray[np.int64]) -> NDArray[Any]:
+def group_totals(values: NDArray[Any], groups: Ints) -> NDArray[Any]:
     """Sum the rows of `values` by their `codes`."""
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brewlens import tables
 from brewlens.analysis.intervals import Bootstrap, divide
+from brewlens.core.arrays import Bools
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
+from brewlens.storage import parquet
 
 BASELINES = ("majority", "ngram")
 #: D.1.4 calls this share of the depth early.
@@ -32,11 +32,11 @@ class ProbedTask:
     #: The rows of probe_fits.parquet.
     fits: pl.DataFrame
 
-    def right(self, lens: str) -> NDArray[np.bool_]:
+    def right(self, lens: str) -> Bools:
         """[n, L]"""
         return np.asarray(getattr(self.traced, lens).argmax(axis=2) == self.traced.labels[:, None])
 
-    def baseline_right(self, name: str) -> NDArray[np.bool_]:
+    def baseline_right(self, name: str) -> Bools:
         return (self.controls[name] == self.traced.samples["answer"]).to_numpy()
 
 
@@ -44,7 +44,7 @@ def probe_tables(
     results: Path, models: Sequence[str], tasks: Sequence[str], bootstrap: Bootstrap
 ) -> dict[str, pl.DataFrame]:
     """The tables `lens_accuracy`, `probe_summary`, `probe_controls` and `probe_convergence`."""
-    baselines = tables.read(results / "baselines.parquet")
+    baselines = parquet.read(results / "baselines.parquet")
     parts = []
     for model in models:
         for task in tasks:
@@ -150,12 +150,12 @@ def _read(results: Path, model: str, task: str, baselines: pl.DataFrame) -> Prob
     traced = read_trajectories(results, model, task)
     controls = traced.samples.select("id")
     for other in (
-        tables.read(results / "folds" / f"{task}.parquet", ["id", "seen"]),
-        tables.read(results / "outcomes" / model / f"{task}.parquet", ["id", "fpcl"]),
+        parquet.read(results / "folds" / f"{task}.parquet", ["id", "seen"]),
+        parquet.read(results / "outcomes" / model / f"{task}.parquet", ["id", "fpcl"]),
         baselines.filter(pl.col("task") == task).drop("task"),
     ):
         controls = controls.join(other, on="id", maintain_order="left")
-    fits = tables.read(results / "lenses" / model / task / "probe_fits.parquet")
+    fits = parquet.read(results / "lenses" / model / task / "probe_fits.parquet")
     return ProbedTask(traced, controls, fits)
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from brewlens.analysis.intervals import Floats, divide
+from brewlens.analysis.intervals import divide
+from brewlens.core.arrays import Doubles, Floats
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES, OUTCOMES, Verdicts
 
 PAPER_LAYERS = ("fpcl", "fjc", "delta_brew")
@@ -36,7 +37,7 @@ class Metric(NamedTuple):
     denominator: str
     scale: float = 1.0
 
-    def of(self, sums: NDArray[Any]) -> Floats:
+    def of(self, sums: NDArray[Any]) -> Doubles:
         top, bottom = (sums[..., COLUMNS.index(c)] for c in (self.numerator, self.denominator))
         return divide(self.scale * top.astype(np.float64), bottom)
 
@@ -62,12 +63,12 @@ def ratios(n_layers: int | None) -> Iterator[Metric]:
         yield Metric(f"{name}_norm", name, f"has_{name}", 1 / (n_layers or 1))
 
 
-def in_depths(sums: NDArray[Any], n_layers: int) -> Floats:
+def in_depths(sums: NDArray[Any], n_layers: int) -> Doubles:
     """COLUMNS with layers as fractions of the depth, so that models can be added."""
     return np.asarray(sums[..., : len(COLUMNS)] / np.where(np.isin(COLUMNS, LAYERS), n_layers, 1))
 
 
-def contributions(possible: Verdicts, n_layers: int) -> NDArray[np.float32]:
+def contributions(possible: Verdicts, n_layers: int) -> Floats:
     """[n, answers, columns]: COLUMNS, then a one-hot layer for each of PAPER_LAYERS.
 
     All are whole numbers, so their float32 sums are exact.
@@ -86,7 +87,7 @@ def contributions(possible: Verdicts, n_layers: int) -> NDArray[np.float32]:
     return np.concatenate([columns, *one_hots], axis=-1, dtype=np.float32)
 
 
-def median(sums: NDArray[Any], name: str) -> Floats:
+def median(sums: NDArray[Any], name: str) -> Doubles:
     """The median of one of PAPER_LAYERS, from its histogram in `sums`."""
     histograms = np.split(sums[..., len(COLUMNS) :], len(PAPER_LAYERS), axis=-1)
     reached = histograms[PAPER_LAYERS.index(name)].cumsum(axis=-1)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from brewlens.analysis.intervals import Floats, codes, group_totals
+from brewlens.analysis.intervals import codes, group_totals
+from brewlens.core.arrays import Doubles, Floats, Ints
 
 
 class AnswerNull:
@@ -14,7 +15,7 @@ class AnswerNull:
 
     def __init__(
         self,
-        answers: NDArray[np.int64],
+        answers: Ints,
         n_answers: int,
         configs: ArrayLike,
         programs: ArrayLike,
@@ -43,11 +44,11 @@ class AnswerNull:
         """[n, columns] under the true answers."""
         return np.asarray(possible[np.arange(len(self.answers)), self.answers])
 
-    def sums(self, possible: NDArray[np.float32]) -> NDArray[np.float32]:
+    def sums(self, possible: Floats) -> Floats:
         """[permutations, columns]."""
         return np.asarray(self._picks @ possible.reshape(-1, possible.shape[2]))
 
-    def expected(self, possible: NDArray[Any]) -> Floats:
+    def expected(self, possible: NDArray[Any]) -> Doubles:
         """[n, columns] that sum to the exact mean over all permutations.
 
         The mean is shared out so that resampling these rows beside the observed ones gives the

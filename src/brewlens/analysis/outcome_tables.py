@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from brewlens import tables
 from brewlens.analysis.metrics import CONTROL_LAYERS, FJC_NULL, PAPER_LAYERS, SHARES
 from brewlens.analysis.statistics import SEEN
+from brewlens.core.task import POOLED
 from brewlens.outcomes.taxonomy import OUTCOMES
-from brewlens.task import POOLED
+from brewlens.storage import parquet
 
 _BY_LEVEL = [f"{name}_pct" for name in OUTCOMES] + ["fpcl_norm", "fjc_norm", "delta_brew_mean"]
 
@@ -51,7 +51,7 @@ def identity_check(decoded: Mapping[tuple[str, str], Path]) -> pl.DataFrame:
     """How far last-layer CSD, without subtraction, lies from the model's own answer logits."""
     rows = []
     for (model, task), path in decoded.items():
-        record = tables.provenance(path)
+        record = parquet.provenance(path)
         engine, dtype = (record["models"][model][key] for key in ("engine", "dtype"))
         rows.append((model, task, engine, dtype, float(record["identity_error"])))
     names = ["model", "task", "engine", "dtype", "identity_error"]

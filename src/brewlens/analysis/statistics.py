@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 import polars.selectors as cs
-from numpy.typing import NDArray
 
-from brewlens import tables
 from brewlens.analysis import metrics
 from brewlens.analysis.intervals import band
 from brewlens.analysis.metrics import COLUMNS
 from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks, tally
-from brewlens.errors import BrewlensError
-from brewlens.lenses.records import positions
+from brewlens.core.arrays import Bools
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import POOLED, Task
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
-from brewlens.task import POOLED, Task
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import positions
 
 #: A dimension of every task: did the sample's program occur in its probe's training rows?
 SEEN = "seen"
@@ -47,11 +47,11 @@ def outcome_statistics(
 ) -> pl.DataFrame:
     """The rows of `statistics.parquet`, from the stored lenses."""
 
-    def stored() -> Iterator[tuple[list[Trajectories], NDArray[np.bool_]]]:
+    def stored() -> Iterator[tuple[list[Trajectories], Bools]]:
         for task in tasks:
             traced = [read_trajectories(results, model, task) for model in models]
             path = results / "folds" / f"{task}.parquet"
-            folds = tables.read(path, ["id", "seen"])
+            folds = parquet.read(path, ["id", "seen"])
             rows = positions(traced[0].samples["id"], folds["id"], path)
             yield traced, folds["seen"].to_numpy()[rows]
 
@@ -59,7 +59,7 @@ def outcome_statistics(
 
 
 def summarise(
-    tasks: Iterator[tuple[list[Trajectories], NDArray[np.bool_] | None]],
+    tasks: Iterator[tuple[list[Trajectories], Bools | None]],
     criteria: Criteria,
     resampling: Resampling,
 ) -> pl.DataFrame:
@@ -101,8 +101,8 @@ def _shared_samples(traced: Sequence[Trajectories]) -> pl.DataFrame:
 
 
 def _levels(
-    task: Task, samples: pl.DataFrame, seen: NDArray[np.bool_] | None
-) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
+    task: Task, samples: pl.DataFrame, seen: Bools | None
+) -> Iterator[tuple[str, str, Bools]]:
     for dimension, levels in task.dimensions.items():
         for level in levels:
             yield dimension, str(level), samples[dimension].eq_missing(level).to_numpy()

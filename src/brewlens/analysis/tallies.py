@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from brewlens.analysis.intervals import Bootstrap, codes, group_totals
 from brewlens.analysis.metrics import COLUMNS, in_depths
 from brewlens.analysis.nulls import AnswerNull
+from brewlens.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Tally(NamedTuple):
 
 
 def tally(
-    models: Sequence[NDArray[np.float32]],
+    models: Sequence[Floats],
     samples: pl.DataFrame,
-    answers: NDArray[np.int64],
+    answers: Ints,
     resampling: Resampling,
     stream: int,
 ) -> list[Tally]:
@@ -57,7 +58,7 @@ def tally(
     expected = [null.expected(possible[..., : len(COLUMNS)]) for possible in models]
     bootstrap = Bootstrap(resampling.resamples, [resampling.seed, stream, 2])
 
-    def resampled(parts: list[NDArray[Any]], clusters: NDArray[np.int64] | None) -> list[Any]:
+    def resampled(parts: list[NDArray[Any]], clusters: Ints | None) -> list[Any]:
         sums = bootstrap.sums(np.concatenate(parts, axis=1, dtype=np.float32), clusters)
         return np.split(sums, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1)
 

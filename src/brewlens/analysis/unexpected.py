@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import stats
 
-from brewlens.task import Task
+from brewlens.core.arrays import Ints
+from brewlens.core.task import Task
 
 Benchmark = Mapping[str, tuple[Task, pl.DataFrame]]
 
@@ -111,7 +111,7 @@ def _contrasts(outcomes: pl.DataFrame, indicators: Mapping[str, pl.Expr]) -> pl.
     )
 
 
-def _chi_squared(counts: NDArray[np.int64]) -> tuple[float, float, float]:
+def _chi_squared(counts: Ints) -> tuple[float, float, float]:
     if len(counts) < 2 or not counts.any(axis=0).all():
         return np.nan, np.nan, np.nan
     test = stats.chi2_contingency(counts, correction=False)

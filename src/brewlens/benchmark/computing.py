@@ -6,7 +6,7 @@ from random import Random
 from brewlens.benchmark import names as pools
 from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
-from brewlens.benchmark.source import block, call, define, program
+from brewlens.benchmark.snippets import block, call, define, program
 
 _APPLY = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _SECOND_OPERATOR = {"add": "+", "add_sub": "-", "add_mul": "*"}

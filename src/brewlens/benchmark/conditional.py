@@ -6,7 +6,7 @@ from random import Random
 from brewlens.benchmark import names as pools
 from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
-from brewlens.benchmark.source import block, call, define, program, shifted
+from brewlens.benchmark.snippets import block, call, define, program, shifted
 
 _COMPARE = {">=": operator.ge, ">": operator.gt, "<": operator.lt}
 _THRESHOLDS = range(10, 100)

@@ -1,6 +1,6 @@
 """CUE-Bench's six tasks and their difficulty dimensions (Table 3)."""
 
-from brewlens.task import NEUTRAL_TARGET, Task
+from brewlens.core.task import NEUTRAL_TARGET, Task
 
 
 def _task(name: str, title: str, primary: str, **dimensions: list[str | int]) -> Task:

@@ -14,8 +14,8 @@ from brewlens.benchmark.formats import column_name
 from brewlens.benchmark.own_task import own_task
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.reader import read_examples
-from brewlens.errors import BrewlensError
-from brewlens.task import Task
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 
 log = logging.getLogger(__name__)
 

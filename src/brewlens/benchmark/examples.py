@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from brewlens.task import Task
+from brewlens.core.task import Task
 
 COLUMNS: dict[str, type[pl.DataType]] = {
     "id": pl.String,

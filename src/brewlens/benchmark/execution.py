@@ -3,7 +3,7 @@
 import builtins
 
 from brewlens.benchmark.protocol import Program
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 
 # No imports and no I/O, so that an answer depends on the program's text alone.
 _ALLOWED = """__build_class__ abs all any bool chr dict divmod enumerate filter float frozenset int

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from brewlens.errors import BrewlensError
-from brewlens.files import read_text
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import read_text
 
 #: The header may follow this many title rows.
 MAX_TITLE_ROWS = 20

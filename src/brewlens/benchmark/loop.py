@@ -7,7 +7,7 @@ from random import Random
 from brewlens.benchmark import names as pools
 from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
-from brewlens.benchmark.source import block, call, define, program
+from brewlens.benchmark.snippets import block, call, define, program
 
 _STARTS = {"0": (0,), "low": (1, 2), "high": (3, 4)}
 _UPDATES: dict[str, Callable[[int, int], tuple[int, int]]] = {

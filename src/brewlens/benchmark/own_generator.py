@@ -10,7 +10,7 @@ from typing import Any
 
 from brewlens.benchmark.own_task import own_task
 from brewlens.benchmark.protocol import TaskGenerator
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 
 
 def load_generator(entry: Mapping[str, Any]) -> TaskGenerator:

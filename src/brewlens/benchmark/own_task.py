@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from brewlens.benchmark.examples import COLUMNS
-from brewlens.errors import BrewlensError
-from brewlens.task import Task
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 
 MAX_LEVELS = 50
 

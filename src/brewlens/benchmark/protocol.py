@@ -7,7 +7,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from brewlens.task import Task
+from brewlens.core.task import Task
 
 
 @dataclass(frozen=True)

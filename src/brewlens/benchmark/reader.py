@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.benchmark.data_files import MAX_BYTES, SPLITS, data_files
 from brewlens.benchmark.examples import last_line
 from brewlens.benchmark.formats import Record, column_name, is_blank, read_records
-from brewlens.benchmark.sources import MAX_BYTES, SPLITS, data_files
-from brewlens.errors import BrewlensError
-from brewlens.task import DIGITS
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import DIGITS
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200

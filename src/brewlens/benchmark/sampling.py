@@ -11,8 +11,8 @@ from brewlens.benchmark.examples import config_name, example_frame, last_line
 from brewlens.benchmark.execution import verify
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
-from brewlens.errors import BrewlensError
-from brewlens.task import Task
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 
 ATTEMPTS = 200
 

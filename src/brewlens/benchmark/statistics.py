@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import stats
 
-from brewlens.task import Task
+from brewlens.core.task import Task
 
 #: A task, and its examples joined with the `fold` and `seen` columns of its folds.
 Benchmark = tuple[Task, pl.DataFrame]

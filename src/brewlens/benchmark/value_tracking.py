@@ -5,7 +5,7 @@ from random import Random
 from brewlens.benchmark import names as pools
 from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
-from brewlens.benchmark.source import block, call, define, listed, program
+from brewlens.benchmark.snippets import block, call, define, listed, program
 
 
 def draw(rng: Random, residual: bool, mechanism: str, depth: int, distractors: int) -> Program:

@@ -7,9 +7,10 @@ import numpy as np
 
 from brewlens.causal.rewrite import contrasts, wrong_answers
 from brewlens.causal.samples import Sample, donor_pool, generator, pick_donor
-from brewlens.causal.trials import Condition, Floats, Trial
+from brewlens.causal.trials import Condition, Trial
+from brewlens.core.arrays import Floats
+from brewlens.core.task import Task
 from brewlens.engine.edits import Edit, Site
-from brewlens.task import Task
 
 if TYPE_CHECKING:
     from brewlens.engine.model import Model

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from brewlens.causal.trials import Floats
+from brewlens.core.arrays import Floats
 
 if TYPE_CHECKING:
     from brewlens.engine.components import Components

@@ -10,9 +10,9 @@ from brewlens.causal import ablation, patching, reinjection, rewrite, scoring, s
 from brewlens.causal.decomposable import decomposition_problem
 from brewlens.causal.samples import Sample, chunks, donor_pool, pick_donor
 from brewlens.causal.trials import Settings, States, Trial
+from brewlens.core.task import Task
 from brewlens.engine.model import Model
-from brewlens.hidden import HiddenStates
-from brewlens.task import Task
+from brewlens.storage.hidden import HiddenStates
 
 log = logging.getLogger(__name__)
 

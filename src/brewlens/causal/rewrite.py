@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from brewlens.causal.attribution import attribute, one_hot
 from brewlens.causal.samples import Sample, of_outcome
-from brewlens.causal.trials import Floats, Settings
-from brewlens.lenses.records import list_column
-from brewlens.task import Task
+from brewlens.causal.trials import Settings
+from brewlens.core.arrays import Floats, Ints
+from brewlens.core.task import Task
+from brewlens.storage.lens_files import list_column
 
 if TYPE_CHECKING:
     from brewlens.engine.model import Model
@@ -44,7 +44,7 @@ def contrasts(samples: Sequence[Sample], task: Task) -> Floats:
     return wrong - one_hot([sample.answer for sample in samples], task.answers)
 
 
-def crossover(gap: Floats) -> NDArray[np.int64]:
+def crossover(gap: Floats) -> Ints:
     """The layer from which the wrong answer leads to the end, given wrong - correct as [n, L].
 
     It is -1 if the wrong answer leads at every layer, or does not lead at the last.

@@ -11,7 +11,7 @@ import numpy as np
 if TYPE_CHECKING:
     import polars as pl
 
-    from brewlens.task import Task
+    from brewlens.core.task import Task
 
 T = TypeVar("T")
 

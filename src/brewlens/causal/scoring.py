@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from brewlens.causal.trials import Trial, merged_arms
+from brewlens.core.task import Task
 from brewlens.engine.model import Model
-from brewlens.task import Task
 
 _DESCRIPTION = pl.Schema(
     {

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brewlens.hidden import HiddenStates
-from brewlens.lenses.records import lens_frame
+from brewlens.core.arrays import Floats
+from brewlens.storage.hidden import HiddenStates
+from brewlens.storage.lens_files import lens_frame
 
 
-def hoyer(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+def hoyer(vectors: Floats) -> Floats:
     """Equation 11 along the last axis: 0 for equal magnitudes, 1 for one-hot, NaN for zero."""
     root = math.sqrt(vectors.shape[-1])
     l1 = np.abs(vectors).sum(axis=-1, dtype=np.float64)

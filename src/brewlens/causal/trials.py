@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from brewlens.causal.samples import Sample
+from brewlens.core.arrays import Floats
 from brewlens.engine.edits import Arm, Edit, Mode
 
-Floats = NDArray[np.float32]
 #: The `causal` section of the config.
 Settings = Mapping[str, Any]
 

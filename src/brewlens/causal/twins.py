@@ -7,10 +7,11 @@ import polars as pl
 
 from brewlens.causal.attribution import attribute, one_hot
 from brewlens.causal.samples import Sample, draw, pick_donor
-from brewlens.causal.trials import Condition, Floats, Settings, Trial, layer_at
+from brewlens.causal.trials import Condition, Settings, Trial, layer_at
+from brewlens.core.arrays import Floats
+from brewlens.core.task import Task
 from brewlens.engine.edits import Edit, Site
-from brewlens.lenses.records import list_column
-from brewlens.task import Task
+from brewlens.storage.lens_files import list_column
 
 if TYPE_CHECKING:
     from brewlens.engine.components import Components

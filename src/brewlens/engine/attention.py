@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
+
+from brewlens.core.arrays import Ints
 
 _NAME = "brewlens"
 #: Resumed passes share one copy of their prompt's keys and values in tiles of this many.
@@ -95,7 +96,7 @@ class Resumed:
     Passes come in the order in which they start, so a block sees the first so many of them.
     """
 
-    def __init__(self, prefix: Packed, prompt: NDArray[np.int64]) -> None:
+    def __init__(self, prefix: Packed, prompt: Ints) -> None:
         assert prefix.cache is not None
         self.cache = prefix.cache
         by_prompt = np.argsort(prompt, kind="stable")

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from brewlens.engine.plan import Ints
-from brewlens.errors import BrewlensError
+from brewlens.core.arrays import Ints
+from brewlens.core.errors import BrewlensError
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
+from brewlens.core.arrays import Floats
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.plan import SITES
-from brewlens.engine.traced import TracedEngine
-from brewlens.errors import BrewlensError
+from brewlens.engine.reference import ReferenceEngine
 
 
 class NotDecomposable(BrewlensError):
@@ -19,10 +19,10 @@ class NotDecomposable(BrewlensError):
 class Components:
     """The last token's states: `embedding` [n, d], the others [n, L, d]."""
 
-    embedding: NDArray[np.float32]
-    attention: NDArray[np.float32]
-    mlp: NDArray[np.float32]
-    hidden: NDArray[np.float32]
+    embedding: Floats
+    attention: Floats
+    mlp: Floats
+    hidden: Floats
 
     @property
     def error(self) -> float:
@@ -33,7 +33,7 @@ class Components:
         return float((residue / np.maximum(scale, np.finfo(np.float32).tiny)).max())
 
     @classmethod
-    def of_trace(cls, states: NDArray[np.float32], dtype: torch.dtype) -> "Components":
+    def of_trace(cls, states: Floats, dtype: torch.dtype) -> "Components":
         """From the output of `trace_components`, checked against what `dtype` can round away."""
         parts = cls(states[:, 0], states[:, 1::3], states[:, 2::3], states[:, 3::3])
         if parts.error > max(1e-4, 4 * torch.finfo(dtype).eps):
@@ -44,7 +44,7 @@ class Components:
         return parts
 
 
-def trace_components(engine: TracedEngine, prompts: list[list[int]]) -> NDArray[np.float32]:
+def trace_components(engine: ReferenceEngine, prompts: list[list[int]]) -> Floats:
     """[n, 1 + 3L, d] for prompts of equal length."""
     structure = engine.structure
     if structure.parts is None:

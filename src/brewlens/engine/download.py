@@ -7,8 +7,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import TypedDict
 
-from brewlens.errors import BrewlensError
-from brewlens.files import file_digest, write_text
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import file_digest, write_text
 
 # Weights, configs and every kind of tokenizer file. Pickles (.bin, .pt) can run code when read.
 NEEDED = ["*.safetensors", "*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja"]

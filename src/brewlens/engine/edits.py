@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from brewlens.core.arrays import Floats
 
 Site = Literal["attention", "mlp", "block"]
 Mode = Literal["replace", "norm_match", "blend", "project_out"]
@@ -21,7 +20,7 @@ class Edit:
 
     layer: int
     mode: Mode
-    vector: NDArray[np.float32]
+    vector: Floats
     alpha: float = 1.0
     site: Site = "block"
 

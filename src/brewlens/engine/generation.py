@@ -15,8 +15,8 @@ import torch
 from tqdm import tqdm
 from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLayer
 
+from brewlens.core.arrays import Ints
 from brewlens.engine.model import Model
-from brewlens.engine.plan import Ints
 from brewlens.engine.selection import non_finite
 
 # A batch mostly holds cached keys and values, which are far lighter than a full pass's activations.

@@ -8,9 +8,9 @@ import transformers
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.download import ModelRecord, fetch
 from brewlens.engine.model import Model
-from brewlens.errors import BrewlensError
 
 _DTYPES = ("auto", "float32", "bfloat16", "float16")
 _ENGINES = ("auto", "fast", "nnsight")

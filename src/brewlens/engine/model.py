@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from brewlens.core.arrays import Floats, Ints
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import DIGITS
 from brewlens.engine import selection, structure
 from brewlens.engine.batching import Batcher
 from brewlens.engine.components import Components, trace_components
 from brewlens.engine.edits import Arm
-from brewlens.engine.plan import Ints, Plan
+from brewlens.engine.plan import Plan
 from brewlens.engine.readout import Readout
+from brewlens.engine.reference import ReferenceEngine
 from brewlens.engine.tokens import Tokens
-from brewlens.engine.traced import TracedEngine
-from brewlens.errors import BrewlensError
-from brewlens.task import DIGITS
-
-Floats = NDArray[np.float32]
 
 _TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
 _CPU_TOKENS, _GPU_TOKENS = 2048, 16384
@@ -67,8 +66,8 @@ class Model:
         found = structure.inspect(module, trial)
         structure.read_out_in_float32(found)
         self.n_layers, self.width, self.dtype = len(found.blocks), found.width, found.dtype
-        self._traced = TracedEngine(found)
-        self._engine = selection.choose(self._traced, engine, trial)
+        self._reference = ReferenceEngine(found)
+        self._engine = selection.choose(self._reference, engine, trial)
         self.engine_name = self._engine.name
         self.batcher = Batcher(_GPU_TOKENS if found.device.type == "cuda" else _CPU_TOKENS)
         #: What stored results say about this model.
@@ -165,7 +164,7 @@ class Model:
         states = np.empty((len(ids), 1 + 3 * self.n_layers, self.width), np.float32)
 
         def work(rows: Ints) -> None:
-            states[rows] = trace_components(self._traced, [ids[row] for row in rows])
+            states[rows] = trace_components(self._reference, [ids[row] for row in rows])
             bar.update(len(rows))
 
         with _progress("components", len(ids), "prompt") as bar:
@@ -189,7 +188,7 @@ class Model:
     def answer_directions(self, answer_ids: Sequence[int]) -> Floats:
         """[answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
         rows = self.module.get_output_embeddings().weight[list(answer_ids)]
-        norm = self._traced.structure.tail[0]
+        norm = self._reference.structure.tail[0]
         # Norms store their gain in different ways, so measure it on a vector they leave alone.
         signs = torch.tensor([1e3, -1e3], device=rows.device).repeat(self.width)[: self.width]
         gain = (norm(signs) - norm(-signs)).to(rows.device) / (2 * signs.sign())
@@ -202,7 +201,7 @@ class Model:
         ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
         lengths = _lengths(ids)
         # A resumed pass is one token; a traced pass is the whole prompt again.
-        cost = lengths if self._engine is self._traced else np.ones_like(lengths)
+        cost = lengths if self._engine is self._reference else np.ones_like(lengths)
         readout = Readout.empty(len(plan.prompt), len(answers))
 
         def work(batch: Ints) -> None:

@@ -6,13 +6,11 @@ from typing import get_args
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from brewlens.core.arrays import Floats, Ints
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Arm, Mode, Site
-from brewlens.errors import BrewlensError
-
-Ints = NDArray[np.int64]
 
 #: In the order that a block reaches them.
 SITES: tuple[Site, ...] = get_args(Site)
@@ -32,9 +30,9 @@ class Plan:
     owner: Ints
     place: Ints
     mode: Ints
-    alpha: NDArray[np.float32]
+    alpha: Floats
     vector: Ints
-    vectors: NDArray[np.float32] | list[NDArray[np.float32]]
+    vectors: Floats | list[Floats]
 
     @classmethod
     def of_arms(cls, arms: Sequence[Sequence[Arm]], n_layers: int, width: int) -> "Plan":
@@ -54,7 +52,7 @@ class Plan:
         )
 
     @classmethod
-    def of_patches(cls, prompt: Ints, layer: Ints, states: NDArray[np.float32]) -> "Plan":
+    def of_patches(cls, prompt: Ints, layer: Ints, states: Floats) -> "Plan":
         """Pass i puts `states[i]` after block `layer[i]`. Any further passes are clean."""
         count = np.arange(len(states))
         places = layer * len(SITES) + SITES.index("block")

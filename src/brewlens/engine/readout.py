@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+
+from brewlens.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,16 @@ class Readout:
     """Next-token logits of any number of passes."""
 
     #: [..., answers]
-    logits: NDArray[np.float32]
+    logits: Floats
     #: The log-sum-exp of every token that is not an answer.
-    other_logit: NDArray[np.float32]
+    other_logit: Floats
     #: The argmax over the whole vocabulary.
-    top_token: NDArray[np.int64]
+    top_token: Ints
     #: That token's index among the answers, or -1.
-    top_answer: NDArray[np.int64]
+    top_answer: Ints
 
     @property
-    def non_answer_mass(self) -> NDArray[np.float32]:
+    def non_answer_mass(self) -> Floats:
         total = np.logaddexp(np.logaddexp.reduce(self.logits, axis=-1), self.other_logit)
         return np.asarray(np.exp(self.other_logit - total))
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Edit
 from brewlens.engine.fast import ARCHITECTURES, FastEngine
 from brewlens.engine.plan import Plan
 from brewlens.engine.readout import Readout
-from brewlens.engine.traced import TracedEngine
-from brewlens.errors import BrewlensError
+from brewlens.engine.reference import ReferenceEngine
 
 log = logging.getLogger(__name__)
 
@@ -42,28 +42,28 @@ def tolerance(dtype: torch.dtype, logits: np.ndarray) -> float:
 
 
 @torch.no_grad()
-def choose(traced: TracedEngine, wanted: str, tokens: list[int]) -> Engine:
+def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine:
     """`tokens` is any text of a dozen tokens or more."""
-    structure = traced.structure
+    structure = reference.structure
     prompts, answer_ids = [tokens[:9], tokens[:4], tokens[2:11]], sorted(set(tokens))
-    hidden, output = traced.capture(prompts, answer_ids)
+    hidden, output = reference.capture(prompts, answer_ids)
     if not (hidden.isfinite().all() and np.isfinite(output.logits).all()):
         raise non_finite(structure.dtype, "on a test prompt")
     allowed = tolerance(structure.dtype, output.logits)
-    if np.abs(traced.lens(hidden[:, -1], answer_ids).numpy() - output.logits).max() > allowed:
+    if np.abs(reference.lens(hidden[:, -1], answer_ids).numpy() - output.logits).max() > allowed:
         raise BrewlensError(
             f"The logits of {type(structure.module).__name__} do not follow from its last block's "
             "output alone, so patching that output would mislead. Use a standard decoder."
         )
     if wanted == "nnsight":
-        return traced
+        return reference
 
     kind = structure.module.config.model_type
     objection = f"the fast engine does not cover the architecture '{kind}'"
     if kind in ARCHITECTURES:
         fast = FastEngine(structure)
         plan = _trial_plan(hidden.numpy())
-        expected = traced.resume(prompts, plan, answer_ids)
+        expected = reference.resume(prompts, plan, answer_ids)
         found = fast.resume(fast.prefill(prompts), plan, answer_ids)
         difference = np.maximum(
             np.abs(found.logits - expected.logits).max(),
@@ -76,7 +76,7 @@ def choose(traced: TracedEngine, wanted: str, tokens: list[int]) -> Engine:
     if wanted == "fast":
         raise BrewlensError(f"Cannot use engine 'fast': {objection}. Use 'auto' or 'nnsight'.")
     log.warning("Engine: nnsight, which is slower, because %s.", objection)
-    return traced
+    return reference
 
 
 def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:

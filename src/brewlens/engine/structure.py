@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Site
-from brewlens.errors import BrewlensError
 
 _CHILD_NAMES = {
     "attention": ("self_attn", "attn", "attention", "self_attention"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 
 _INDENTED = 'def f(x):\n    if x:\n        return 1\n\n# The value of x is "'
 

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.marks import column
 from brewlens.outcomes.taxonomy import OUTCOMES
-from brewlens.task import Task
 
 _INK, _NULL = "#222222", "#D5D5D5"
 _DEPTHS = {

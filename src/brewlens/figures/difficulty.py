@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 from matplotlib.figure import Figure
 
+from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.estimates import draw_sweep, label_levels, sweep_key
-from brewlens.task import Task
 
 NO_DIMENSION = "No task of this run has a difficulty dimension."
 _SHARE = "% of brewing samples"

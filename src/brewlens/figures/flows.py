@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from brewlens.core.arrays import Doubles
+from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.difficulty import NO_DIMENSION
 from brewlens.figures.estimates import draw_sweep, sweep_key
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
-from brewlens.task import Task
 
 _NODE_WIDTH = 0.04
 
@@ -77,7 +77,7 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
     axes.set_axis_off()
 
 
-def _stack(heights: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _stack(heights: Doubles) -> tuple[Doubles, Doubles]:
     """Tops and centres of nodes, centred on 0. A thin node keeps room for its label."""
     room = np.maximum(heights, 0.09) + 0.025
     centres = room.cumsum() - room / 2 - room.sum() / 2

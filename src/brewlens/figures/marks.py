@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import LineStyleType
-from numpy.typing import NDArray
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
+from brewlens.core.arrays import Doubles
+from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
-from brewlens.task import POOLED
 
 MARKERS = "osD^vPX*<>"
 # Yellow is too pale for a line on white.
@@ -38,7 +38,7 @@ def task_title(task: str) -> str:
     return "All tasks" if task == POOLED else task
 
 
-def column(frame: pl.DataFrame, name: str) -> NDArray[np.float64]:
+def column(frame: pl.DataFrame, name: str) -> Doubles:
     """Blanks become NaN, which matplotlib leaves out."""
     return frame[name].cast(pl.Float64).to_numpy()
 

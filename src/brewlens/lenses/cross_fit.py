@@ -11,13 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from brewlens import tables
-from brewlens.hidden import HiddenStates
+from brewlens.core.arrays import Floats, Ints
 from brewlens.lenses.folds import UNSCORED, scored_folds
-from brewlens.lenses.probe import Floats, Probes, fit_probe_sets, layers_per_batch, pick_device
+from brewlens.lenses.probe import Probes, fit_probe_sets, layers_per_batch, pick_device
 from brewlens.lenses.probe_weights import weights_frame
-from brewlens.lenses.records import lens_frame, positions
-from brewlens.task import read_task
+from brewlens.storage import parquet
+from brewlens.storage.hidden import HiddenStates
+from brewlens.storage.lens_files import lens_frame, positions
+from brewlens.storage.tasks import read_task
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class ProbeRows:
     """The examples that probes train on or score."""
 
     ids: pl.Series
-    labels: NDArray[np.int64]
+    labels: Ints
     fold: NDArray[np.int32]
     n_classes: int
 
@@ -53,7 +54,7 @@ class CrossFit:
 def read_probe_rows(examples_path: Path, folds_path: Path, residual_class: bool) -> ProbeRows:
     task, examples = read_task(examples_path)
     used = examples.select("id", "answer", "residual")
-    used = used.join(tables.read(folds_path), on="id", maintain_order="left")
+    used = used.join(parquet.read(folds_path), on="id", maintain_order="left")
     if not residual_class:
         used = used.filter(~pl.col("residual"))
     classes = len(task.answers) + used["residual"].any()
@@ -95,9 +96,7 @@ def cross_fit(
     )
 
 
-def _record(
-    probes: Probes, control: list[Probes], hidden: Floats, labels: NDArray[np.int64]
-) -> pl.DataFrame:
+def _record(probes: Probes, control: list[Probes], hidden: Floats, labels: Ints) -> pl.DataFrame:
     hits = converged = None
     if control:
         hits = (control[0].predict_proba(hidden).argmax(axis=2) == labels[:, None]).sum(axis=0)

@@ -1,10 +1,9 @@
 """From CSD's or the logit lens's answer logits to the lens's distribution."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
-Floats = NDArray[np.float32]
+from brewlens.core.arrays import Floats
 
 
 def csd_probs(logits: Floats, residual_logit: Floats | None = None) -> Floats:

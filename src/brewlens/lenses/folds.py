@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brewlens.errors import BrewlensError
-from brewlens.task import Task
+from brewlens.core.arrays import Ints
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 
 #: The fold of rows that only ever train.
 UNSCORED = -1
@@ -54,13 +55,11 @@ def scored_folds(fold: NDArray[np.int32]) -> list[int]:
     return [int(k) for k in np.unique(fold[fold != UNSCORED])]
 
 
-def _codes(column: pl.Series) -> NDArray[np.int64]:
+def _codes(column: pl.Series) -> Ints:
     return column.rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def _balanced(
-    groups: NDArray[np.int64], strata: NDArray[np.int64], folds: int, seed: int
-) -> NDArray[np.int32]:
+def _balanced(groups: Ints, strata: Ints, folds: int, seed: int) -> NDArray[np.int32]:
     """Deal out groups, largest first, each to the fold that has least of its strata."""
     order = np.argsort(groups, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)

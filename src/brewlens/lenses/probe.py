@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from brewlens.errors import BrewlensError
+from brewlens.core.arrays import Bools, Floats, Ints
+from brewlens.core.errors import BrewlensError
 from brewlens.lenses.logistic import PrincipalAxes, Solution
 
 log = logging.getLogger(__name__)
 
-Floats = NDArray[np.float32]
 SOLVERS = ("torch", "sklearn")
 #: Layers are fitted together up to this many values: a CPU wants them in its cache, a GPU busy.
 _BATCH_VALUES = {"cpu": 2**21, "cuda": 2**27}
@@ -31,8 +31,8 @@ class Probes:
     bias: Floats
     mean: Floats  # [L, d]
     scale: Floats  # [L, d]
-    iterations: NDArray[np.int64]  # [L]
-    converged: NDArray[np.bool_]  # [L]
+    iterations: Ints  # [L]
+    converged: Bools  # [L]
 
     def predict_proba(self, hidden: ArrayLike) -> Floats:
         """[n, L, d] states to [n, L, classes] probabilities."""
@@ -136,9 +136,7 @@ def scaled(batch: torch.Tensor, standardise: bool) -> tuple[torch.Tensor, Floats
     return features, mean[:, 0].float().cpu().numpy(), scale[:, 0].float().cpu().numpy()
 
 
-def _scikit_learn(
-    features: torch.Tensor, labels: NDArray[np.int64], c: float, max_iterations: int
-) -> Solution:
+def _scikit_learn(features: torch.Tensor, labels: Ints, c: float, max_iterations: int) -> Solution:
     # Imported here because it takes a second that the default solver need not pay.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
@@ -156,9 +154,7 @@ def _scikit_learn(
     return Solution(*(torch.tensor(np.array(column)) for column in zip(*rows, strict=True)))
 
 
-def _probes(
-    solution: Solution, present: NDArray[np.int64], classes: int, mean: Floats, scale: Floats
-) -> Probes:
+def _probes(solution: Solution, present: Ints, classes: int, mean: Floats, scale: Floats) -> Probes:
     weight = np.zeros((len(mean), classes, mean.shape[1]), np.float32)
     bias = np.full((len(mean), classes), -np.inf, np.float32)
     weight[:, present] = solution.weight.cpu().numpy()
@@ -178,7 +174,7 @@ def _states(hidden: ArrayLike) -> Floats:
     return states
 
 
-def _labels(given: ArrayLike, rows: int, n_classes: int | None) -> NDArray[np.int64]:
+def _labels(given: ArrayLike, rows: int, n_classes: int | None) -> Ints:
     labels = np.array(given.tolist() if isinstance(given, torch.Tensor) else given)
     if labels.shape != (rows,):
         raise BrewlensError(f"{rows} samples need {rows} labels, not an array of {labels.shape}.")

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brewlens import tables
-from brewlens.errors import BrewlensError
+from brewlens.core.errors import BrewlensError
 from brewlens.lenses.probe import Probes
-from brewlens.lenses.records import list_column, matrix
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import list_column, matrix
 
 _LISTS = ("weight", "bias", "mean", "scale")
 
@@ -28,7 +28,7 @@ def weights_frame(probes: Probes, fold: int) -> pl.DataFrame:
 
 def read_probes(path: Path, fold: int = 0) -> Probes:
     """The probes that scored `fold`, from a run's `probe_weights.parquet`."""
-    rows = tables.read(path).filter(pl.col("fold") == fold)
+    rows = parquet.read(path).filter(pl.col("fold") == fold)
     if rows.is_empty():
         raise BrewlensError(f"{path} has no probes for fold {fold}.")
     weight, bias, mean, scale = (matrix(rows[name]) for name in _LISTS)

@@ -6,12 +6,12 @@ These probes only show how training goes. No other result uses them.
 import numpy as np
 import polars as pl
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from brewlens.hidden import HiddenStates
+from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.lenses.cross_fit import ProbeRows
-from brewlens.lenses.probe import Floats, pick_device, scaled
+from brewlens.lenses.probe import pick_device, scaled
+from brewlens.storage.hidden import HiddenStates
 
 _BATCH = 32
 _MOMENTUM = 0.9
@@ -34,8 +34,8 @@ def training_curves(
 
 def descend(
     hidden: Floats,
-    labels: NDArray[np.int64],
-    held: NDArray[np.bool_],
+    labels: Ints,
+    held: Bools,
     n_classes: int,
     epochs: int,
     C: float,

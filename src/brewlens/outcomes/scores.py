@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from brewlens.outcomes.signals import Floats, layer_signals
+from brewlens.core.arrays import Bools, Doubles
+from brewlens.outcomes.signals import layer_signals
 from brewlens.outcomes.taxonomy import tail_window
 
 #: Alpha and beta of Equations 18 and 20.
@@ -14,7 +15,7 @@ PATH_ALPHA, PATH_BETA = 0.5, 0.3
 MIN_CONFIDENCE, MAX_NON_ANSWER_MASS = 0.5, 0.3
 
 
-def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Floats]:
+def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Doubles]:
     """Every feature of Tables 26-27 and every discriminant, each [n], from [n, L, classes] lenses.
 
     A sample's scores depend on that sample alone. The discriminants are `rho`, `rho_path`,
@@ -23,7 +24,7 @@ def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> 
     return scores_from_signals(layer_signals(probe, csd, n_answers), n_answers)
 
 
-def scores_from_signals(signals: dict[str, Floats], n_answers: int) -> dict[str, Floats]:
+def scores_from_signals(signals: dict[str, Doubles], n_answers: int) -> dict[str, Doubles]:
     """`detection_scores`, for a caller that already has the layer signals."""
     n_layers = signals["agreement"].shape[1]
     tail, middle = tail_window(n_layers), middle_window(n_layers)
@@ -40,8 +41,8 @@ def scores_from_signals(signals: dict[str, Floats], n_answers: int) -> dict[str,
 
 
 def overprocessing_scores(
-    scores: dict[str, Floats], non_answer_mass: NDArray[Any]
-) -> dict[str, Floats]:
+    scores: dict[str, Doubles], non_answer_mass: NDArray[Any]
+) -> dict[str, Doubles]:
     """§3.4's detector and its two other terms. The z-scores are over the samples given."""
     mass = np.asarray(non_answer_mass, dtype=np.float64)
     terms = {
@@ -52,7 +53,7 @@ def overprocessing_scores(
     return terms | {"overprocessing": np.sum([_z_score(term) for term in summed], axis=0)}
 
 
-def predicts_fjc(csd_confidence: Floats, non_answer_mass: NDArray[Any]) -> NDArray[np.bool_]:
+def predicts_fjc(csd_confidence: Doubles, non_answer_mass: NDArray[Any]) -> Bools:
     """§3.4's guess, from two [n, L] signals, of whether a joint-correct layer exists."""
     decodes = (csd_confidence > MIN_CONFIDENCE) & (non_answer_mass < MAX_NON_ANSWER_MASS)
     return np.asarray(decodes.any(axis=1))
@@ -63,7 +64,7 @@ def middle_window(n_layers: int) -> slice:
     return slice(n_layers // 4, max(tail_window(n_layers).start, 1))
 
 
-def _lens_features(lens: str, signals: dict[str, Floats], n_answers: int) -> dict[str, Floats]:
+def _lens_features(lens: str, signals: dict[str, Doubles], n_answers: int) -> dict[str, Doubles]:
     """What one lens gives alone: its entry of Table 26, Table 27, and its tail MaxConf."""
     flux, most = signals[f"{lens}_flux"], np.log(n_answers)
     n_layers = flux.shape[1]
@@ -79,7 +80,7 @@ def _lens_features(lens: str, signals: dict[str, Floats], n_answers: int) -> dic
     }
 
 
-def _discriminants(features: dict[str, Floats]) -> dict[str, Floats]:
+def _discriminants(features: dict[str, Doubles]) -> dict[str, Doubles]:
     """Equations 18-24, and the Boltzmann variant of Table 30."""
     h, delta, a = features["csd_entropy"], features["divergence"], features["agreement"]
     flux = features["csd_flux_integral"]
@@ -95,13 +96,13 @@ def _discriminants(features: dict[str, Floats]) -> dict[str, Floats]:
     }
 
 
-def _rise(signal: Floats) -> Floats:
+def _rise(signal: Doubles) -> Doubles:
     n_layers = signal.shape[1]
     tail, middle = signal[:, tail_window(n_layers)], signal[:, middle_window(n_layers)]
     return np.asarray(tail.mean(axis=1) - middle.mean(axis=1))
 
 
-def _z_score(values: Floats) -> Floats:
+def _z_score(values: Doubles) -> Doubles:
     # Not std() == 0: rounding in the mean would blow a constant up to ±1.
     if np.ptp(values) == 0:
         return np.zeros_like(values)

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import savgol_filter
 
-from brewlens.errors import BrewlensError
-
-Floats = NDArray[np.float64]
+from brewlens.core.arrays import Doubles
+from brewlens.core.errors import BrewlensError
 
 SMOOTHING_WINDOW = 7
 SMOOTHING_ORDER = 3
 
 
-def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Floats]:
+def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Doubles]:
     """Equations 12-17 and MaxConf, each [n, L], from two lenses' [n, L, classes] probabilities."""
     p, c = over_answers(probe, n_answers), over_answers(csd, n_answers)
     if p.shape != c.shape:
@@ -38,7 +37,7 @@ def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dic
     }
 
 
-def over_answers(probs: NDArray[Any], n_answers: int) -> Floats:
+def over_answers(probs: NDArray[Any], n_answers: int) -> Doubles:
     """A lens's distribution without its residual class."""
     probs = np.asarray(probs)
     if probs.ndim != 3 or n_answers < 2 or probs.shape[-1] - n_answers not in (0, 1):
@@ -52,12 +51,12 @@ def over_answers(probs: NDArray[Any], n_answers: int) -> Floats:
     return answers
 
 
-def entropy(probs: Floats) -> Floats:
+def entropy(probs: Doubles) -> Doubles:
     """Equations 12-13, in nats, for positive probabilities."""
     return np.asarray(-np.einsum("...k,...k->...", probs, np.log(probs)))
 
 
-def slope(signal: Floats) -> Floats:
+def slope(signal: Doubles) -> Doubles:
     """Central differences of the smoothed signal (Equations 16-17), one-sided at both ends.
 
     With 5 or 6 layers the window is 5. A cubic passes through fewer points than that, so

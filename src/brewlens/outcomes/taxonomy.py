@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+
+from brewlens.core.arrays import Bools, Doubles, Floats, Ints
 
 OUTCOMES = ("resolved", "overprocessed", "misresolved", "unresolved", "no_brewing")
 #: Those of the samples that have an FPCL.
@@ -37,12 +38,12 @@ class Verdicts:
     """
 
     #: Onsets and durations by name, in layers. NaN is undefined.
-    layers: dict[str, NDArray[np.float32]]
-    correct: NDArray[np.bool_]
+    layers: dict[str, Floats]
+    correct: Bools
     #: Indices into OUTCOMES.
-    outcome: NDArray[np.int64]
+    outcome: Ints
     #: [n]: the same for every answer.
-    tail_confidence: NDArray[np.float64]
+    tail_confidence: Doubles
 
 
 def tail_window(n_layers: int, fraction: float = Criteria.tail_fraction) -> slice:
@@ -52,20 +53,20 @@ def tail_window(n_layers: int, fraction: float = Criteria.tail_fraction) -> slic
 
 
 def tail_confidence(
-    csd: NDArray[np.float32], n_answers: int, fraction: float = Criteria.tail_fraction
-) -> NDArray[np.float64]:
+    csd: Floats, n_answers: int, fraction: float = Criteria.tail_fraction
+) -> Doubles:
     """The largest mean CSD probability of an answer over the tail window: [n, L, k] to [n]."""
     tail = csd[:, tail_window(csd.shape[1], fraction), :n_answers]
     return np.asarray(tail.mean(axis=1, dtype=np.float64).max(axis=1))
 
 
-def chosen(lens: NDArray[np.float32], n_answers: int, confidence: float = 0.0) -> NDArray[np.bool_]:
+def chosen(lens: Floats, n_answers: int, confidence: float = 0.0) -> Bools:
     """[n, answers, L]: is this answer the lens's argmax, with at least `confidence`?"""
     top = np.where(lens.max(axis=2) >= confidence, lens.argmax(axis=2), -1)
     return np.asarray(top[:, None, :] == np.arange(n_answers)[:, None])
 
 
-def onset(right: NDArray[np.bool_], run: int = 1) -> NDArray[np.float32]:
+def onset(right: Bools, run: int = 1) -> Floats:
     """The first layer (last axis) that starts `run` right layers in a row, or NaN."""
     starts = right.shape[-1] - run + 1
     if starts < 1:
@@ -75,11 +76,11 @@ def onset(right: NDArray[np.bool_], run: int = 1) -> NDArray[np.float32]:
 
 
 def classify(
-    fpcl: NDArray[np.float32],
-    fjc: NDArray[np.float32],
-    correct: NDArray[np.bool_],
-    confident: NDArray[np.bool_],
-) -> NDArray[np.int64]:
+    fpcl: Floats,
+    fjc: Floats,
+    correct: Bools,
+    confident: Bools,
+) -> Ints:
     """Equation 6, and no_brewing where there is no FPCL. Gives indices into OUTCOMES."""
     joint = ~np.isnan(fjc)
     return np.select(
@@ -90,9 +91,9 @@ def classify(
 
 
 def verdicts(
-    probe: NDArray[np.float32],
-    csd: NDArray[np.float32],
-    outputs: NDArray[np.int64],
+    probe: Floats,
+    csd: Floats,
+    outputs: Ints,
     n_answers: int,
     criteria: Criteria,
 ) -> Verdicts:

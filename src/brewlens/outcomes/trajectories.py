@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brewlens import tables
-from brewlens.lenses.records import positions, read_lens
-from brewlens.task import Task, read_task
+from brewlens.core.arrays import Floats, Ints
+from brewlens.core.task import Task
+from brewlens.storage import parquet
+from brewlens.storage.lens_files import positions, read_lens
+from brewlens.storage.tasks import read_task
 
 #: The fields of `Trajectories` that hold a lens, and what readers call them.
 LENSES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
@@ -23,18 +23,18 @@ class Trajectories:
     task: Task
     #: The benchmark's columns, then `output` and `answer_output`.
     samples: pl.DataFrame
-    probe: NDArray[np.float32]
-    csd: NDArray[np.float32]
-    logit_lens: NDArray[np.float32]
+    probe: Floats
+    csd: Floats
+    logit_lens: Floats
     #: [n, L]: the share of CSD's raw distribution that lies outside the answer set.
-    non_answer_mass: NDArray[np.float32]
+    non_answer_mass: Floats
 
     @property
     def n_layers(self) -> int:
         return int(self.probe.shape[1])
 
     @property
-    def labels(self) -> NDArray[np.int64]:
+    def labels(self) -> Ints:
         return self.task.labels(self.samples["answer"])
 
 
@@ -48,7 +48,7 @@ def read_trajectories(results: Path, model: str, task: str) -> Trajectories:
         lenses / "output.parquet",
     )
     spec, examples = read_task(examples_path)
-    outputs = tables.read(outputs_path, ["id", "output", "answer_output"])
+    outputs = parquet.read(outputs_path, ["id", "output", "answer_output"])
     samples = examples[positions(ids, examples["id"], examples_path)].hstack(
         outputs[positions(ids, outputs["id"], outputs_path)].drop("id")
     )

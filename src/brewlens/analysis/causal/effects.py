@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brewlens.analysis.intervals import Bootstrap, Estimate, Floats
+from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.causal.trials import Condition
+from brewlens.core.arrays import Doubles
 
 DECODINGS = ("answers", "vocabulary")
 _CONDITION = pl.Schema(
@@ -50,7 +51,7 @@ def estimate_columns(name: str, estimate: Estimate) -> list[pl.Series]:
 
 def paired(
     rows: pl.DataFrame, conditions: Sequence[Condition], arms: Sequence[str], columns: Sequence[str]
-) -> tuple[pl.DataFrame, Floats]:
+) -> tuple[pl.DataFrame, Doubles]:
     """The samples, and their values as [samples, arms, conditions, columns]; NaN where not run."""
     samples = rows.select("task", "id", "program").unique(maintain_order=True)
     keys = ["target", "mode", "alpha"]
@@ -69,7 +70,7 @@ def programs(samples: pl.DataFrame) -> NDArray[np.uint32]:
     return samples.select(pl.struct("task", "program").rank("dense")).to_series().to_numpy()
 
 
-def mean_over_programs(values: Floats, samples: pl.DataFrame, bootstrap: Bootstrap) -> Estimate:
+def mean_over_programs(values: Doubles, samples: pl.DataFrame, bootstrap: Bootstrap) -> Estimate:
     """The mean of [samples, ...] without NaN, with its interval."""
     shape = values.shape[1:]
     flat = bootstrap.mean(values.reshape(len(values), int(np.prod(shape))), programs(samples))

@@ -14,9 +14,10 @@ from brewlens.analysis.causal.effects import (
     mean_over_programs,
     paired,
 )
-from brewlens.analysis.intervals import Bootstrap, Floats, divide
+from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.causal import patching, reinjection, skipping
 from brewlens.causal.trials import Settings
+from brewlens.core.arrays import Doubles
 
 _SHAMS = ("none", "random_donor", "scale_only")
 
@@ -77,7 +78,7 @@ def _jump(rows: pl.DataFrame, settings: Settings, bootstrap: Bootstrap) -> pl.Da
     ).fill_nan(None)
 
 
-def _mean(values: Floats, axis: int) -> Floats:
+def _mean(values: Doubles, axis: int) -> Doubles:
     return divide(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))
 
 

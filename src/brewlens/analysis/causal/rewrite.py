@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brewlens import tables
 from brewlens.analysis.causal.effects import (
     by_task,
     effect_table,
@@ -20,6 +19,7 @@ from brewlens.analysis.causal.steps import steps_by_layer
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.ablation import AT_CROSSOVER, ONWARDS
 from brewlens.causal.trials import layer_at
+from brewlens.storage import parquet
 
 _SHAMS = ("none", "random_donor", "random_direction", "mlp")
 _COMPONENTS = ("attention", "mlp")
@@ -42,15 +42,15 @@ class Rewrites:
 
 def read_rewrites(results: Path, model: str, tasks: Sequence[str], late_depth: float) -> Rewrites:
     def gathered(name: str) -> pl.DataFrame:
-        return pl.concat(tables.read(folder / task / f"{name}.parquet") for task in tasks)
+        return pl.concat(parquet.read(folder / task / f"{name}.parquet") for task in tasks)
 
     folder = results / "causal" / model
-    stored = tables.provenance(folder / tasks[0] / "rewrite.parquet")
+    stored = parquet.provenance(folder / tasks[0] / "rewrite.parquet")
     n_layers = stored["models"][model]["n_layers"]
     overprocessed = []
     for task in tasks:
-        answers = tables.provenance(results / "benchmark" / f"{task}.parquet")["task"]["answers"]
-        labels = tables.read(results / "outcomes" / model / f"{task}.parquet")
+        answers = parquet.provenance(results / "benchmark" / f"{task}.parquet")["task"]["answers"]
+        labels = parquet.read(results / "outcomes" / model / f"{task}.parquet")
         rows = labels.filter(outcome="overprocessed")
         overprocessed.append(rows.select("task", rival=pl.col("output").is_in(answers)))
     return Rewrites(

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.causal.effects import estimate_columns, labelled, mean_over_programs
-from brewlens.analysis.intervals import Bootstrap, Floats
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.core.arrays import Doubles
 from brewlens.outcomes.taxonomy import OUTCOMES
 
 _SUMMARY = pl.Schema(
@@ -15,7 +16,7 @@ _SUMMARY = pl.Schema(
 )
 
 
-def sparsity_by_layer(labels: pl.DataFrame, hoyer: Floats, bootstrap: Bootstrap) -> pl.DataFrame:
+def sparsity_by_layer(labels: pl.DataFrame, hoyer: Doubles, bootstrap: Bootstrap) -> pl.DataFrame:
     """The mean of `hoyer` ([n, L], in the order of `labels`) for each outcome."""
     frames = []
     for outcome in OUTCOMES:
@@ -31,7 +32,7 @@ def sparsity_by_layer(labels: pl.DataFrame, hoyer: Floats, bootstrap: Bootstrap)
 
 
 def sparsity_summary(
-    labels: pl.DataFrame, hoyer: Floats, permutations: int, seed: int
+    labels: pl.DataFrame, hoyer: Doubles, permutations: int, seed: int
 ) -> pl.DataFrame:
     """The peak of Overprocessed sparsity, and its largest lead over Resolved.
 

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.causal.effects import estimate_columns, mean_over_programs
-from brewlens.analysis.intervals import Bootstrap, Estimate, Floats
+from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.core.arrays import Doubles
 
 
-def layer_values(rows: pl.DataFrame, column: str, n_layers: int) -> Floats:
+def layer_values(rows: pl.DataFrame, column: str, n_layers: int) -> Doubles:
     """A list column as [rows, L]."""
     return np.asarray(rows[column].to_arrow().flatten(), float).reshape(rows.height, n_layers)
 

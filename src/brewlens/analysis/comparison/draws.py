@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.intervals import Bootstrap, Floats, band, divide
-from brewlens.errors import BrewlensError
+from brewlens.analysis.intervals import Bootstrap, band, divide
+from brewlens.core.arrays import Doubles
+from brewlens.core.errors import BrewlensError
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 _OUTCOME = pl.col("outcome")
@@ -31,9 +32,9 @@ COLUMNS = ["model", "task", "id", "program", "outcome", "n_layers", "fpcl", "fjc
 class Draws:
     """`value` is [..., metrics]; the draws have one more axis in front. NaN is undefined."""
 
-    value: Floats
-    by_sample: Floats
-    by_program: Floats
+    value: Doubles
+    by_sample: Doubles
+    by_program: Doubles
 
     def of_model(self, index: int) -> "Draws":
         """[tasks, metrics] out of [models, tasks, metrics]."""
@@ -58,7 +59,7 @@ class Draws:
         )
         return keys.hstack(pl.DataFrame(columns).fill_nan(None))
 
-    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+    def _arrays(self) -> tuple[Doubles, Doubles, Doubles]:
         return self.value, self.by_sample, self.by_program
 
 
@@ -79,12 +80,12 @@ def headline_draws(
     return Draws(*(np.stack(arrays, axis=-2) for arrays in zip(*per_task, strict=True)))
 
 
-def _task_draws(frames: list[pl.DataFrame], bootstrap: Bootstrap) -> list[Floats]:
+def _task_draws(frames: list[pl.DataFrame], bootstrap: Bootstrap) -> list[Doubles]:
     values = np.hstack([frame.select(**METRICS).cast(pl.Float64).to_numpy() for frame in frames])
     defined = ~np.isnan(values)
     columns = np.hstack([np.nan_to_num(values), defined])
 
-    def means(sums: Floats) -> Floats:
+    def means(sums: Doubles) -> Doubles:
         return divide(*np.split(sums, 2, axis=-1))
 
     found = [means(columns.sum(axis=0))]

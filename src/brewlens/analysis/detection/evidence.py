@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from brewlens.core.arrays import Doubles, Ints
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.scores import overprocessing_scores, predicts_fjc, scores_from_signals
-from brewlens.outcomes.signals import Floats, layer_signals, over_answers
+from brewlens.outcomes.signals import layer_signals, over_answers
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -49,12 +50,12 @@ class Evidence:
     def score(self, name: str) -> NDArray[Any]:
         return self.scores[name].to_numpy()
 
-    def codes(self, *columns: str) -> NDArray[np.int64]:
+    def codes(self, *columns: str) -> Ints:
         """0, 1, 2, ... for the distinct combinations of `columns`."""
         ranks = self.scores.select(pl.struct(columns).rank("dense")).to_series()
         return ranks.to_numpy().astype(np.int64) - 1
 
-    def programs(self) -> NDArray[np.int64]:
+    def programs(self) -> Ints:
         """A program is one unit, however many samples and models share it."""
         return self.codes("task", "program")
 
@@ -80,7 +81,7 @@ def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
     return Evidence(scores, pl.concat(means), outcome, answer, table, _scopes(scores))
 
 
-def blind_scores(traced: Trajectories, signals: dict[str, Floats]) -> dict[str, NDArray[Any]]:
+def blind_scores(traced: Trajectories, signals: dict[str, Doubles]) -> dict[str, NDArray[Any]]:
     """Every score of one model on one task. None of them reads the samples' answers."""
     n_answers = len(traced.task.answers)
     scores = scores_from_signals(signals, n_answers)
@@ -99,7 +100,7 @@ def frame_of(rows: Iterable[Row], schema: Mapping[str, type]) -> pl.DataFrame:
 
 
 def _means_by_outcome(
-    signals: dict[str, Floats], outcome: NDArray[np.int8]
+    signals: dict[str, Doubles], outcome: NDArray[np.int8]
 ) -> Iterator[pl.DataFrame]:
     for index in np.unique(outcome):
         rows = outcome == index

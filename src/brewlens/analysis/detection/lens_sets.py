@@ -13,7 +13,7 @@ from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
 from brewlens.analysis.detection.nulls import shuffled_within
 from brewlens.analysis.detection.roc import auc_with_interval
 from brewlens.analysis.detection.rule import ONE_PROGRAM, Indices, grouped_folds
-from brewlens.outcomes.signals import Floats
+from brewlens.core.arrays import Bools, Doubles
 from brewlens.outcomes.taxonomy import NO_BREWING, RESOLVED
 
 #: `shuffled` is the control: every feature, and outcomes permuted within model and task.
@@ -64,7 +64,7 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
 
 
 def _evaluate(
-    features: Floats, outcome: NDArray[np.int8], folds: Folds, programs: Indices, runs: Indices
+    features: Doubles, outcome: NDArray[np.int8], folds: Folds, programs: Indices, runs: Indices
 ) -> Row:
     if not folds:
         return {"note": ONE_PROGRAM}
@@ -75,7 +75,7 @@ def _evaluate(
 
 
 def _resolved(
-    features: Floats, resolved: NDArray[np.bool_], folds: Folds, programs: Indices, runs: Indices
+    features: Doubles, resolved: Bools, folds: Folds, programs: Indices, runs: Indices
 ) -> Row:
     if not _trainable(resolved, folds):
         return {"note": "no AUC: a training fold has no resolved samples, or no others"}
@@ -92,7 +92,7 @@ def _resolved(
     return {"resolved_auc": found.pop("auc")} | found
 
 
-def _four_classes(features: Floats, outcome: NDArray[np.int8], folds: Folds) -> Row:
+def _four_classes(features: Doubles, outcome: NDArray[np.int8], folds: Folds) -> Row:
     brewing = outcome != NO_BREWING
     folds = [(train[brewing[train]], test[brewing[test]]) for train, test in folds]
     if not _trainable(outcome, folds):
@@ -110,11 +110,11 @@ def _four_classes(features: Floats, outcome: NDArray[np.int8], folds: Folds) -> 
     }
 
 
-def _trainable(labels: NDArray[np.int8] | NDArray[np.bool_], folds: Folds) -> bool:
+def _trainable(labels: NDArray[np.int8] | Bools, folds: Folds) -> bool:
     return all(len(np.unique(labels[train])) > 1 for train, _ in folds)
 
 
-def _fit(features: Floats, labels: NDArray[np.int8] | NDArray[np.bool_]) -> Pipeline:
+def _fit(features: Doubles, labels: NDArray[np.int8] | Bools) -> Pipeline:
     # With many rows and few features, Newton steps are several times quicker than L-BFGS.
     classifier = LogisticRegression(solver="newton-cholesky")
     return make_pipeline(StandardScaler(), classifier).fit(features, labels)

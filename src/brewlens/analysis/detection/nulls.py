@@ -16,6 +16,7 @@ from brewlens.analysis.detection.contrasts import DETECTORS
 from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
 from brewlens.analysis.detection.roc import aucs
 from brewlens.analysis.intervals import band
+from brewlens.core.arrays import Doubles, Ints
 
 _LABELS_PER_BLOCK = 20_000_000
 _COLUMNS = {
@@ -54,7 +55,7 @@ def with_nulls(auc: pl.DataFrame, nulls: pl.DataFrame) -> pl.DataFrame:
 
 
 def shuffled_within(
-    values: NDArray[Any], groups: NDArray[np.int64], draws: int, rng: np.random.Generator
+    values: NDArray[Any], groups: Ints, draws: int, rng: np.random.Generator
 ) -> NDArray[Any]:
     """[draws, n]: `values`, permuted afresh inside each group."""
     shuffled = np.empty((draws, len(values)), dtype=values.dtype)
@@ -66,7 +67,7 @@ def shuffled_within(
 
 def _draws(
     evidence: Evidence, permutations: int, rng: np.random.Generator
-) -> dict[tuple[int, str, str], list[NDArray[np.float64]]]:
+) -> dict[tuple[int, str, str], list[Doubles]]:
     n = len(evidence.outcome)
     runs, configs = evidence.codes("model", "task"), evidence.codes("model", "task", "config")
     block = max(1, _LABELS_PER_BLOCK // n)
@@ -94,7 +95,7 @@ def _draws(
     return found
 
 
-def _summary(auc: float, null: NDArray[np.float64]) -> Row:
+def _summary(auc: float, null: Doubles) -> Row:
     null = null[~np.isnan(null)]
     if not len(null):
         return {"auc": auc, "note": "no null: no draw has both classes"}

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from scipy import special, stats
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-Mask = NDArray[np.bool_]
+from brewlens.core.arrays import Bools, Doubles
+
+Mask = Bools
 
 #: An interval needs this many programs on each side; with fewer it would be too narrow.
 MIN_PROGRAMS = 5
@@ -42,7 +44,7 @@ def auc_with_interval(
     return {"auc": auc, "low": float(low), "high": float(high)}
 
 
-def aucs(scores: NDArray[Any], sides: NDArray[np.int8]) -> NDArray[np.float64]:
+def aucs(scores: NDArray[Any], sides: NDArray[np.int8]) -> Doubles:
     """The AUC for each row of `sides` [draws, n]: 1 is positive, -1 negative and 0 left out.
 
     The scores are sorted once for all rows. A row that lacks a class gives NaN.

@@ -13,6 +13,7 @@ from brewlens.analysis.detection.contrasts import DETECTORS
 from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
 from brewlens.analysis.detection.roc import youden_threshold
 from brewlens.analysis.intervals import Bootstrap
+from brewlens.core.arrays import Ints
 from brewlens.outcomes.taxonomy import OUTCOMES, OVERPROCESSED, RESOLVED, UNRESOLVED
 
 FOLDS = 5
@@ -20,11 +21,11 @@ FOLDS = 5
 BRANCHES = ("rho", "mu", "omega", "s_hat")
 ONE_PROGRAM = "all samples are one program, so none can be held out"
 
-Indices = NDArray[np.int64]
+Indices = Ints
 Predictions = NDArray[np.int8] | None
 
 
-def grouped_folds(groups: NDArray[np.int64], seed: int) -> list[tuple[Indices, Indices]]:
+def grouped_folds(groups: Ints, seed: int) -> list[tuple[Indices, Indices]]:
     """Training and test rows of up to five folds that share no group. One group gives none."""
     count = min(FOLDS, len(np.unique(groups)))
     if count < 2:

@@ -1,0 +1,20 @@
+"""CRUXEval's one data file, from the Hugging Face hub or its cache."""
+
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from brewlens.core.errors import BrewlensError
+
+DATASET, FILE = "cruxeval-org/cruxeval", "test.jsonl"
+
+
+def fetch() -> Path:
+    try:
+        return Path(hf_hub_download(DATASET, FILE, repo_type="dataset"))
+    except OSError as error:
+        cause = " ".join(str(error).split())
+        raise BrewlensError(
+            f"Cannot download {FILE} of the data set {DATASET}. Check the network, or set "
+            f"cruxeval.data to a local copy. The cause: {cause}"
+        ) from error

@@ -1,0 +1,77 @@
+"""pass@1 on CRUXEval-O (Table 59), and how it ranks models compared with the Resolved share."""
+
+import polars as pl
+from scipy import stats
+
+from brewlens.benchmark.cruxeval.literals import (
+    NOT_A_LITERAL,
+    PLACEHOLDER,
+    parse_literal,
+    prediction,
+)
+
+#: Two models are always perfectly correlated.
+MIN_MODELS = 3
+
+
+def verdict(predicted: str, expected: str) -> str:
+    """`correct`, `wrong`, `placeholder` or `non_literal`. Values compare as with Python's `==`."""
+    value = parse_literal(predicted)
+    if value is NOT_A_LITERAL:
+        return "placeholder" if predicted.startswith(PLACEHOLDER) else "non_literal"
+    return "correct" if value == parse_literal(expected) else "wrong"
+
+
+def graded(completions: pl.DataFrame) -> pl.DataFrame:
+    """Add `prediction` and `verdict` to rows that have `completion` and `expected`."""
+    predictions = [prediction(text) for text in completions["completion"]]
+    verdicts = map(verdict, predictions, completions["expected"])
+    return completions.with_columns(
+        prediction=pl.Series(predictions), verdict=pl.Series(list(verdicts))
+    )
+
+
+def accuracy(answers: pl.DataFrame) -> pl.DataFrame:
+    """One row per model. Wilson's 95% interval keeps a width even when no answer is right."""
+    correct = pl.col("verdict") == "correct"
+    literal = pl.col("verdict").is_in(["correct", "wrong"])
+    table = answers.group_by("model", maintain_order=True).agg(
+        n=pl.len().cast(pl.Int64),
+        n_correct=correct.sum().cast(pl.Int64),
+        accuracy=correct.mean(),
+        placeholder_rate=pl.col("verdict").eq("placeholder").mean(),
+        non_literal_rate=pl.col("verdict").eq("non_literal").mean(),
+        truncated_rate=pl.col("ending").eq("length").mean(),
+        n_literal=literal.sum().cast(pl.Int64),
+        accuracy_given_literal=correct.filter(literal).mean(),
+    )
+    counts = table.select("n_correct", "n").iter_rows()
+    intervals = [stats.binomtest(k, n).proportion_ci(method="wilson") for k, n in counts]
+    bounds = pl.DataFrame(
+        {"ci_low": [ci.low for ci in intervals], "ci_high": [ci.high for ci in intervals]}
+    )
+    return table.hstack(bounds).select(*table.columns[:4], *bounds.columns, *table.columns[4:])
+
+
+def against_resolved(accuracies: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The models that have both measures, and Spearman's correlation across them on every row."""
+    brewing = pl.col("outcome").filter(pl.col("outcome") != "no_brewing")
+    resolved = outcomes.group_by("model").agg(resolved=brewing.eq("resolved").mean())
+    both = accuracies.select("model", "accuracy").join(resolved, on="model", maintain_order="left")
+    ranked = both.drop_nulls()
+    rho = p = None
+    varied = min(ranked["accuracy"].n_unique(), ranked["resolved"].n_unique()) > 1
+    if ranked.height >= MIN_MODELS and varied:
+        rho, p = _spearman(ranked["accuracy"], ranked["resolved"])
+    return both.with_columns(
+        n_models=pl.lit(ranked.height, pl.Int64),
+        spearman_rho=pl.lit(rho, pl.Float64),
+        spearman_p=pl.lit(p, pl.Float64),
+    )
+
+
+def _spearman(first: pl.Series, second: pl.Series) -> tuple[float, float]:
+    """By permutation: the usual approximation gives p = 0 for three models in the same order."""
+    method = stats.PermutationMethod(rng=0)
+    test = stats.pearsonr(first.rank().to_numpy(), second.rank().to_numpy(), method=method)
+    return float(test.statistic), float(test.pvalue)

@@ -1,0 +1,5 @@
+"""Commands, and what they print."""
+
+from brewlens.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,90 @@
+"""The `brewlens` command. It imports little, so that `--help` is instant."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from brewlens import __version__
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import write_text
+from brewlens.core.installation import workflow_root
+
+SLURM_PROFILE = Path("profiles/slurm")
+EDITABLE = ("config/*.*", "profiles/slurm/*.yaml", "resources/examples/*.*")
+
+
+def init(folder: Path) -> None:
+    """Copy what a user edits, laid out as in a checkout. Existing files are left as they are."""
+    root = workflow_root()
+    for source in sorted(path for pattern in EDITABLE for path in root.glob(pattern)):
+        target = folder / source.relative_to(root)
+        if target.exists():
+            print(f"kept  {target}")
+        else:
+            write_text(source.read_text(encoding="utf-8"), target)
+            print(f"wrote {target}")
+    print(f"Edit {folder / 'config/config.yaml'}, then type `brewlens run` in {folder.resolve()}.")
+
+
+def snakemake_command(options: list[str]) -> list[str]:
+    """Snakemake on the brewlens workflow, with `--profile slurm` resolved to a folder."""
+    root = workflow_root()
+    # Snakemake looks for profiles neither under profiles/ nor beside the Snakefile.
+    places = (Path("slurm"), SLURM_PROFILE, root / SLURM_PROFILE)
+    resolved = str(next(place for place in places if (place / "config.yaml").is_file()))
+    expanded = []
+    for previous, option in zip(["", *options], options, strict=False):
+        if (previous, option) == ("--profile", "slurm"):
+            expanded.append(resolved)
+        else:
+            expanded.append(f"--profile={resolved}" if option == "--profile=slurm" else option)
+    # A later --cores wins over this one, but --jobs or a profile would lose to it.
+    decided = "SNAKEMAKE_PROFILE" in os.environ or any(
+        option.startswith(("-j", "--jobs", "--profile", "--workflow-profile", "-e", "--executor"))
+        for option in options
+    )
+    cores = [] if decided else ["--cores", "all"]
+    snakefile = ["--snakefile", str(root / "Snakefile")]
+    return [sys.executable, "-P", "-m", "snakemake", *cores, *snakefile, *expanded]
+
+
+def _parser(with_trace: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="brewlens",
+        description="At which layer does a language model have the answer, and when can it use it?",
+    )
+    parser.add_argument("--version", action="version", version=f"brewlens {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    starter = commands.add_parser("init", help="write an editable config, with examples")
+    starter.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
+    commands.add_parser(
+        "run",
+        help="run the workflow here, as config/config.yaml says",
+        usage="brewlens run [SNAKEMAKE OPTIONS]",
+        description="Run the workflow on config/config.yaml and write results/report.html.",
+        epilog="Every option goes to Snakemake, such as --cores 4 (default: all), --dry-run, "
+        "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster.",
+    )
+    tracer = commands.add_parser("trace", help="follow one prompt through a model's layers")
+    if with_trace:
+        from brewlens.cli import trace
+
+        trace.add_arguments(tracer)
+        tracer.set_defaults(trace=trace.main)
+    return parser
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
+        # Replacing this process hands Ctrl-C and the exit status straight to Snakemake.
+        os.execv(sys.executable, snakemake_command(arguments[1:]))
+    given = _parser(with_trace=arguments[:1] == ["trace"]).parse_args(arguments)
+    try:
+        if given.command == "init":
+            init(given.folder)
+        else:
+            given.trace(given)
+    except BrewlensError as error:
+        sys.exit(f"brewlens: {error}")

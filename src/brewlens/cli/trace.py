@@ -1,0 +1,108 @@
+"""`brewlens trace`. Heavy imports wait until the arguments have been checked."""
+
+import argparse
+import ast
+import re
+from pathlib import Path
+
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import atomic, read_text, write_text
+
+#: Far beyond any context length, and still quick to parse.
+MAX_PROGRAM_BYTES = 1_000_000
+_PLOT_FORMATS = (".png", ".pdf", ".svg")
+_ENDS_IN_QUESTION = re.compile(r'^# The value of .+ is "\s*\Z', re.MULTILINE)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Show what each layer of a model makes of one prompt."
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("program", nargs="?", type=Path, help="Python source; read, never run")
+    source.add_argument("--prompt", help="the whole prompt, ending where the answer comes")
+    add = parser.add_argument
+    add("--var", help="the variable to ask for (default: the last one the program assigns)")
+    add("--question", help="the CSD target (default: the prompt's last line)")
+    add("--answer", help="the true answer; with --probes it gives FPCL, FJC and the outcome")
+    add("--answers", type=_listed, metavar="A,B,...", help="the answer set (default: the digits)")
+    add("--answer-prefix", metavar="TEXT", help="text that starts each answer's token, often ' '")
+    add("--probes", type=Path, metavar="FOLDER", help="a finished run's results/lenses/MODEL/TASK")
+    add("--plot", type=Path, metavar="FILE", help="save the trajectory as .png, .pdf or .svg")
+    add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
+    add = parser.add_argument_group("model").add_argument
+    add("--model", help="a Hugging Face id or a folder (default: the model of --probes)")
+    add("--revision", help="a branch, tag or commit")
+    add("--dtype", default="auto", help="auto, float32, bfloat16 or float16")
+    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add("--engine", default="auto", help="auto, fast or nnsight")
+    add("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+
+def main(args: argparse.Namespace) -> None:
+    if args.model is None and args.probes is None:
+        raise BrewlensError("Name a model with --model, or a finished run with --probes.")
+    if args.plot and args.plot.suffix.lower() not in _PLOT_FORMATS:
+        raise BrewlensError(f"--plot {args.plot} must end in one of {', '.join(_PLOT_FORMATS)}.")
+    if args.var and args.program is None:
+        raise BrewlensError("--var goes with a program file. A --prompt holds its own question.")
+    prompt = args.prompt if args.program is None else program_prompt(args.program, args.var)
+
+    from brewlens.cli.trace_view import show
+    from brewlens.engine.loading import load
+    from brewlens.studies.finished_run import FinishedRun
+    from brewlens.studies.prompt_trace import trace
+
+    run = FinishedRun(args.probes) if args.probes else None
+    name, revision = args.model, args.revision
+    if run and name in (None, run.model["id"]):
+        name = run.model["id"]
+        # The hub's main branch may have moved on. A folder's revision is only its digest.
+        if revision is None and not run.model["revision"].startswith("sha256:"):
+            revision = run.model["revision"]
+    options = {key: vars(args)[key] for key in ("dtype", "device", "engine", "trust_remote_code")}
+    asked = {key: vars(args)[key] for key in ("answer", "answers", "answer_prefix", "question")}
+    traced = trace(load(name, revision=revision, **options), prompt, probes=run, **asked)
+    if args.json == "-":
+        print(traced.to_json())
+    else:
+        show(traced)
+        if args.json:
+            write_text(traced.to_json() + "\n", Path(args.json))
+    if args.plot:
+        with atomic(args.plot) as scratch:
+            traced.figure().savefig(scratch, format=args.plot.suffix[1:].lower(), dpi=150)
+
+
+def program_prompt(path: Path, variable: str | None) -> str:
+    """The program and a question, as in Appendix C.7. A file may end in its own question."""
+    from brewlens.benchmark.protocol import Program
+
+    if path.is_file() and path.stat().st_size > MAX_PROGRAM_BYTES:
+        raise BrewlensError(f"{path} is over {MAX_PROGRAM_BYTES:,} bytes. Trace a part of it.")
+    code = read_text(path).rstrip()
+    if own := _ENDS_IN_QUESTION.search(code):
+        if variable is None:
+            return code
+        code = code[: own.start()].rstrip()
+    return Program(code, variable or _last_assigned(code, path), answer="").prompt
+
+
+def _last_assigned(code: str, path: Path) -> str:
+    try:
+        statements = ast.parse(code, path.name).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise BrewlensError(
+            f"{path} does not parse as Python ({error}). Name the variable with --var."
+        ) from error
+    for statement in reversed(statements):
+        match statement:
+            case (
+                ast.Assign(targets=[ast.Name(id=name), *_])
+                | ast.AugAssign(target=ast.Name(id=name))
+                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr())
+            ):
+                return name
+    raise BrewlensError(f"{path} assigns no variable at its top level. Name one with --var.")
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]

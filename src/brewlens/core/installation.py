@@ -1,0 +1,11 @@
+"""Where the workflow's own files are: the Snakefile, config, schemas and resources."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside the package when installed, else the checkout."""
+    packaged = PACKAGE / "_workflow"
+    return packaged if packaged.is_dir() else PACKAGE.resolve().parents[1]

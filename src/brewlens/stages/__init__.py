@@ -1,0 +1,1 @@
+"""One plain function a stage, called by the workflow's scripts and by a study alike."""

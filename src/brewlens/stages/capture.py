@@ -1,0 +1,59 @@
+"""The capture job: a task's prompts through the model, into hidden states and outputs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from brewlens.engine.model import Model
+from brewlens.engine.readout import Readout
+from brewlens.lenses.csd import csd_probs, margin
+from brewlens.storage import parquet
+from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.hidden import WRITE_OPTIONS, hidden_table
+from brewlens.storage.lens_files import lens_frame, list_column
+from brewlens.storage.tasks import read_task
+from brewlens.workflow.job import Job
+from brewlens.workflow.job_model import model_record
+
+
+def capture_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
+    task, examples = read_task(job.input("examples"))
+    # Bad prompts and answers are refused now, not after hours.
+    model.encode(examples["prompt"].to_list(), examples["id"].to_list())
+    model.answer_ids(examples["prompt"].to_list(), task.continuations)
+
+    checkpoint = Checkpoint(job, math.ceil(len(examples) / shard_size), model.record)
+    for shard in checkpoint.pending():
+        rows = examples.slice(shard * shard_size, shard_size)
+        ids = rows["id"].to_list()
+        states = model.capture(rows["prompt"].to_list(), task.continuations)
+        hidden = hidden_table(ids, states.hidden, model.record["dtype"] == "bfloat16")
+        lens = lens_frame(ids, probs=csd_probs(states.logit_lens), logits=states.logit_lens)
+        checkpoint.save("hidden", shard, hidden, **WRITE_OPTIONS)
+        checkpoint.save("logit_lens", shard, parquet.arrow(lens))
+        checkpoint.save("output", shard, _output_table(model, ids, states.output, task.answers))
+
+    provenance = job.provenance(**model_record(job, model))
+    checkpoint.merge("hidden", provenance, **WRITE_OPTIONS)
+    checkpoint.merge("logit_lens", provenance)
+    checkpoint.merge("output", provenance)
+    checkpoint.discard()
+
+
+def _output_table(
+    model: Model, ids: list[str], output: Readout, answers: Sequence[str]
+) -> pa.Table:
+    frame = pl.DataFrame(
+        {
+            "id": ids,
+            "output": model.output_texts(output, answers),
+            "answer_output": np.array(answers)[output.logits.argmax(axis=1)],
+            "logits": list_column("logits", output.logits),
+            "non_answer_mass": output.non_answer_mass,
+            "margin": margin(output.logits),
+        }
+    )
+    return parquet.arrow(frame)

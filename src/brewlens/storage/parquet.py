@@ -1,0 +1,100 @@
+"""Parquet files that carry their format version and provenance."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import atomic
+
+FORMAT_VERSION = 1
+Provenance = Mapping[str, Any]
+
+_VERSION_KEY = b"brewlens.format_version"
+_PROVENANCE_KEY = b"brewlens.provenance"
+_PACKAGES = (
+    "brewlens",
+    "nnsight",
+    "numpy",
+    "polars",
+    "pyarrow",
+    "scipy",
+    "sklearn",
+    "torch",
+    "transformers",
+)
+
+
+@contextmanager
+def writer(
+    path: Path, schema: pa.Schema, provenance: Provenance, **options: Any
+) -> Iterator[pq.ParquetWriter]:
+    """Write a file piece by piece, atomically. `options` go to pyarrow."""
+    packages = {name: sys.modules[name].__version__ for name in _PACKAGES if name in sys.modules}
+    stamp = {
+        _VERSION_KEY: str(FORMAT_VERSION),
+        _PROVENANCE_KEY: json.dumps({**provenance, "packages": packages}),
+    }
+    options = {"compression": "zstd", "write_page_checksum": True, **options}
+    with (
+        atomic(path) as scratch,
+        pq.ParquetWriter(scratch, schema.with_metadata(stamp), **options) as sink,
+    ):
+        yield sink
+
+
+def arrow(frame: pl.DataFrame) -> pa.Table:
+    """The frame in the Arrow types that every Parquet reader knows."""
+    return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def write(frame: pl.DataFrame, path: Path, provenance: Provenance) -> None:
+    table = arrow(frame)
+    with writer(path, table.schema, provenance) as sink:
+        sink.write_table(table)
+
+
+@contextmanager
+def reader(path: Path) -> Iterator[pq.ParquetFile]:
+    """Open a result file. Damage, found now or while reading, is reported with its name."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            _check_version(file, path)
+            yield file
+    except FileNotFoundError as error:
+        raise BrewlensError(f"{path} does not exist. Run the workflow to make it.") from error
+    except (pa.ArrowInvalid, OSError) as error:
+        raise BrewlensError(
+            f"{path} is truncated or damaged ({error}). Delete it and run the workflow again."
+        ) from error
+
+
+def read(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    with reader(path) as file:
+        return pl.DataFrame(file.read(columns))
+
+
+def provenance(path: Path) -> dict[str, Any]:
+    with reader(path) as file:
+        return dict(json.loads(file.metadata.metadata[_PROVENANCE_KEY]))
+
+
+def _check_version(file: pq.ParquetFile, path: Path) -> None:
+    version = (file.metadata.metadata or {}).get(_VERSION_KEY)
+    if version is None:
+        raise BrewlensError(
+            f"{path} has no brewlens format version, so another program wrote it. "
+            "Delete it and run the workflow again."
+        )
+    if int(version) > FORMAT_VERSION:
+        raise BrewlensError(
+            f"{path} has format version {int(version)}, and this brewlens reads up to "
+            f"{FORMAT_VERSION}. Upgrade brewlens."
+        )

@@ -1,0 +1,1 @@
+"""All that knows Snakemake: jobs, fingerprints and failure messages."""

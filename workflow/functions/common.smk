@@ -1,0 +1,124 @@
+# Names and helpers that the rule files share.
+
+import json
+import re
+import sys
+
+from brewlens.core.config import task_names
+from brewlens.core.files import content_digest
+from brewlens.workflow.fingerprint import code_hash
+
+ROOT = Path(workflow.basedir)
+SCRIPTS = ROOT / "workflow" / "scripts"
+MODEL_ENV = str(ROOT / "envs" / "model.yaml")
+ANALYSIS_ENV = str(ROOT / "envs" / "analysis.yaml")
+
+MODELS = {model["name"]: model for model in config["models"]}
+ALL_MODELS = MODELS | {model["name"]: model for model in config["cruxeval"]["extra_models"]}
+ANCHOR = config["anchor"] or next(iter(MODELS))
+TASKS = task_names(config)
+HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
+
+EXAMPLES = "results/benchmark/{task}.parquet"
+FOLDS = "results/folds/{task}.parquet"
+DOWNLOADED = "results/models/{model}.json"
+HIDDEN = "results/states/{model}/{task}/hidden.parquet"
+LABELS = "results/outcomes/{model}/{task}.parquet"
+# The inputs of a rule that calls read_trajectories.
+TRAJECTORIES = {"examples": EXAMPLES} | {
+    name: f"results/lenses/{{model}}/{{task}}/{name}.parquet"
+    for name in ("probe", "csd", "logit_lens", "output")
+}
+
+# What the workflow delivers: table(), figure() and deliver() add to these.
+DELIVERED = []
+PAPER_ITEMS = {}
+
+
+wildcard_constraints:
+    model="|".join(map(re.escape, ALL_MODELS)),
+    task="|".join(map(re.escape, TASKS)),
+
+
+def job(script, settings=None):
+    """Params for `shell: RUN_SCRIPT`. `settings` is a dict, or a function of the wildcards.
+
+    A change to the settings, the script or a module that it imports reruns the rule.
+    """
+
+    def settings_json(wildcards):
+        chosen = settings(wildcards) if callable(settings) else settings
+        return json.dumps(chosen or {}, sort_keys=True)
+
+    def files_json(wildcards, input, output):
+        files = {"wildcards": wildcards, "named_inputs": input, "named_outputs": output}
+        return json.dumps({kind: dict(named.items()) for kind, named in files.items()})
+
+    return {
+        "script": script,
+        "code": code_hash(SCRIPTS / f"{script}.py"),
+        "settings": settings_json,
+        "files": files_json,
+    }
+
+
+def model_settings(wildcards):
+    """The keys of a model's entry that change what it computes."""
+    keys = ("dtype", "device", "engine", "trust_remote_code")
+    return {key: MODELS[wildcards.model][key] for key in keys}
+
+
+def everywhere(pattern):
+    """A path pattern for every model and task."""
+    return expand(pattern, model=MODELS, task=TASKS)
+
+
+def trajectories_of(models):
+    """The inputs of a rule that calls read_trajectories for these models and every task."""
+    return {
+        name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
+        for name, path in TRAJECTORIES.items()
+    }
+
+
+def stored_tables(*names):
+    return [f"results/tables/{name}.parquet" for name in names]
+
+
+def deliver(path, category, label, paper=(), models=None):
+    """Ask for `path` by default, and show it in the report with workflow/report/STEM.rst.
+
+    A path with {model} is made for `models` (by default all). `paper` lists the paper's tables
+    and figures that it answers, such as "Table 8".
+    """
+    per_model = "{model}" in path
+    names = list(MODELS if models is None else models) if per_model else [ANCHOR]
+    DELIVERED.extend(path.format(model=name) for name in names)
+    for item in paper if names else ():
+        shown = path.format(model=ANCHOR if ANCHOR in names else names[0])
+        PAPER_ITEMS.setdefault(item, []).append(shown.removeprefix("results/"))
+    return report(
+        path,
+        caption=str(ROOT / "workflow" / "report" / f"{Path(path).stem}.rst"),
+        category=category,
+        labels={"result": label, "model": "{model}" if per_model else "all"},
+    )
+
+
+def table(name, category, label, paper=(), models=None):
+    """Outputs for export.write_table. `name` may start with "{model}/"."""
+    key, stem = Path(name).name, f"results/tables/{name}"
+    return {
+        key: f"{stem}.csv",
+        f"{key}_parquet": f"{stem}.parquet",
+        f"{key}_html": deliver(f"{stem}.html", category, f"Table: {label}", paper, models),
+    }
+
+
+def figure(name, category, label, paper=(), models=None):
+    """Outputs for theme.save. `name` may start with "{model}/"."""
+    key, stem = Path(name).name, f"results/figures/{name}"
+    return {
+        key: deliver(f"{stem}.png", category, f"Figure: {label}", paper, models),
+        f"{key}_pdf": f"{stem}.pdf",
+    }

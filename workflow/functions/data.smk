@@ -1,0 +1,33 @@
+# What rules/data.smk takes from the config.
+
+from brewlens.benchmark.data_files import data_files
+from brewlens.workflow.fingerprint import generator_digest
+
+
+def with_ordered_levels(entry):
+    """Settings travel as JSON with sorted keys, so the dimensions also go as a list of pairs."""
+    named = entry["dimensions"]
+    return entry | {"levels": list(named.items()) if isinstance(named, dict) else None}
+
+
+def dataset_settings(entry):
+    files = data_files(Path(entry["path"]).expanduser(), entry["task"])
+    # As a parameter, not an input: new content reruns the task, and a touch does not.
+    return with_ordered_levels(entry) | {"content": content_digest(files)}
+
+
+def generator_settings(entry):
+    file = Path(entry["function"].rpartition(":")[0]).expanduser()
+    return with_ordered_levels(entry) | config["benchmark"] | {"content": generator_digest(file)}
+
+
+try:
+    DATASETS = {entry["name"]: dataset_settings(entry) for entry in config["datasets"]}
+    GENERATORS = {entry["name"]: generator_settings(entry) for entry in config["generators"]}
+except BrewlensError as error:
+    sys.exit(f"brewlens: {error}")
+
+
+def one_of(names):
+    """A wildcard constraint. With no names it matches nothing."""
+    return "|".join(map(re.escape, names)) or "(?!)"
