@@ -5,6 +5,14 @@ from contextlib import ExitStack
 import torch
 from torch import nn
 
+# Where a sublayer does not return what it adds to the stream, from reading transformers' code.
+_NORMED = {"attention": "post_attention_layernorm", "mlp": "post_feedforward_layernorm"}
+_ADDED = {
+    "bloom": {"attention": "self_attention.dense", "mlp": "mlp.dense_4h_to_h"},
+    "mpt": {"attention": "attn.out_proj", "mlp": "ffn.down_proj"},
+    **dict.fromkeys(["gemma2", "gemma3_text", "olmo2"], _NORMED),
+}
+
 
 def blocks_of(module):
     layers = module.config.num_hidden_layers
@@ -16,6 +24,8 @@ def site_of(module, layer, site):
     names = {"attention": ["self_attn", "attn", "attention", "self_attention"], "mlp": ["mlp"]}
     if site == "block":
         return block
+    if added := _ADDED.get(module.config.model_type):
+        return block.get_submodule(added[site])
     return next(getattr(block, name) for name in names[site] if hasattr(block, name))
 
 

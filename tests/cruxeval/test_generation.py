@@ -90,6 +90,6 @@ def test_the_preamble_is_computed_once():
 
 def test_non_finite_logits_are_refused():
     model = tiny()
-    model.module.lm_head.weight[3] = torch.nan
+    model.module.lm_head.weight.data[3] = torch.nan
     with pytest.raises(BrewlensError, match="finite"):
         complete(model, PROMPTS, 2, NEVER)

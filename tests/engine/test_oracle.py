@@ -171,7 +171,7 @@ def test_results_depend_on_neither_batch_nor_order(engine, monkeypatch):
     np.testing.assert_allclose(backwards[::-1], together, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["llama", "qwen3", "gpt2", "gpt_neox"])
+@pytest.mark.parametrize("name", ["llama", "qwen3", "gpt2", "gpt_neox", "gemma2", "bloom"])
 def test_components(name):
     model, plain = pair(name, "nnsight")
     parts = model.components(PROMPTS)
@@ -181,7 +181,7 @@ def test_components(name):
     assert parts.error < 1e-5
 
 
-@pytest.mark.parametrize("name", ["gemma2", "bloom", "opt", "mamba"])
+@pytest.mark.parametrize("name", ["opt", "mamba"])
 def test_blocks_that_do_not_add_up_say_so(name):
     with pytest.raises(NotDecomposable):
         pair(name, "nnsight")[0].components(PROMPTS)

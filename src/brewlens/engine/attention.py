@@ -79,9 +79,9 @@ class Packed:
             distance = steps[:, None] - steps
             mask = (distance >= 0) & (distance < window)
         mixed = scaled_dot_product_attention(
-            _gather(query, grid),
-            _gather(key, grid),
-            _gather(value, grid),
+            gather(query, grid),
+            gather(key, grid),
+            gather(value, grid),
             attn_mask=mask,
             is_causal=mask is None,
             scale=scale,
@@ -132,17 +132,17 @@ class Resumed:
             [earlier[:, None].expand(-1, len(itself), -1), itself.expand(tiles, -1, -1)], dim=2
         )
         keys, values = (
-            torch.cat([_gather(cached, grid), _gather(own, seated)], dim=2)
+            torch.cat([gather(cached, grid), gather(own, seated)], dim=2)
             for cached, own in zip(self.cache[layer], (key, value), strict=True)
         )
         # Query heads that share a key head become more rows, so keys are never repeated.
-        queries = _gather(query, seated).reshape(tiles, key.shape[1], sharing * _TILE, -1)
+        queries = gather(query, seated).reshape(tiles, key.shape[1], sharing * _TILE, -1)
         mixed = scaled_dot_product_attention(
             queries, keys, values, attn_mask=mask[:, None], scale=scale
         ).reshape(tiles, heads, _TILE, -1)
         return mixed[self.tile[:passes].to(device), :, self.seat[:passes].to(device)]
 
 
-def _gather(states: Tensor, grid: Tensor) -> Tensor:
+def gather(states: Tensor, grid: Tensor) -> Tensor:
     """Rows of [tokens, heads, width] as [len(grid), heads, grid's length, width]."""
     return states.index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)

@@ -16,15 +16,23 @@ class Batcher:
     def __init__(self, tokens: int) -> None:
         self.tokens = tokens
 
-    def each(self, costs: Ints, work: Callable[[Ints], None], equal: bool = False) -> None:
+    def each(
+        self,
+        costs: Ints,
+        work: Callable[[Ints], None],
+        equal: bool = False,
+        regime: Callable[[int], int] | None = None,
+    ) -> None:
         """Call `work` on batches of indices that cover all items, the costliest first.
 
-        With `equal`, a batch holds items of one cost only.
+        With `equal`, a batch holds items of one cost only; with `regime`, which must not fall as
+        the cost grows, items of one regime only.
         """
+        kinds = costs if equal else np.array([regime(cost) if regime else 0 for cost in costs])
         pending = np.argsort(-costs, kind="stable")
         while len(pending):
             cost = costs[pending[0]]
-            left = int((costs[pending] == cost).sum()) if equal else len(pending)
+            left = int((kinds[pending] == kinds[pending[0]]).sum())
             # Batches of even size: a small last one would run at a fraction of the speed.
             size = -(-left // -(-left // max(1, self.tokens // cost)))
             if self._fits(work, pending[:size], cost):

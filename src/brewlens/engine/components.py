@@ -6,13 +6,9 @@ import numpy as np
 import torch
 
 from brewlens.core.arrays import Floats
-from brewlens.core.errors import BrewlensError
 from brewlens.engine.plan import SITES
 from brewlens.engine.reference import ReferenceEngine
-
-
-class NotDecomposable(BrewlensError):
-    """The architecture's blocks are not a sum of their input, an attention and an MLP."""
+from brewlens.engine.structure import NotDecomposable
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,9 @@ class Components:
 def trace_components(engine: ReferenceEngine, prompts: list[list[int]]) -> Floats:
     """[n, 1 + 3L, d] for prompts of equal length."""
     structure = engine.structure
-    if structure.parts is None:
-        raise NotDecomposable("This architecture's blocks are not an attention and then an MLP.")
+    if structure.added is None:
+        raise NotDecomposable(
+            "This architecture's blocks are not the sum of their input, an attention and an MLP."
+        )
     sites = [(layer, site) for layer in range(len(structure.blocks)) for site in SITES]
     return engine.trace(prompts, sites)[0].numpy()

@@ -63,7 +63,7 @@ class FastEngine:
 
         # Nothing reads the last block's output at other positions, so its MLP skips them.
         last_mlp = blocks[-1].get_submodule("mlp")
-        with self._prepared() as hooks:
+        with self.prepared() as hooks:
             for hook in (
                 blocks[0].register_forward_pre_hook(lambda _, args: record(args[0])),
                 *(b.register_forward_hook(lambda _, __, out: record(stream(out))) for b in blocks),
@@ -96,10 +96,10 @@ class FastEngine:
         def edit(layer: int, site: Site, _: Any, __: Any, output: Any) -> None:
             editor.apply(stream(output)[0], layer, site)
 
-        with self._prepared() as hooks:
+        with self.prepared() as hooks:
             for layer, site in editor.sites():
                 if site != "block":
-                    part = self.structure.module.get_submodule(self.structure.path(layer, site))
+                    part = self.structure.site(layer, site)
                     hooks.enter_context(part.register_forward_hook(partial(edit, layer, site)))
             for layer, block in enumerate(blocks):
                 if active := int(entry.searchsorted(layer, side="right")):
@@ -115,7 +115,7 @@ class FastEngine:
         return self._logits(self._normed(states), list(answer_ids))
 
     @contextmanager
-    def _prepared(self) -> Iterator[ExitStack]:
+    def prepared(self) -> Iterator[ExitStack]:
         """The blocks as this engine runs them, and a place for hooks that end with that."""
         config, blocks = self.decoder.config, self.structure.blocks
         with (

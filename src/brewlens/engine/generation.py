@@ -18,6 +18,7 @@ from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLa
 from brewlens.core.arrays import Ints
 from brewlens.engine.model import Model
 from brewlens.engine.selection import non_finite
+from brewlens.engine.structure import Structure
 
 # A batch mostly holds cached keys and values, which are far lighter than a full pass's activations.
 _CACHED_TOKENS_PER_TOKEN = 4
@@ -31,7 +32,6 @@ class Completion:
     ending: Literal["stop", "end_of_text", "length"]
 
 
-@torch.no_grad()
 def complete(
     model: Model, prompts: Sequence[str], max_new_tokens: int, stop: str
 ) -> list[Completion]:
@@ -45,7 +45,10 @@ def complete(
         bar.update(len(rows))
 
     longest = np.array([len(prompt) for prompt in ids]) + max_new_tokens
-    with tqdm(desc="generate", total=len(ids), unit="prompt", delay=3, leave=False) as bar:
+    with (
+        model.in_use(),
+        tqdm(desc="generate", total=len(ids), unit="prompt", delay=3, leave=False) as bar,
+    ):
         model.batcher.each(1 + longest // _CACHED_TOKENS_PER_TOKEN, work)
     return [done[row] for row in range(len(ids))]
 
@@ -53,8 +56,9 @@ def complete(
 class _Decoder:
     """Next-token logits of equally long, growing sequences."""
 
-    def __init__(self, module: Any) -> None:
-        self._module = module
+    def __init__(self, structure: Structure) -> None:
+        module = self._module = structure.module
+        self._structure = structure
         self._options: dict[str, Any] = {"use_cache": True}
         if "logits_to_keep" in inspect.signature(module.forward).parameters:
             self._options["logits_to_keep"] = 1
@@ -63,8 +67,9 @@ class _Decoder:
         self._cached_tokens = 0
 
     def logits(self, sequences: list[list[int]]) -> torch.Tensor:
-        device = self._module.get_input_embeddings().weight.device
-        ids = torch.tensor(sequences, device=device)
+        ids = torch.tensor(sequences, device=self._structure.device)
+        if self._structure.regime(ids.shape[1]) != self._structure.regime(self._cached_tokens):
+            self._cache, self._cached_tokens = {}, 0  # Its keys were turned by other frequencies.
         output = self._module(
             input_ids=ids[:, self._cached_tokens :],
             attention_mask=torch.ones_like(ids),
@@ -90,7 +95,7 @@ def _is_resumable(cache: Any) -> bool:
 def _complete_batch(
     model: Model, prompts: list[list[int]], max_new_tokens: int, stop: str
 ) -> list[Completion]:
-    decoder, end_tokens = _Decoder(model.module), _end_tokens(model)
+    decoder, end_tokens = _Decoder(model.structure), _end_tokens(model)
     position = min(map(len, prompts))
     shared = next((i for i in range(position) if len({p[i] for p in prompts}) > 1), position - 1)
     if shared:

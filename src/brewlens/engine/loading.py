@@ -77,7 +77,9 @@ def load_files(
             f"{name} does not fit in the visible GPUs. Use more or larger GPUs, dtype bfloat16, "
             "or device cpu."
         )
-    return Model(module, tokenizer, engine, {"id": name, "revision": files["revision"]})
+    return Model(
+        module.requires_grad_(False), tokenizer, engine, {"id": name, "revision": files["revision"]}
+    )
 
 
 def _device_map(device: str) -> str:

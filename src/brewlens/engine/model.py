@@ -1,8 +1,10 @@
 """A language model as the lenses and experiments see it: text and NumPy in, NumPy out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.task import DIGITS
 from brewlens.engine import selection, structure
 from brewlens.engine.batching import Batcher
+from brewlens.engine.borrowing import borrowed, read_out_in_float32
 from brewlens.engine.components import Components, trace_components
 from brewlens.engine.edits import Arm
 from brewlens.engine.plan import Plan
@@ -23,6 +26,8 @@ from brewlens.engine.tokens import Tokens
 
 _TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
 _CPU_TOKENS, _GPU_TOKENS = 2048, 16384
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,19 @@ class Decoded:
     raw: Readout
 
 
+def _using(
+    method: Callable[Concatenate["Model", _P], _R],
+) -> Callable[Concatenate["Model", _P], _R]:
+    @wraps(method)
+    def within(model: "Model", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        with model.in_use():
+            return method(model, *args, **kwargs)
+
+    return within
+
+
 class Model:
-    """Made by `brewlens.load`. Takes over `module`, whose read-out becomes float32."""
+    """Made by `brewlens.load`. Between calls, `module` is exactly as it was found."""
 
     def __init__(
         self,
@@ -55,7 +71,7 @@ class Model:
         engine: str = "auto",
         source: dict[str, Any] | None = None,
     ) -> None:
-        self.module = module.eval().requires_grad_(False)
+        self.module = module
         self.tokenizer = tokenizer
         config = module.config.get_text_config()
         self.context_length: int | None = getattr(config, "max_position_embeddings", None)
@@ -63,12 +79,14 @@ class Model:
         self.encode = self._tokens.encode
         parameters = module.num_parameters()
         (trial,) = self.encode([_TRIAL_TEXT])
-        found = structure.inspect(module, trial)
-        structure.read_out_in_float32(found)
+        with borrowed(module):
+            found = self.structure = structure.inspect(module, trial)
         self.n_layers, self.width, self.dtype = len(found.blocks), found.width, found.dtype
-        self._reference = ReferenceEngine(found)
-        self._engine = selection.choose(self._reference, engine, trial)
-        self.engine_name = self._engine.name
+        self.reference = ReferenceEngine(found)
+        self._in_use = False
+        with self.in_use():
+            self.engine = selection.choose(self.reference, engine, trial)
+        self.engine_name = self.engine.name
         self.batcher = Batcher(_GPU_TOKENS if found.device.type == "cuda" else _CPU_TOKENS)
         #: What stored results say about this model.
         self.record: dict[str, Any] = (source or {}) | {
@@ -82,6 +100,25 @@ class Model:
             "bos": self._tokens.bos,
         }
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """The module in eval mode, without gradients and with a float32 read-out. May be nested.
+
+        `structure`, `engine` and `reference` are for use in here.
+        """
+        if self._in_use:
+            yield
+            return
+        self._in_use = True
+        try:
+            with borrowed(self.module):
+                if self.dtype != torch.float32:
+                    read_out_in_float32(self.structure.tail)
+                yield
+        finally:
+            self._in_use = False
+            self.reference.release()
+
     def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
         return self._tokens.answer_ids(prompts, answers)
 
@@ -93,7 +130,7 @@ class Model:
             texts.append(f"{text} (token {token})" if answer < 0 and text in answers else text)
         return texts
 
-    @torch.no_grad()
+    @_using
     def capture(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> States:
         """Every layer's last-token state, the logit lens and the model's output."""
         ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
@@ -102,19 +139,19 @@ class Model:
         output = Readout.empty(len(ids), len(answers))
 
         def work(rows: Ints) -> None:
-            states, output[rows] = self._engine.capture([ids[row] for row in rows], answer_ids)
+            states, output[rows] = self.engine.capture([ids[row] for row in rows], answer_ids)
             broken = ~states.isfinite().all(dim=2)
             if broken.any():
                 row, layer = broken.nonzero()[0].tolist()
                 ending = prompts[int(rows[row])][-60:]
                 raise selection.non_finite(self.dtype, f"from layer {layer} on …{ending!r}")
             hidden[rows] = states.float().cpu().numpy()
-            logits = self._engine.lens(states.flatten(0, 1), answer_ids)
+            logits = self.engine.lens(states.flatten(0, 1), answer_ids)
             lens[rows] = logits.unflatten(0, states.shape[:2]).cpu().numpy()
             bar.update(len(rows))
 
         with _progress("capture", len(ids), "prompt") as bar:
-            self.batcher.each(_lengths(ids), work)
+            self.batcher.each(_lengths(ids), work, regime=self.structure.regime)
         return States(hidden, lens, self._finite(output))
 
     def decode(
@@ -157,21 +194,21 @@ class Model:
             return Readout.empty(0, len(answers))
         return self._run("edits", prompts, plan, answers)
 
-    @torch.no_grad()
+    @_using
     def components(self, prompts: Sequence[str]) -> Components:
         """Attention and MLP outputs at the last token, or `NotDecomposable`."""
         ids = self.encode(prompts)
         states = np.empty((len(ids), 1 + 3 * self.n_layers, self.width), np.float32)
 
         def work(rows: Ints) -> None:
-            states[rows] = trace_components(self._reference, [ids[row] for row in rows])
+            states[rows] = trace_components(self.reference, [ids[row] for row in rows])
             bar.update(len(rows))
 
         with _progress("components", len(ids), "prompt") as bar:
             self.batcher.each(_lengths(ids), work, equal=True)
         return Components.of_trace(states, self.dtype)
 
-    @torch.no_grad()
+    @_using
     def logit_lens(self, states: ArrayLike, answer_ids: Sequence[int]) -> Floats:
         """Answer logits [..., answers] of residual-stream vectors [..., d]."""
         vectors = _floats(states)
@@ -179,33 +216,33 @@ class Model:
         logits = np.empty((len(flat), len(answer_ids)), np.float32)
 
         def work(rows: Ints) -> None:
-            logits[rows] = self._engine.lens(torch.from_numpy(flat[rows]), answer_ids).cpu().numpy()
+            logits[rows] = self.engine.lens(torch.from_numpy(flat[rows]), answer_ids).cpu().numpy()
 
         self.batcher.each(np.ones(len(flat), np.int64), work)
         return logits.reshape(*vectors.shape[:-1], len(answer_ids))
 
-    @torch.no_grad()
+    @_using
     def answer_directions(self, answer_ids: Sequence[int]) -> Floats:
         """[answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
         rows = self.module.get_output_embeddings().weight[list(answer_ids)]
-        norm = self._reference.structure.tail[0]
+        norm = self.structure.tail[0]
         # Norms store their gain in different ways, so measure it on a vector they leave alone.
         signs = torch.tensor([1e3, -1e3], device=rows.device).repeat(self.width)[: self.width]
         gain = (norm(signs) - norm(-signs)).to(rows.device) / (2 * signs.sign())
         return np.asarray((rows * gain).cpu().numpy())
 
-    @torch.no_grad()
+    @_using
     def _run(
         self, label: str, prompts: Sequence[str], plan: Plan, answers: Sequence[str]
     ) -> Readout:
         ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
         lengths = _lengths(ids)
         # A resumed pass is one token; a traced pass is the whole prompt again.
-        cost = lengths if self._engine is self._reference else np.ones_like(lengths)
+        cost = lengths if self.engine is self.reference else np.ones_like(lengths)
         readout = Readout.empty(len(plan.prompt), len(answers))
 
         def work(batch: Ints) -> None:
-            prefix = self._engine.prefill([ids[prompt] for prompt in batch])
+            prefix = self.engine.prefill([ids[prompt] for prompt in batch])
             local = np.full(len(ids), -1)
             local[batch] = np.arange(len(batch))
             passes = np.flatnonzero(local[plan.prompt] >= 0)
@@ -213,13 +250,13 @@ class Model:
             def resume(rows: Ints) -> None:
                 chosen = passes[rows]
                 part = plan.select(chosen, local[plan.prompt[chosen]])
-                readout[chosen] = self._engine.resume(prefix, part, answer_ids)
+                readout[chosen] = self.engine.resume(prefix, part, answer_ids)
                 bar.update(len(rows))
 
             self.batcher.each(cost[plan.prompt[passes]], resume)
 
         with _progress(label, len(plan.prompt), "pass") as bar:
-            self.batcher.each(lengths, work)
+            self.batcher.each(lengths, work, regime=self.structure.regime)
         return self._finite(readout)
 
     def _finite(self, readout: Readout) -> Readout:

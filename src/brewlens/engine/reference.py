@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,16 @@ class ReferenceEngine:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self.envoy = NNsight(structure.module)
         accepted = inspect.signature(structure.module.forward).parameters
         self.options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+
+    @cached_property
+    def envoy(self) -> Any:
+        """Wrapping changes every submodule, so it lasts only while the module is borrowed."""
+        return NNsight(self.structure.module)
+
+    def release(self) -> None:
+        vars(self).pop("envoy", None)
 
     def capture(self, prompts: list[list[int]], answer_ids: list[int]) -> tuple[Tensor, Readout]:
         n_layers = len(self.structure.blocks)

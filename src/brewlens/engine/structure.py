@@ -1,20 +1,22 @@
 """Find a Hugging Face decoder's blocks and read-out by watching it run."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Site
+from brewlens.engine.sites import added_outputs, sublayers
+from brewlens.engine.watching import once_each, stream, watch
 
-_CHILD_NAMES = {
-    "attention": ("self_attn", "attn", "attention", "self_attention"),
-    "mlp": ("mlp", "feed_forward", "ffn"),
-}
+__all__ = ["NotDecomposable", "Structure", "inspect", "stream"]
+
+
+class NotDecomposable(BrewlensError):
+    """The architecture's blocks are not a sum of their input, an attention and an MLP."""
 
 
 @dataclass(frozen=True)
@@ -24,31 +26,44 @@ class Structure:
     blocks: nn.ModuleList
     #: The names of every block's attention and MLP, if all blocks run the two in that order.
     parts: dict[str, str] | None
+    #: For each of the two, the module in the block whose output is added to the stream as it is.
+    #: None unless every block's output is its input plus those two.
+    added: dict[str, str] | None
+    #: Whether a block's MLP reads the block's input, and so does not see the block's attention.
+    parallel: bool
     #: The modules that run after the last block, in order: usually a norm and the head.
     tail: list[nn.Module]
     width: int
     dtype: torch.dtype
+    #: Sequences longer than one of these get other rotary frequencies (LongRoPE).
+    switches: tuple[int, ...]
 
     @property
     def device(self) -> torch.device:
         """Where inputs go. With several GPUs, later blocks are elsewhere."""
-        return torch.device(self.module.get_input_embeddings().weight.device)
+        return next(self.module.get_input_embeddings().parameters()).device
 
     def path(self, layer: int, site: Site) -> str:
+        """The module whose output is the block's, or what its attention or MLP adds to it."""
         block = f"{self.blocks_path}.{layer}"
         if site == "block":
             return block
-        if self.parts is None:
-            raise BrewlensError(f"This architecture's blocks have no separate {site} to edit.")
-        return f"{block}.{self.parts[site]}"
+        if self.added is None:
+            raise NotDecomposable(
+                f"The blocks of {type(self.module).__name__} are not the sum of their input, an "
+                f"attention and an MLP, so they have no site '{site}'. Use the site 'block'."
+            )
+        return f"{block}.{self.added[site]}"
+
+    def site(self, layer: int, site: Site) -> nn.Module:
+        """The module at `path`. Read or edit `stream` of its output, [batch, tokens, width]."""
+        return self.module.get_submodule(self.path(layer, site))
+
+    def regime(self, length: int) -> int:
+        """Sequences may share a pass, or cached keys, only if their lengths have one regime."""
+        return bisect_left(self.switches, length)
 
 
-def stream(output: Any) -> Tensor:
-    """A module's hidden states. Some architectures wrap them in a tuple."""
-    return output[0] if isinstance(output, tuple | list) else output
-
-
-@torch.no_grad()
 def inspect(module: Any, tokens: list[int]) -> Structure:
     """Run two sequences that differ in the last token, and check what the method relies on."""
     name = type(module).__name__
@@ -60,16 +75,17 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
     }
     other = next(token for token in tokens if token != tokens[-1])
     ids = torch.tensor([tokens, [*tokens[:-1], other]], device=module.device)
-    calls, logits = _watch(module, ids)
+    calls, logits = watch(module, ids)
     order = [called for called, _ in calls]
     # Of nested lists of equal length (such as experts), the outermost comes first.
-    path = next((path for path, stack in stacks.items() if _once_each(stack, order)), None)
+    path = next((path for path, stack in stacks.items() if once_each(stack, order)), None)
     if path is None:
         raise BrewlensError(
             f"{name} does not run one list of {n_layers} blocks in order, so it has no layers "
             "that brewlens can read. Use a standard decoder."
         )
-    end = order.index(stacks[path][-1])
+    blocks = stacks[path]
+    end = order.index(blocks[-1])
     hidden = stream(calls[end][1])
     if hidden.ndim != 3 or hidden.shape[:2] != ids.shape:
         raise BrewlensError(
@@ -85,51 +101,17 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
             "Use a left-to-right language model."
         )
     tail = [called for called in order[end + 1 :] if not list(called.children())]
-    parts = _parts(stacks[path], dict(calls), hidden.shape)
-    return Structure(module, path, stacks[path], parts, tail, hidden.shape[2], hidden.dtype)
-
-
-def read_out_in_float32(structure: Structure) -> None:
-    """Rounded logits would tie, so everything after the last block computes in float32."""
-    if structure.dtype == torch.float32:
-        return
-    for module in structure.tail:
-        for name, weight in module.named_parameters():
-            # A new parameter, so that tied input embeddings keep their dtype.
-            setattr(module, name, nn.Parameter(weight.float(), requires_grad=False))
-        module.register_forward_pre_hook(lambda _, args: (args[0].float(), *args[1:]))
-
-
-def _watch(module: Any, ids: Tensor) -> tuple[list[tuple[nn.Module, Any]], Tensor]:
-    """Every submodule's output in the order of finishing, and the logits."""
-    calls: list[tuple[nn.Module, Any]] = []
-    with ExitStack() as hooks:
-        for part in module.modules():
-            hooks.enter_context(
-                part.register_forward_hook(lambda part, _, output: calls.append((part, output)))
-            )
-        logits = module(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits
-    return calls, logits
-
-
-def _once_each(stack: Iterable[nn.Module], order: list[nn.Module]) -> bool:
-    members = set(stack)
-    return [called for called in order if called in members] == list(stack)
-
-
-def _parts(
-    blocks: nn.ModuleList, outputs: dict[nn.Module, Any], shape: torch.Size
-) -> dict[str, str] | None:
-    parts = {
-        site: name
-        for site, names in _CHILD_NAMES.items()
-        for name in names
-        if all(getattr(block, name, None) in outputs for block in blocks)
-    }
-    modules = [block.get_submodule(name) for block in blocks for name in parts.values()]
-    usable = (
-        len(parts) == len(_CHILD_NAMES)
-        and _once_each(modules, list(outputs))
-        and all(stream(outputs[module]).shape == shape for module in modules)
+    parts = sublayers(blocks, dict(calls), hidden.shape)
+    added, parallel = added_outputs(module, ids, blocks, parts) if parts else (None, False)
+    width, switches = hidden.shape[2], _switches(module.config.get_text_config())
+    return Structure(
+        module, path, blocks, parts, added, parallel, tail, width, hidden.dtype, switches
     )
-    return parts if usable else None
+
+
+def _switches(config: Any) -> tuple[int, ...]:
+    """Dynamic RoPE has none: it changes only beyond the context length, where prompts stop."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    kinds = [rope, *(of_layers for of_layers in rope.values() if isinstance(of_layers, dict))]
+    switching = (kind for kind in kinds if "long_factor" in kind or "long_mscale" in kind)
+    return tuple(sorted({kind["original_max_position_embeddings"] for kind in switching}))
