@@ -114,10 +114,11 @@ def time_probes(model: Model, given: argparse.Namespace) -> tuple[float, float]:
     layers = np.linspace(0, model.n_layers - 1, given.probe_layers + 2).astype(int)[1:-1]
     if given.results:
         from brewlens.storage.hidden import HiddenStates  # Only this option needs polars.
-        from brewlens.storage.tasks import read_task
+        from brewlens.storage.results import Results
 
         path = given.results / "states" / given.name / "value_tracking" / "hidden.parquet"
-        task, examples = read_task(given.results / "benchmark" / "value_tracking.parquet")
+        run = Results(given.results)
+        task, examples = run.task("value_tracking"), run.examples("value_tracking")
         hidden = np.stack([HiddenStates(path).layer(layer) for layer in layers], axis=1)
         labels = task.labels(examples["answer"])
     else:

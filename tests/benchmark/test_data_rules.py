@@ -2,7 +2,7 @@ import os
 
 from checkout import Checkout
 
-from brewlens.storage.tasks import read_task
+from brewlens.storage.results import Results
 
 TARGETS = [f"results/benchmark/{task}.parquet" for task in ("loop", "predicates", "swaps")]
 OPTIONS = [*TARGETS, "--config", "tasks=[loop]", "--configfile", "resources/examples/config.yaml"]
@@ -11,7 +11,7 @@ OPTIONS = [*TARGETS, "--config", "tasks=[loop]", "--configfile", "resources/exam
 def test_tasks_rerun_by_content(tmp_path):
     checkout = Checkout.create(tmp_path / "project")
     checkout.snakemake("--cores", "2", *OPTIONS)
-    task, _ = read_task(checkout.folder / TARGETS[1])
+    task = Results(checkout.results).task("predicates")
     assert list(task.dimensions) == ["form", "test"]
 
     def planned():

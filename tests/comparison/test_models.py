@@ -11,7 +11,7 @@ from synthetic import write_results
 
 from brewlens.analysis.comparison import models as compare
 from brewlens.analysis.comparison.draws import METRICS, headline_draws
-from brewlens.analysis.statistics import outcome_statistics
+from brewlens.analysis.statistics import stored_statistics
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError
 from brewlens.figures import across_models, scaling
@@ -20,6 +20,7 @@ from brewlens.report.summary.headline import findings, headline, verdict
 from brewlens.report.summary.page import summary_page
 from brewlens.report.summary.text import summary_text
 from brewlens.storage import parquet
+from brewlens.storage.results import Results
 
 TASKS = ["computing", "loop"]
 CONFIGURED = [
@@ -45,7 +46,9 @@ def run(tmp_path_factory):
     found = SimpleNamespace(
         outcomes=parquet.read(folder / "outcomes.parquet"),
         records=parquet.provenance(folder / "outcomes.parquet")["models"],
-        statistics=outcome_statistics(folder, NAMES, TASKS, Criteria(), Resampling(**RESAMPLING)),
+        statistics=stored_statistics(
+            Results(folder), NAMES, TASKS, Criteria(), Resampling(**RESAMPLING)
+        ),
     )
     found.models, found.comparison, found.differences = compared(
         found, found.outcomes, found.statistics

@@ -17,12 +17,11 @@ from brewlens.benchmark.sampling import generate
 from brewlens.engine.download import fetch
 from brewlens.engine.model import Model
 from brewlens.lenses.folds import assign_folds
-from brewlens.stages.capture import capture_task
-from brewlens.stages.decode import decode_task
+from brewlens.stages.capture import capture
+from brewlens.stages.decode import decode
 from brewlens.storage import parquet
 from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import read_lens
-from brewlens.storage.tasks import read_task
 from brewlens.workflow.job import Job
 from brewlens.workflow.job_model import load_for_job
 
@@ -31,36 +30,51 @@ KILLED_IN_THIRD_SHARD = """
 import itertools, json, os, signal, sys
 from brewlens.workflow.job_model import load_for_job
 from brewlens.workflow.job import Job
-from brewlens.stages.capture import capture_task
+from brewlens.stages.capture import capture
 job = Job(**json.loads(sys.argv[1]))
 model, calls = load_for_job(job), itertools.count(1)
-capture = model.capture
+original = model.capture
 def counted(*args):
     if next(calls) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-    return capture(*args)
+    return original(*args)
 model.capture = counted
-capture_task(job, model, shard_size=8)
+run = job.results
+capture(model, run.task("loop"), run.examples("loop"), job.checkpoint(model.record), 8)
 """
 
 
 def write_examples(seed):
     task, examples = generate(CUE_BENCH["loop"], 1, seed)  # 30 rows, 27 of them scored.
-    parquet.write(examples, Path("results/loop.parquet"), {"task": asdict(task), "seed": seed})
+    for folder in ("results/a", "results/b"):
+        path = Path(folder, "benchmark/loop.parquet")
+        parquet.write(examples, path, {"task": asdict(task), "seed": seed})
     return examples
 
 
 def jobs(folder):
-    inputs = {"examples": "results/loop.parquet", "model": "model.json"}
-    made = {name: f"{folder}/{name}.parquet" for name in ("hidden", "output", "logit_lens")}
-    capture = Job("capture", "code", SETTINGS, {"model": "tiny"}, inputs, made)
-    return capture, replace(
-        capture,
-        rule="decode",
-        settings=SETTINGS | {"target": None},
-        named_inputs=inputs | made,
-        named_outputs={"decoded": f"{folder}/decoded.parquet"},
+    inputs = {"examples": f"{folder}/benchmark/loop.parquet", "model": "model.json"}
+    made = {name: f"{folder}/lenses/tiny/loop/{name}.parquet" for name in ("output", "logit_lens")}
+    made = {"hidden": f"{folder}/states/tiny/loop/hidden.parquet"} | made
+    first = Job(
+        "capture", "code", SETTINGS, {"model": "tiny", "task": "loop"}, inputs, made, folder
     )
+    return first, replace(
+        first,
+        rule="decode",
+        named_inputs=inputs | made,
+        named_outputs={"decoded": f"{folder}/lenses/tiny/loop/decoded.parquet"},
+    )
+
+
+def capture_task(job, model, **options):
+    run = job.results
+    capture(model, run.task("loop"), run.examples("loop"), job.checkpoint(model.record), **options)
+
+
+def decode_task(job, model, scored_only=False, **options):
+    given = model, job.results, job.checkpoint(model.record)
+    decode(*given, **job.wildcards, target=None, scored_only=scored_only, **options)
 
 
 def counting(model, method, stop_at=None):
@@ -94,13 +108,13 @@ def test_capture_resumes_after_kill_9(model):
     job, unbroken = jobs("results/a")[0], jobs("results/b")[0]
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_THIRD_SHARD, json.dumps(asdict(job))])
     assert killed.returncode == -signal.SIGKILL
-    assert not list(Path("results/a").glob("*.parquet"))
+    assert not list(Path("results/a").glob("*/tiny/loop/*.parquet"))
     sizes = counting(model, "capture")
     capture_task(job, model, shard_size=8)
     assert sizes == [8, 6]
     capture_task(unbroken, model, shard_size=8)
     assert_same_files(job, unbroken)
-    assert not list(Path("results/a").glob("*.partial"))
+    assert not list(Path("results/a").rglob("*.partial"))
 
 
 def test_csd_resumes_and_stores_what_the_library_computes(model):
@@ -129,14 +143,15 @@ def test_csd_of_the_scored_samples_alone_equals_their_part_of_the_whole(model):
     capture, whole = jobs("results/a")
     capture_task(capture, model)
     decode_task(whole, model)
-    folds = assign_folds(*read_task(whole.input("examples")), folds=3, single_fold=True)
-    parquet.write(folds, Path("results/folds.parquet"), {})
+    folds = assign_folds(
+        whole.results.task("loop"), whole.results.examples("loop"), folds=3, single_fold=True
+    )
+    parquet.write(folds, Path("results/a/folds/loop.parquet"), {})
     part = replace(
         whole,
-        named_inputs=whole.named_inputs | {"folds": "results/folds.parquet"},
         named_outputs={"decoded": "results/part.parquet"},
     )
-    decode_task(part, model)
+    decode_task(part, model, scored_only=True)
     ids, (logits,) = read_lens(part.output("decoded"), ["logits"])
     assert ids.equals(folds.filter(fold=0)["id"])
     assert len(ids) == 9
@@ -173,4 +188,4 @@ def test_an_overlong_prompt_is_named_before_any_work(model):
     model._tokens.context_length = 40
     with pytest.raises(BrewlensError, match=r"Prompt loop/.*context length"):
         capture_task(jobs("results/a")[0], model)
-    assert not Path("results/a").exists()
+    assert not Path("results/a/states").exists()

@@ -13,6 +13,7 @@ from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.report.explorer.content import content
 from brewlens.report.explorer.page import page
 from brewlens.storage import parquet
+from brewlens.storage.results import Results
 
 MARKUP = '</script><!--<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
 PROMPT = f"{MARKUP}\n    $x^2$ and $data & é 数\u2028\n\tIs it?"
@@ -40,7 +41,8 @@ def results(tmp_path_factory):
         for arm, text in said.items()
     ]
     parquet.write(pl.DataFrame(rows), folder / "causal" / "deep" / "skipping.parquet", {})
-    parquet.write(pl.DataFrame(rows).clear(), folder / "causal" / "deep" / "patching.parquet", {})
+    for name in ("patching", "reinjection"):
+        parquet.write(pl.DataFrame(rows).clear(), folder / f"causal/deep/{name}.parquet", {})
     return folder
 
 
@@ -57,8 +59,10 @@ def browser():
 def opened(browser, results, limit):
     """The page in a tab, and what it requested or complained of beyond its own file."""
     path = results / f"explorer-{limit}.html"
-    interventions = sorted(results.glob("causal/*/*.parquet"))
-    path.write_text(page(content(results, interventions, limit, Criteria())), encoding="utf-8")
+    causal_models = [folder.name for folder in results.glob("causal/*")]
+    path.write_text(
+        page(content(Results(results), causal_models, limit, Criteria())), encoding="utf-8"
+    )
     tab, trouble = browser.new_page(offline=True), []
     tab.set_default_timeout(180_000)
 

@@ -11,13 +11,14 @@ from synthetic import CSD_ONSET, PROBE_ONSET, TASKS, simulate, simulate_examples
 
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.outcome_tables import views
-from brewlens.analysis.statistics import outcome_statistics, summarise
+from brewlens.analysis.statistics import stored_statistics, summarise
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.storage import parquet
+from brewlens.storage.results import Results
 
 QUICK = Resampling(resamples=400, permutations=200)
 PLAIN = Task("plain", "Plain", tuple("ABCD"))
@@ -68,7 +69,7 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def statistics(results):
-    return outcome_statistics(results, list(MODELS), ["loop", "plain"], Criteria(), QUICK)
+    return stored_statistics(Results(results), list(MODELS), ["loop", "plain"], Criteria(), QUICK)
 
 
 def test_every_row_equals_plain_grouping(results, statistics):
@@ -91,7 +92,7 @@ def test_every_row_equals_plain_grouping(results, statistics):
 
 
 def test_a_models_rows_do_not_depend_on_the_rest_of_the_run(results, statistics):
-    alone = outcome_statistics(results, ["deep"], ["loop"], Criteria(), QUICK)
+    alone = stored_statistics(Results(results), ["deep"], ["loop"], Criteria(), QUICK)
     own = {"model": "deep", "task": "loop"}
     assert_frame_equal(alone.filter(**own), statistics.filter(**own), abs_tol=1e-3)
 

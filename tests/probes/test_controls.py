@@ -12,10 +12,10 @@ from brewlens.analysis.baselines import baseline_predictions
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.lens_accuracy import (
     ProbedTask,
+    accuracy_tables,
     against_baselines,
     by_layer,
     convergence,
-    probe_tables,
     summary,
 )
 from brewlens.core.task import Task
@@ -23,7 +23,7 @@ from brewlens.figures.lens_accuracy import accuracy_figure, reliability_figure
 from brewlens.figures.probe_training import curves_figure, heatmap_figure
 from brewlens.outcomes.trajectories import Trajectories
 from brewlens.storage import parquet
-from brewlens.storage.tasks import read_task
+from brewlens.storage.results import Results
 
 RELEASED = Path(__file__).parents[3] / "shared/data/cue_bench_released"
 YES_NO = Task("yes_no", "Costs $5 or $6", answers=("yes", "no"))
@@ -129,10 +129,10 @@ def test_what_is_missing_is_blank(worked):
 def test_a_planted_onset_is_found_and_noise_stays_at_chance(tmp_path):
     models = {"planted": {"skill": 1.0}, "noise": {"skill": 0.0}}
     results = write_results(tmp_path, models, [YES_NO], 300, layers=8)
-    examples, folds = read_task(results / "benchmark/yes_no.parquet"), "folds/yes_no.parquet"
-    baselines = baseline_predictions(*examples, parquet.read(results / folds))
+    run, folds = Results(results), parquet.read(results / "folds/yes_no.parquet")
+    baselines = baseline_predictions(run.task("yes_no"), run.examples("yes_no"), folds)
     parquet.write(baselines, results / "baselines.parquet", {})
-    made = probe_tables(results, list(models), ["yes_no"], BOOTSTRAP)
+    made = accuracy_tables(run, list(models), ["yes_no"], BOOTSTRAP)
     planted, noise = made["lens_accuracy"].partition_by("model")
     assert ((planted["probe_low"] > 0.5) == (planted["depth"] >= PROBE_ONSET)).all()
     assert (noise["probe_low"] < 0.5).all()

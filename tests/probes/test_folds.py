@@ -16,6 +16,7 @@ from brewlens.lenses.probe_weights import read_probes
 from brewlens.storage import parquet
 from brewlens.storage.hidden import HiddenStates, hidden_table
 from brewlens.storage.lens_files import matrix
+from brewlens.storage.results import Results
 
 TASK = Task("toy", "Toy", answers=("a", "b", "c"))
 
@@ -98,11 +99,11 @@ def stored(tmp_path):
     table = hidden_table(rows["id"].to_list()[::-1], hidden[::-1].copy())
     with parquet.writer(tmp_path / "hidden", table.schema, {}) as sink:
         sink.write_table(table)
-    parquet.write(rows, tmp_path / "examples", {"task": vars(TASK)})
-    parquet.write(assign_folds(TASK, rows), tmp_path / "folds", {})
+    parquet.write(rows, tmp_path / "benchmark/task.parquet", {"task": vars(TASK)})
+    parquet.write(assign_folds(TASK, rows), tmp_path / "folds/task.parquet", {})
 
     def fit(residual_class=True, shuffled_control=False, **options):
-        used = read_probe_rows(tmp_path / "examples", tmp_path / "folds", residual_class)
+        used = read_probe_rows(Results(tmp_path), "task", residual_class)
         return cross_fit(HiddenStates(tmp_path / "hidden"), used, shuffled_control, 0, **options)
 
     return with_folds(rows), hidden, fit

@@ -67,7 +67,14 @@ def finished(tmp_path_factory):
         model = {"dtype": "float32", "device": "cpu", "trust_remote_code": False}
         script("folds", "examples", "folds")
         script("capture", "examples model", "hidden output logit_lens", model=model)
-        script("decode", "examples model hidden output", "decoded", model=model, target='x = "')
+        script(
+            "decode",
+            "examples model hidden output",
+            "decoded",
+            model=model,
+            target='x = "',
+            scored_only=False,
+        )
         script("csd", "decoded", "csd", residual_class=True)
         options = {"residual_class": True, "shuffled_control": False, "seed": 0}
         script("probes", "examples folds hidden", "probe weights fits", **options)

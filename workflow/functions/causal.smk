@@ -22,15 +22,19 @@ PER_TASK = {
     name: f"results/causal/{{model}}/{{task}}/{name}.parquet"
     for name in (*INTERVENTIONS, "rewrite", "ablation")
 }
-REWRITE_FAMILIES = {
-    "models": REWRITE_MODELS,
-    "families": [MODELS[name]["family"] or name for name in REWRITE_MODELS],
-    "gate": CAUSAL["rewrite"]["gate"],
-}
 
 
 def causal_settings(*keys):
     return {key: CAUSAL[key] for key in keys}
+
+
+def table_settings(models, *keys):
+    return run_settings("statistics", models=models) | {"causal": causal_settings(*keys)}
+
+
+REWRITE_SETTINGS = table_settings(REWRITE_MODELS, "late_depth", "rewrite") | {
+    "family_of": {name: MODELS[name]["family"] or name for name in REWRITE_MODELS}
+}
 
 
 def intervene_settings(wildcards):

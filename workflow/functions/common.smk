@@ -30,6 +30,9 @@ TRAJECTORIES = {"examples": EXAMPLES} | {
     for name in ("probe", "csd", "logit_lens", "output")
 }
 
+# The part of `statistics` that a stage without permutations reads.
+BOOTSTRAP = {"statistics": {key: config["statistics"][key] for key in ("resamples", "seed")}}
+
 # What the workflow delivers: table(), figure() and deliver() add to these.
 DELIVERED = []
 PAPER_ITEMS = {}
@@ -60,6 +63,11 @@ def job(script, settings=None):
         "settings": settings_json,
         "files": files_json,
     }
+
+
+def run_settings(*sections, models=MODELS):
+    """For a stage over all tasks: the names of its models and tasks, and sections of the config."""
+    return {"models": list(models), "tasks": TASKS} | {key: config[key] for key in sections}
 
 
 def model_settings(wildcards):

@@ -13,6 +13,13 @@ def shown_id(model):
     return path.name if path.is_absolute() else model["id"]
 
 
+def described_models():
+    keys = ("name", "family", "size", "base")
+    return [
+        {key: model[key] for key in keys} | {"id": shown_id(model)} for model in MODELS.values()
+    ]
+
+
 def has_series():
     """Does some family have two sizes?"""
     sized = {(m["family"], m["size"]) for m in MODELS.values() if m["family"] and m["size"]}

@@ -82,7 +82,7 @@ rule interventions:
     conda:
         ANALYSIS_ENV
     params:
-        **job("interventions"),
+        **job("interventions", {"tasks": TASKS}),
     shell:
         RUN_SCRIPT
 
@@ -104,11 +104,7 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "intervention_tables",
-                causal_settings(*INTERVENTIONS)
-                | {"models": CAUSAL_MODELS, "tasks": TASKS, "statistics": config["statistics"]},
-            ),
+            **job("intervention_tables", table_settings(CAUSAL_MODELS, *INTERVENTIONS)),
         shell:
             RUN_SCRIPT
 
@@ -126,7 +122,7 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("sparsity_tables", config["statistics"]),
+            **job("sparsity_tables", table_settings(CAUSAL_MODELS)),
         shell:
             RUN_SCRIPT
 
@@ -146,7 +142,7 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("causal_figures"),
+            **job("figures"),
         shell:
             RUN_SCRIPT
 
@@ -169,10 +165,7 @@ if CAUSAL_MODELS and HAS_TWINS:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "twin_tables",
-                causal_settings("twins", "late_depth") | {"statistics": config["statistics"]},
-            ),
+            **job("twin_tables", table_settings(CAUSAL_MODELS, "twins", "late_depth")),
         shell:
             RUN_SCRIPT
 
@@ -197,12 +190,7 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "rewrite_tables",
-                causal_settings("late_depth")
-                | REWRITE_FAMILIES
-                | {"tasks": TASKS, "statistics": config["statistics"]},
-            ),
+            **job("rewrite_tables", REWRITE_SETTINGS),
         shell:
             RUN_SCRIPT
 
@@ -218,7 +206,7 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("causal_figures"),
+            **job("figures"),
         shell:
             RUN_SCRIPT
 
@@ -234,6 +222,6 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("rewrite_culprits", REWRITE_FAMILIES),
+            **job("figures", REWRITE_SETTINGS),
         shell:
             RUN_SCRIPT

@@ -26,18 +26,7 @@ rule model_comparison:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "model_comparison",
-            {
-                "models": [
-                    {key: model[key] for key in ("name", "family", "size", "base")}
-                    | {"id": shown_id(model)}
-                    for model in MODELS.values()
-                ],
-                "tasks": TASKS,
-                "bootstrap": {key: config["statistics"][key] for key in ("resamples", "seed")},
-            },
-        ),
+        **job("model_comparison", run_settings() | BOOTSTRAP | {"described": described_models()}),
     shell:
         RUN_SCRIPT
 
@@ -59,23 +48,26 @@ rule comparison_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("comparison_figures"),
+        **job("figures"),
     shell:
         RUN_SCRIPT
 
 
+COMPARED = delivered_tables(
+    "model_comparison",
+    "skipping_rescue",
+    "reinjection_rescue",
+    "patching_flips",
+    "patching_jump",
+    "detection_auc",
+    "detection_lenses",
+    "cruxeval_accuracy",
+)
+
+
 rule against_paper:
     input:
-        **delivered_tables(
-            "model_comparison",
-            "skipping_rescue",
-            "reinjection_rescue",
-            "patching_flips",
-            "patching_jump",
-            "detection_auc",
-            "detection_lenses",
-            "cruxeval_accuracy",
-        ),
+        **COMPARED,
         statistics=STATISTICS,
     output:
         **table("against_paper", AGAINST, "Models that the paper covers"),
@@ -92,7 +84,8 @@ rule against_paper:
             "against_paper",
             {
                 "published": content_digest([ROOT / "resources" / "published_values.csv"]),
-                "models": [[name, shown_id(model)] for name, model in MODELS.items()],
+                "described": described_models(),
+                "compared": list(COMPARED),
                 "extra_models": [
                     [model["name"], shown_id(model)]
                     for model in config["cruxeval"]["extra_models"]
@@ -119,6 +112,6 @@ rule paper_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("paper_figure"),
+        **job("figures"),
     shell:
         RUN_SCRIPT

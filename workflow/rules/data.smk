@@ -75,7 +75,7 @@ rule benchmark_statistics:
     conda:
         ANALYSIS_ENV
     params:
-        **job("benchmark_statistics"),
+        **job("benchmark_statistics", {"tasks": TASKS}),
     shell:
         RUN_SCRIPT
 
@@ -94,6 +94,6 @@ rule benchmark_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("benchmark_figure"),
+        **job("figures"),
     shell:
         RUN_SCRIPT

@@ -28,7 +28,7 @@ rule detection:
     conda:
         ANALYSIS_ENV
     params:
-        **job("detection", RUN_OUTCOMES | {"statistics": config["statistics"]}),
+        **job("detection", run_settings("outcomes", "statistics")),
     shell:
         RUN_SCRIPT
 
@@ -53,7 +53,7 @@ rule detection_model_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("detection_model_figures"),
+        **job("figures"),
     shell:
         RUN_SCRIPT
 
@@ -75,6 +75,6 @@ rule detection_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("detection_figures"),
+        **job("figures"),
     shell:
         RUN_SCRIPT

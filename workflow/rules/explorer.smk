@@ -17,6 +17,9 @@ rule explorer:
     conda:
         ANALYSIS_ENV
     params:
-        **job("explorer", config["explorer"] | {"outcomes": config["outcomes"]}),
+        **job(
+            "explorer",
+            run_settings("explorer", "outcomes") | {"causal": {"models": CAUSAL_MODELS}},
+        ),
     shell:
         RUN_SCRIPT

@@ -48,6 +48,7 @@ rule decode:
             lambda wildcards: {
                 "model": model_settings(wildcards),
                 "target": config["csd"]["target"],
+                "scored_only": config["csd"]["scored_only"],
             },
         ),
     shell:

@@ -2,7 +2,6 @@
 
 
 STATISTICS = "results/statistics.parquet"
-RUN_OUTCOMES = {"models": list(MODELS), "tasks": TASKS, "outcomes": config["outcomes"]}
 
 
 rule label_outcomes:
@@ -36,7 +35,7 @@ rule outcomes:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcomes", config["outcomes"]),
+        **job("outcomes", run_settings("outcomes")),
     shell:
         RUN_SCRIPT
 
@@ -79,7 +78,7 @@ rule outcome_statistics:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcome_statistics", RUN_OUTCOMES | {"statistics": config["statistics"]}),
+        **job("outcome_statistics", run_settings("outcomes", "statistics")),
     shell:
         RUN_SCRIPT
 
@@ -118,7 +117,7 @@ rule outcome_checks:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcome_checks", RUN_OUTCOMES),
+        **job("outcome_checks", run_settings("outcomes")),
     shell:
         RUN_SCRIPT
 
@@ -155,7 +154,7 @@ rule outcome_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcome_figures", config["outcomes"]),
+        **job("figures", run_settings("outcomes")),
     shell:
         RUN_SCRIPT
 
@@ -174,6 +173,6 @@ rule threshold_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("threshold_figure"),
+        **job("figures"),
     shell:
         RUN_SCRIPT

@@ -60,7 +60,7 @@ rule baselines:
     conda:
         ANALYSIS_ENV
     params:
-        **job("baselines"),
+        **job("baselines", {"tasks": TASKS}),
     shell:
         RUN_SCRIPT
 
@@ -84,11 +84,7 @@ rule probe_tables:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "probe_tables",
-            {"models": list(MODELS), "tasks": TASKS, "probe": config["probe"]}
-            | {key: config["statistics"][key] for key in ("resamples", "seed")},
-        ),
+        **job("probe_tables", run_settings("probe") | BOOTSTRAP),
     shell:
         RUN_SCRIPT
 
@@ -109,7 +105,7 @@ rule probe_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("probe_figures"),
+        **job("figures", {"tasks": TASKS}),
     shell:
         RUN_SCRIPT
 
@@ -169,6 +165,6 @@ rule probe_training_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("probe_training_figures"),
+        **job("figures", {"convergence": {"task": SGD_TASK}}),
     shell:
         RUN_SCRIPT

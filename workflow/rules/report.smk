@@ -21,7 +21,7 @@ rule summary:
     conda:
         ANALYSIS_ENV
     params:
-        **job("summary", config["statistics"]),
+        **job("summary", run_settings("statistics")),
     shell:
         RUN_SCRIPT
 

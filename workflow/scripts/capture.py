@@ -1,7 +1,14 @@
 """Store one model's last-token states, output and logit lens on one task."""
 
-from brewlens.stages.capture import capture_task
-from brewlens.workflow.job import run
+from brewlens.stages.capture import capture
+from brewlens.workflow.job import Job, run
 from brewlens.workflow.job_model import load_for_job
 
-run(lambda job: capture_task(job, load_for_job(job)))
+
+def main(job: Job) -> None:
+    model = load_for_job(job)
+    results, task = job.results, job.wildcards["task"]
+    capture(model, results.task(task), results.examples(task), job.checkpoint(model.record))
+
+
+run(main)

@@ -1,14 +1,6 @@
 """Gather the labels of every model and task in one file."""
 
-import polars as pl
+from brewlens.stages.outcomes import outcomes
+from brewlens.workflow.job import run
 
-from brewlens.storage import parquet
-from brewlens.workflow.job import Job, run
-
-
-def main(job: Job) -> None:
-    labels = pl.concat(parquet.read(path) for path in job.inputs("labels"))
-    parquet.write(labels, job.output("outcomes"), job.provenance())
-
-
-run(main)
+run(lambda job: job.store(outcomes(job.results, job.settings)))

@@ -3,12 +3,12 @@
 from brewlens.report.paper.index import paper_index
 from brewlens.report.tables import write_table
 from brewlens.storage import parquet
-from brewlens.workflow.job import RESULTS, Job, run
+from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
     empty = [
-        str(path.relative_to(RESULTS).with_suffix(".html"))
+        str(path.relative_to(job.folder).with_suffix(".html"))
         for path in job.inputs("tables")
         if parquet.read(path).is_empty()
     ]

@@ -4,7 +4,7 @@ Every statistic here is a function of column sums, so a resample is a row of wei
 statistics come from one matrix product.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -34,6 +34,11 @@ class Bootstrap:
 
     resamples: int = 10_000
     seed: int | Sequence[int] = 0
+
+    @classmethod
+    def of(cls, statistics: Mapping[str, Any]) -> "Bootstrap":
+        """As the `statistics` section of the config says."""
+        return cls(statistics["resamples"], statistics["seed"])
 
     def weights(self, units: int) -> Iterator[Floats]:
         """Blocks of [resamples, units]: how often each resample holds each unit."""

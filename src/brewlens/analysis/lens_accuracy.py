@@ -6,7 +6,6 @@ Intervals resample programs, which for distinct programs is the per-sample boots
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ import polars as pl
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.core.arrays import Bools
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
-from brewlens.storage import parquet
+from brewlens.storage import layout
+from brewlens.storage.results import Results
 
 BASELINES = ("majority", "ngram")
 #: D.1.4 calls this share of the depth early.
@@ -40,11 +40,11 @@ class ProbedTask:
         return (self.controls[name] == self.traced.samples["answer"]).to_numpy()
 
 
-def probe_tables(
-    results: Path, models: Sequence[str], tasks: Sequence[str], bootstrap: Bootstrap
+def accuracy_tables(
+    results: Results, models: Sequence[str], tasks: Sequence[str], bootstrap: Bootstrap
 ) -> dict[str, pl.DataFrame]:
     """The tables `lens_accuracy`, `probe_summary`, `probe_controls` and `probe_convergence`."""
-    baselines = parquet.read(results / "baselines.parquet")
+    baselines = results.read(layout.BASELINES)
     parts = []
     for model in models:
         for task in tasks:
@@ -146,16 +146,16 @@ def convergence(fits: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _read(results: Path, model: str, task: str, baselines: pl.DataFrame) -> ProbedTask:
+def _read(results: Results, model: str, task: str, baselines: pl.DataFrame) -> ProbedTask:
     traced = read_trajectories(results, model, task)
     controls = traced.samples.select("id")
     for other in (
-        parquet.read(results / "folds" / f"{task}.parquet", ["id", "seen"]),
-        parquet.read(results / "outcomes" / model / f"{task}.parquet", ["id", "fpcl"]),
+        results.read(layout.FOLDS, ["id", "seen"], task=task),
+        results.read(layout.LABELS, ["id", "fpcl"], model=model, task=task),
         baselines.filter(pl.col("task") == task).drop("task"),
     ):
         controls = controls.join(other, on="id", maintain_order="left")
-    fits = parquet.read(results / "lenses" / model / task / "probe_fits.parquet")
+    fits = results.read(layout.PROBE_FITS, model=model, task=task)
     return ProbedTask(traced, controls, fits)
 
 

@@ -1,7 +1,6 @@
 """The parts of `statistics.parquet` that answer the paper's tables, and the identity check."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from brewlens.analysis.statistics import SEEN
 from brewlens.core.task import POOLED
 from brewlens.outcomes.taxonomy import OUTCOMES
 from brewlens.storage import parquet
+from brewlens.storage.parquet import File
 
 _BY_LEVEL = [f"{name}_pct" for name in OUTCOMES] + ["fpcl_norm", "fjc_norm", "delta_brew_mean"]
 
@@ -47,7 +47,7 @@ def difficulty_ranges(difficulty: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def identity_check(decoded: Mapping[tuple[str, str], Path]) -> pl.DataFrame:
+def identity_check(decoded: Mapping[tuple[str, str], File]) -> pl.DataFrame:
     """How far last-layer CSD, without subtraction, lies from the model's own answer logits."""
     rows = []
     for (model, task), path in decoded.items():

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,9 @@ from brewlens.core.task import POOLED, Task
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
-from brewlens.storage import parquet
+from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions
+from brewlens.storage.results import Results
 
 #: A dimension of every task: did the sample's program occur in its probe's training rows?
 SEEN = "seen"
@@ -38,8 +38,8 @@ _SCHEMA = pl.Schema(
 Row = tuple[Any, ...]
 
 
-def outcome_statistics(
-    results: Path,
+def stored_statistics(
+    results: Results,
     models: Sequence[str],
     tasks: Sequence[str],
     criteria: Criteria,
@@ -50,7 +50,7 @@ def outcome_statistics(
     def stored() -> Iterator[tuple[list[Trajectories], Bools]]:
         for task in tasks:
             traced = [read_trajectories(results, model, task) for model in models]
-            path = results / "folds" / f"{task}.parquet"
+            path = results.file(layout.FOLDS, task=task)
             folds = parquet.read(path, ["id", "seen"])
             rows = positions(traced[0].samples["id"], folds["id"], path)
             yield traced, folds["seen"].to_numpy()[rows]

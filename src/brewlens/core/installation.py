@@ -9,3 +9,7 @@ def workflow_root() -> Path:
     """The folder with the Snakefile: inside the package when installed, else the checkout."""
     packaged = PACKAGE / "_workflow"
     return packaged if packaged.is_dir() else PACKAGE.resolve().parents[1]
+
+
+SCHEMAS = workflow_root() / "workflow" / "schemas"
+PUBLISHED_VALUES = workflow_root() / "resources" / "published_values.csv"

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from brewlens.core.arrays import Floats, Ints
 from brewlens.lenses.folds import UNSCORED, scored_folds
 from brewlens.lenses.probe import Probes, fit_probe_sets, layers_per_batch, pick_device
 from brewlens.lenses.probe_weights import weights_frame
-from brewlens.storage import parquet
+from brewlens.storage import layout
 from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import lens_frame, positions
-from brewlens.storage.tasks import read_task
+from brewlens.storage.results import Results
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +50,9 @@ class CrossFit:
     fits: pl.DataFrame
 
 
-def read_probe_rows(examples_path: Path, folds_path: Path, residual_class: bool) -> ProbeRows:
-    task, examples = read_task(examples_path)
-    used = examples.select("id", "answer", "residual")
-    used = used.join(parquet.read(folds_path), on="id", maintain_order="left")
+def read_probe_rows(results: Results, name: str, residual_class: bool) -> ProbeRows:
+    task, used = results.task(name), results.examples(name).select("id", "answer", "residual")
+    used = used.join(results.read(layout.FOLDS, task=name), on="id", maintain_order="left")
     if not residual_class:
         used = used.filter(~pl.col("residual"))
     classes = len(task.answers) + used["residual"].any()

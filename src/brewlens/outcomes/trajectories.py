@@ -1,15 +1,16 @@
 """Everything stored about one model on one task, aligned sample by sample."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.task import Task
-from brewlens.storage import parquet
+from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions, read_lens
-from brewlens.storage.tasks import read_task
+from brewlens.storage.results import Results
 
 #: The fields of `Trajectories` that hold a lens, and what readers call them.
 LENSES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
@@ -38,18 +39,15 @@ class Trajectories:
         return self.task.labels(self.samples["answer"])
 
 
-def read_trajectories(results: Path, model: str, task: str) -> Trajectories:
-    lenses = results / "lenses" / model / task
-    ids, (probe,) = read_lens(lenses / "probe.parquet", ["probs"])
-    _, (csd, mass) = read_lens(lenses / "csd.parquet", ["probs", "non_answer_mass"], ids)
-    _, (logit_lens,) = read_lens(lenses / "logit_lens.parquet", ["probs"], ids)
-    examples_path, outputs_path = (
-        results / "benchmark" / f"{task}.parquet",
-        lenses / "output.parquet",
+def read_trajectories(results: Results | str | Path, model: str, task: str) -> Trajectories:
+    run = results if isinstance(results, Results) else Results(results)
+    file = partial(run.file, model=model, task=task)
+    ids, (probe,) = read_lens(file(layout.PROBE), ["probs"])
+    _, (csd, mass) = read_lens(file(layout.CSD), ["probs", "non_answer_mass"], ids)
+    _, (logit_lens,) = read_lens(file(layout.LOGIT_LENS), ["probs"], ids)
+    examples = run.examples(task)
+    outputs = parquet.read(file(layout.OUTPUT), ["id", "output", "answer_output"])
+    samples = examples[positions(ids, examples["id"], file(layout.EXAMPLES))].hstack(
+        outputs[positions(ids, outputs["id"], file(layout.OUTPUT))].drop("id")
     )
-    spec, examples = read_task(examples_path)
-    outputs = parquet.read(outputs_path, ["id", "output", "answer_output"])
-    samples = examples[positions(ids, examples["id"], examples_path)].hstack(
-        outputs[positions(ids, outputs["id"], outputs_path)].drop("id")
-    )
-    return Trajectories(model, spec, samples, probe, csd, logit_lens, mass)
+    return Trajectories(model, run.task(task), samples, probe, csd, logit_lens, mass)

@@ -1,10 +1,9 @@
 """Which samples illustrate the outcomes: a fixed rule, so that nobody picks the prettiest."""
 
-from pathlib import Path
-
 import polars as pl
 
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+from brewlens.storage.results import Results
 
 #: Programs up to this long fit a figure, and are preferred.
 READABLE_LINES = 14
@@ -22,13 +21,12 @@ def typical_ids(labels: pl.DataFrame) -> pl.DataFrame:
     return ranked.unique("outcome", keep="first", maintain_order=True)
 
 
-def typical_samples(
-    results: Path, labels: pl.DataFrame, examples: dict[str, pl.DataFrame]
-) -> dict[str, tuple[Trajectories, int]]:
+def typical_samples(results: Results, labels: pl.DataFrame) -> dict[str, tuple[Trajectories, int]]:
     """For each outcome that one model's `labels` hold: a task's trajectories and a row of them."""
     lines = pl.col("prompt").str.count_matches(r"(?m)^.*\S")
     lengths = pl.concat(
-        frame.select("id", task=pl.lit(task), lines=lines) for task, frame in examples.items()
+        results.examples(task).select("id", task=pl.lit(task), lines=lines)
+        for task in labels["task"].unique()
     )
     chosen = typical_ids(labels.join(lengths, on=["task", "id"], maintain_order="left"))
     found: dict[str, tuple[Trajectories, int]] = {}

@@ -1,4 +1,4 @@
-"""The capture job: a task's prompts through the model, into hidden states and outputs."""
+"""A task's prompts through the model, into hidden states, the logit lens and outputs."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.engine.readout import Readout
 from brewlens.lenses.csd import csd_probs, margin
@@ -14,19 +15,21 @@ from brewlens.storage import parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import WRITE_OPTIONS, hidden_table
 from brewlens.storage.lens_files import lens_frame, list_column
-from brewlens.storage.tasks import read_task
-from brewlens.workflow.job import Job
-from brewlens.workflow.job_model import model_record
 
 
-def capture_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
-    task, examples = read_task(job.input("examples"))
+def capture(
+    model: Model,
+    task: Task,
+    examples: pl.DataFrame,
+    checkpoint: Checkpoint,
+    shard_size: int = SHARD_SIZE,
+) -> None:
+    """Fill the checkpoint's `hidden`, `logit_lens` and `output`."""
     # Bad prompts and answers are refused now, not after hours.
     model.encode(examples["prompt"].to_list(), examples["id"].to_list())
     model.answer_ids(examples["prompt"].to_list(), task.continuations)
 
-    checkpoint = Checkpoint(job, math.ceil(len(examples) / shard_size), model.record)
-    for shard in checkpoint.pending():
+    for shard in checkpoint.pending(math.ceil(len(examples) / shard_size)):
         rows = examples.slice(shard * shard_size, shard_size)
         ids = rows["id"].to_list()
         states = model.capture(rows["prompt"].to_list(), task.continuations)
@@ -35,12 +38,7 @@ def capture_task(job: Job, model: Model, shard_size: int = SHARD_SIZE) -> None:
         checkpoint.save("hidden", shard, hidden, **WRITE_OPTIONS)
         checkpoint.save("logit_lens", shard, parquet.arrow(lens))
         checkpoint.save("output", shard, _output_table(model, ids, states.output, task.answers))
-
-    provenance = job.provenance(**model_record(job, model))
-    checkpoint.merge("hidden", provenance, **WRITE_OPTIONS)
-    checkpoint.merge("logit_lens", provenance)
-    checkpoint.merge("output", provenance)
-    checkpoint.discard()
+    checkpoint.finish({"hidden": WRITE_OPTIONS})
 
 
 def _output_table(

@@ -1,7 +1,6 @@
-"""Long jobs in shards, so that a killed job redoes at most one of them."""
+"""Long stages in shards, so that a killed one redoes at most one of them."""
 
 import hashlib
-import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,9 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from brewlens.core.files import file_digest
 from brewlens.storage import parquet
-from brewlens.workflow.job import Job
+from brewlens.storage.parquet import File, MemoryFile
 
 log = logging.getLogger(__name__)
 
@@ -21,51 +19,60 @@ SHARD_SIZE = 512
 
 
 class Checkpoint:
-    """Finished shards of a job's outputs, in a `.partial` folder beside the first output.
+    """Finished shards of a stage's outputs, in a `.partial` folder beside the first output.
 
-    Snakemake deletes a failed job's outputs but leaves that folder. Shards are keyed by the job's
-    code, settings and input contents, and by `context`; those with another key are discarded.
+    Snakemake deletes a failed job's outputs but leaves that folder. `key` stands for all that the
+    shards depend on; those with another key are discarded. Outputs in memory have their shards
+    there too.
     """
 
-    def __init__(self, job: Job, shards: int, context: Mapping[str, Any]) -> None:
-        self.job, self.shards = job, shards
-        inputs = [file_digest(path).hex() for name in job.named_inputs for path in job.inputs(name)]
-        key = hashlib.sha256(json.dumps([job.key, shards, inputs, context]).encode()).hexdigest()
-        self.folder = job.output(next(iter(job.named_outputs))).with_suffix(".partial") / key[:32]
-        for other in self.folder.parent.glob("*"):
-            if other != self.folder:
+    def __init__(
+        self, outputs: Mapping[str, File], provenance: parquet.Provenance, key: str = ""
+    ) -> None:
+        self.outputs, self.provenance, self.key = outputs, provenance, key
+        first = next(iter(outputs.values()))
+        self._folder = first.with_suffix(".partial") if isinstance(first, Path) else None
+        self._parts: dict[str, list[File]] = {}
+
+    def pending(self, shards: int) -> Iterator[int]:
+        """Those of so many shards that are still to compute."""
+        digest = hashlib.sha256(f"{self.key}/{shards}".encode()).hexdigest()[:32]
+        for other in self._folder.glob("*") if self._folder else ():
+            if other.name != digest:
                 log.info("Discarding %s, a checkpoint from other inputs.", other)
                 shutil.rmtree(other)
-
-    def pending(self) -> Iterator[int]:
-        """The shards still to compute."""
-        for shard in range(self.shards):
-            if all(self._part(name, shard).exists() for name in self.job.named_outputs):
-                log.info("Shard %d of %d: kept from an earlier attempt.", shard + 1, self.shards)
+        for name in self.outputs:
+            files = (f"{digest}/{name}-{shard}.parquet" for shard in range(shards))
+            self._parts[name] = [self._folder / f if self._folder else MemoryFile(f) for f in files]
+        for shard in range(shards):
+            if all(parts[shard].exists() for parts in self._parts.values()):
+                log.info("Shard %d of %d: kept from an earlier attempt.", shard + 1, shards)
             else:
-                log.info("Shard %d of %d.", shard + 1, self.shards)
+                log.info("Shard %d of %d.", shard + 1, shards)
                 yield shard
 
     def save(self, name: str, shard: int, table: pa.Table, **options: Any) -> None:
-        with parquet.writer(self._part(name, shard), table.schema, {}, **options) as sink:
+        with parquet.writer(self._parts[name][shard], table.schema, {}, **options) as sink:
             sink.write_table(table)
 
     def read(self, name: str) -> Iterator[pa.Table]:
-        for shard in range(self.shards):
-            with parquet.reader(self._part(name, shard)) as file:
+        for part in self._parts[name]:
+            with parquet.reader(part) as file:
                 table = file.read()
             yield table
 
-    def merge(self, name: str, provenance: parquet.Provenance, **options: Any) -> None:
-        """Write the output `name` with a row group per shard, holding one shard at a time."""
-        with parquet.reader(self._part(name, 0)) as file:
-            schema = file.schema_arrow
-        with parquet.writer(self.job.output(name), schema, provenance, **options) as sink:
-            for table in self.read(name):
-                sink.write_table(table)
+    def finish(self, options: Mapping[str, Mapping[str, Any]] | None = None, **notes: Any) -> None:
+        """Write each output with a row group per shard, holding one shard at a time.
 
-    def discard(self) -> None:
-        shutil.rmtree(self.folder.parent)
-
-    def _part(self, name: str, shard: int) -> Path:
-        return self.folder / f"{name}-{shard}.parquet"
+        `options` are pyarrow's, by output. `notes` join the provenance.
+        """
+        provenance = {**self.provenance, **notes}
+        for name, output in self.outputs.items():
+            with parquet.reader(self._parts[name][0]) as file:
+                schema = file.schema_arrow
+            own = (options or {}).get(name, {})
+            with parquet.writer(output, schema, provenance, **own) as sink:
+                for table in self.read(name):
+                    sink.write_table(table)
+        if self._folder:
+            shutil.rmtree(self._folder)

@@ -1,7 +1,6 @@
 """Hidden states on disk: a column per layer, so that one layer is read without the rest."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import pyarrow as pa
 from brewlens.core.arrays import Floats
 from brewlens.storage import parquet
 from brewlens.storage.lens_files import positions
+from brewlens.storage.parquet import File
 
 #: Activations hardly compress, and dictionaries and statistics only cost time.
 WRITE_OPTIONS = {"compression": "none", "use_dictionary": False, "write_statistics": False}
@@ -34,7 +34,7 @@ def hidden_table(ids: Sequence[str], hidden: Floats, bfloat16: bool = False) -> 
 class HiddenStates:
     """A stored `hidden.parquet`. Every read gives float32."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: File) -> None:
         self.path = path
         self.ids: pl.Series = parquet.read(path, ["id"])["id"]
         with parquet.reader(path) as file:

@@ -1,7 +1,6 @@
 """Lens files: one row per sample and layer, read back as [samples, layers, ...] arrays."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.storage import parquet
+from brewlens.storage.parquet import File
 
 
 def list_column(name: str, rows: NDArray[Any]) -> pl.Series:
@@ -43,7 +43,7 @@ def lens_frame(ids: Sequence[str] | pl.Series, **columns: NDArray[Any]) -> pl.Da
 
 
 def read_lens(
-    path: Path, columns: Sequence[str], ids: pl.Series | None = None
+    path: File, columns: Sequence[str], ids: pl.Series | None = None
 ) -> tuple[pl.Series, list[NDArray[Any]]]:
     """The samples' ids and one [n, L, ...] array per column, for `ids` or for all."""
     frame = parquet.read(path, ["id", "layer", *columns])
@@ -56,7 +56,7 @@ def read_lens(
     return stored.gather(rows), arrays
 
 
-def positions(ids: Sequence[str] | pl.Series, stored: pl.Series, path: Path) -> Ints:
+def positions(ids: Sequence[str] | pl.Series, stored: pl.Series, path: File) -> Ints:
     """Where each id stands among those `stored` in `path`."""
     index = {name: row for row, name in enumerate(stored)}
     try:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,26 @@ _PACKAGES = (
 )
 
 
+@dataclass
+class MemoryFile:
+    """A result that a study holds in memory: the very bytes that it would have on disk."""
+
+    name: str
+    content: pa.Buffer | None = None
+
+    def exists(self) -> bool:
+        return self.content is not None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+File = Path | MemoryFile
+
+
 @contextmanager
 def writer(
-    path: Path, schema: pa.Schema, provenance: Provenance, **options: Any
+    path: File, schema: pa.Schema, provenance: Provenance, **options: Any
 ) -> Iterator[pq.ParquetWriter]:
     """Write a file piece by piece, atomically. `options` go to pyarrow."""
     packages = {name: sys.modules[name].__version__ for name in _PACKAGES if name in sys.modules}
@@ -44,7 +62,7 @@ def writer(
     }
     options = {"compression": "zstd", "write_page_checksum": True, **options}
     with (
-        atomic(path) as scratch,
+        _complete(path) as scratch,
         pq.ParquetWriter(scratch, schema.with_metadata(stamp), **options) as sink,
     ):
         yield sink
@@ -55,17 +73,18 @@ def arrow(frame: pl.DataFrame) -> pa.Table:
     return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
-def write(frame: pl.DataFrame, path: Path, provenance: Provenance) -> None:
+def write(frame: pl.DataFrame, path: File, provenance: Provenance) -> None:
     table = arrow(frame)
     with writer(path, table.schema, provenance) as sink:
         sink.write_table(table)
 
 
 @contextmanager
-def reader(path: Path) -> Iterator[pq.ParquetFile]:
+def reader(path: File) -> Iterator[pq.ParquetFile]:
     """Open a result file. Damage, found now or while reading, is reported with its name."""
+    source = pa.BufferReader(path.content) if isinstance(path, MemoryFile) else path
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(source, page_checksum_verification=True) as file:
             _check_version(file, path)
             yield file
     except FileNotFoundError as error:
@@ -76,17 +95,29 @@ def reader(path: Path) -> Iterator[pq.ParquetFile]:
         ) from error
 
 
-def read(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def read(path: File, columns: Sequence[str] | None = None) -> pl.DataFrame:
     with reader(path) as file:
         return pl.DataFrame(file.read(columns))
 
 
-def provenance(path: Path) -> dict[str, Any]:
+def provenance(path: File) -> dict[str, Any]:
     with reader(path) as file:
         return dict(json.loads(file.metadata.metadata[_PROVENANCE_KEY]))
 
 
-def _check_version(file: pq.ParquetFile, path: Path) -> None:
+@contextmanager
+def _complete(path: File) -> Iterator[Any]:
+    """Where to write, so that `path` has either all of the content or none."""
+    if isinstance(path, MemoryFile):
+        stream = pa.BufferOutputStream()
+        yield stream
+        path.content = stream.getvalue()
+    else:
+        with atomic(path) as scratch:
+            yield scratch
+
+
+def _check_version(file: pq.ParquetFile, path: File) -> None:
     version = (file.metadata.metadata or {}).get(_VERSION_KEY)
     if version is None:
         raise BrewlensError(

@@ -12,12 +12,12 @@ from brewlens.lenses.folds import UNSCORED
 from brewlens.lenses.probe import Probes
 from brewlens.lenses.probe_weights import read_probes
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.storage import parquet
-from brewlens.storage.tasks import read_task
+from brewlens.storage import layout
+from brewlens.storage.results import Results
 
 log = logging.getLogger(__name__)
 
-_WEIGHTS = "probe_weights.parquet"
+_WEIGHTS = Path(layout.PROBE_WEIGHTS).name
 
 
 class FinishedRun:
@@ -30,17 +30,21 @@ class FinishedRun:
             choices = f"one of: {', '.join(found)}" if found else "results/lenses/MODEL/TASK"
             raise BrewlensError(f"{folder} holds no {_WEIGHTS}. Give a run's folder, {choices}.")
         place = self.folder.resolve()
-        results, name, file = place.parent.parent.parent, place.parent.name, f"{place.name}.parquet"
+        results, names = Results(place.parents[2]), {"model": place.parent.name, "task": place.name}
+
+        def settings(path: str) -> dict[str, Any]:
+            return dict(results.provenance(path, **names)["settings"])
+
         #: The provenance of the model that the probes were fitted on.
         self.model: dict[str, Any]
-        (self.model,) = parquet.provenance(self.folder / _WEIGHTS)["models"].values()
-        self.task, examples = read_task(results / "benchmark" / file)
+        (self.model,) = results.provenance(layout.PROBE_WEIGHTS, **names)["models"].values()
+        self.task, examples = results.task(place.name), results.examples(place.name)
         self._examples = examples.select("id", "prompt", "question").join(
-            parquet.read(results / "folds" / file), on="id", maintain_order="left"
+            results.read(layout.FOLDS, task=place.name), on="id", maintain_order="left"
         )
-        self._target: str | None = _settings(self.folder / "decoded.parquet")["target"]
-        self.csd_residual_class: bool = _settings(self.folder / "csd.parquet")["residual_class"]
-        self.criteria = Criteria(**_settings(results / "outcomes" / name / file))
+        self._target: str | None = settings(layout.DECODED)["target"]
+        self.csd_residual_class: bool = settings(layout.CSD)["residual_class"]
+        self.criteria = Criteria(**settings(layout.LABELS))
 
     def require_model(self, record: Mapping[str, Any]) -> None:
         """Probes of other weights would give numbers that look fine and mean nothing."""
@@ -72,7 +76,3 @@ class FinishedRun:
 
     def _copies(self, prompt: str) -> pl.DataFrame:
         return self._examples.filter(pl.col("prompt") == prompt)
-
-
-def _settings(path: Path) -> dict[str, Any]:
-    return dict(parquet.provenance(path)["settings"])

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from brewlens.core.errors import BrewlensError
-from brewlens.storage import parquet
-
-RESULTS = Path("results")
+from brewlens.core.files import file_digest
+from brewlens.stages.types import Made
+from brewlens.storage import layout, parquet
+from brewlens.storage.checkpoint import Checkpoint
+from brewlens.storage.results import Results
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,16 @@ class Job:
     wildcards: dict[str, str]
     named_inputs: dict[str, str | list[str]]
     named_outputs: dict[str, str]
+    folder: str = layout.DEFAULT_FOLDER
+
+    @property
+    def results(self) -> Results:
+        return Results(self.folder)
+
+    @property
+    def stage_settings(self) -> dict[str, Any]:
+        """The settings, less those that say how to load the model."""
+        return {key: value for key, value in self.settings.items() if key != "model"}
 
     def input(self, name: str) -> Path:
         (path,) = self.inputs(name)
@@ -48,12 +60,27 @@ class Job:
         record: dict[str, Any] = {"rule": self.rule, "settings": self.settings, "models": {}}
         for name in self.named_inputs:
             for path in self.inputs(name):
-                if path.suffix == ".parquet" and path.is_relative_to(RESULTS):
+                if path.suffix == ".parquet" and path.is_relative_to(self.folder):
                     upstream = parquet.provenance(path)
                     record["models"] |= upstream.get("models", {})
                     if "seed" in upstream:
                         record["seed"] = upstream["seed"]
         return record | extra
+
+    def store(self, made: Made) -> None:
+        """Write frames at their paths in `layout`."""
+        provenance = self.provenance()
+        for path, frame in made.items():
+            parquet.write(frame, self.results.file(path, **self.wildcards), provenance)
+
+    def checkpoint(self, record: dict[str, Any]) -> Checkpoint:
+        """For a job that runs the model of this record. Shards are keyed by all that it reads."""
+        inputs = [file_digest(p).hex() for name in self.named_inputs for p in self.inputs(name)]
+        return Checkpoint(
+            {name: self.output(name) for name in self.named_outputs},
+            self.provenance(models={self.wildcards["model"]: record}),
+            json.dumps([self.key, inputs, record]),
+        )
 
 
 def run(main: Callable[[Job], None]) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,8 @@ from brewlens.analysis.causal.steps import steps_by_layer
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.ablation import AT_CROSSOVER, ONWARDS
 from brewlens.causal.trials import layer_at
-from brewlens.storage import parquet
+from brewlens.storage import layout
+from brewlens.storage.results import Results
 
 _SHAMS = ("none", "random_donor", "random_direction", "mlp")
 _COMPONENTS = ("attention", "mlp")
@@ -40,17 +40,23 @@ class Rewrites:
     note: str | None = None
 
 
-def read_rewrites(results: Path, model: str, tasks: Sequence[str], late_depth: float) -> Rewrites:
+def read_rewrites(
+    results: Results, model: str, tasks: Sequence[str], late_depth: float
+) -> Rewrites:
     def gathered(name: str) -> pl.DataFrame:
-        return pl.concat(parquet.read(folder / task / f"{name}.parquet") for task in tasks)
+        return pl.concat(
+            results.read(layout.TASK_TRIALS, model=model, task=task, experiment=name)
+            for task in tasks
+        )
 
-    folder = results / "causal" / model
-    stored = parquet.provenance(folder / tasks[0] / "rewrite.parquet")
+    stored = results.provenance(
+        layout.TASK_TRIALS, model=model, task=tasks[0], experiment="rewrite"
+    )
     n_layers = stored["models"][model]["n_layers"]
     overprocessed = []
     for task in tasks:
-        answers = parquet.provenance(results / "benchmark" / f"{task}.parquet")["task"]["answers"]
-        labels = parquet.read(results / "outcomes" / model / f"{task}.parquet")
+        answers = results.task(task).answers
+        labels = results.read(layout.LABELS, model=model, task=task)
         rows = labels.filter(outcome="overprocessed")
         overprocessed.append(rows.select("task", rival=pl.col("output").is_in(answers)))
     return Rewrites(

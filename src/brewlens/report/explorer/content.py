@@ -1,8 +1,7 @@
 """What the explorer shows, as plain data. One model and task is in memory at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import Criteria, tail_window
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 from brewlens.report.explorer.subset import KEY, stratified
-from brewlens.storage import parquet
+from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions
+from brewlens.storage.parquet import File
+from brewlens.storage.results import Results
 
 Record = dict[str, Any]
 
@@ -23,10 +24,18 @@ _CONDITION = ["target", "source_layer", "layer", "mode", "alpha"]
 _SCORES = ("rho", "mu", "omega", "s_hat")
 
 
-def content(results: Path, interventions: Sequence[Path], limit: int, criteria: Criteria) -> Record:
-    """`interventions` are the causal/{model}/{experiment}.parquet files that this run has."""
-    labels = parquet.read(results / "outcomes.parquet", _LABELS)
-    intervened = pl.concat([labels.select(KEY).clear(), *map(_intervened, interventions)])
+def content(
+    results: Results, causal_models: Sequence[str], limit: int, criteria: Criteria
+) -> Record:
+    """`causal_models` are those whose interventions this run has."""
+    labels = results.read(layout.OUTCOMES, _LABELS)
+    interventions = {
+        (model, name): results.file(layout.TRIALS, model=model, experiment=name)
+        for model in causal_models
+        for name in layout.INTERVENTIONS
+    }
+    tried = (_intervened(model, path) for (model, _), path in interventions.items())
+    intervened = pl.concat([labels.select(KEY).clear(), *tried])
     chosen = stratified(labels, intervened, limit)
     trials = _trials(interventions, chosen)
     samples, tasks, tails = [], {}, {}
@@ -47,12 +56,12 @@ def content(results: Path, interventions: Sequence[Path], limit: int, criteria: 
         "tail_start": tails,
         "misresolved_confidence": criteria.misresolved_confidence,
         "total": labels.height,
-        "causal_models": sorted({path.parent.name for path in interventions}),
+        "causal_models": sorted(causal_models),
     }
 
 
-def _samples(traced: Trajectories, labels: pl.DataFrame, results: Path) -> Iterator[Record]:
-    source = results / "lenses" / traced.model / traced.task.name / "probe.parquet"
+def _samples(traced: Trajectories, labels: pl.DataFrame, results: Results) -> Iterator[Record]:
+    source = results.file(layout.PROBE, model=traced.model, task=traced.task.name)
     rows = positions(labels["id"], traced.samples["id"], source)
     lenses = {name: getattr(traced, name)[rows] for name in LENSES}
     scores = detection_scores(lenses["probe"], lenses["csd"], len(traced.task.answers))
@@ -74,30 +83,30 @@ def _samples(traced: Trajectories, labels: pl.DataFrame, results: Path) -> Itera
         }
 
 
-def _batches(path: Path, columns: list[str]) -> Iterator[pl.DataFrame]:
+def _batches(model: str, path: File, columns: list[str]) -> Iterator[pl.DataFrame]:
     with parquet.reader(path) as file:
         for batch in file.iter_batches(columns=["task", "id", *columns]):
-            yield pl.DataFrame(batch).select(pl.lit(path.parent.name).alias("model"), pl.all())
+            yield pl.DataFrame(batch).select(pl.lit(model).alias("model"), pl.all())
 
 
-def _intervened(path: Path) -> pl.DataFrame:
+def _intervened(model: str, path: File) -> pl.DataFrame:
     empty = pl.DataFrame(schema=dict.fromkeys(KEY, pl.String))
-    return pl.concat([empty, *(batch.unique() for batch in _batches(path, []))])
+    return pl.concat([empty, *(batch.unique() for batch in _batches(model, path, []))])
 
 
 def _trials(
-    paths: Sequence[Path], chosen: pl.DataFrame
+    paths: Mapping[tuple[str, str], File], chosen: pl.DataFrame
 ) -> dict[tuple[str, str, str], dict[str, list[Record]]]:
     """By sample and experiment: one record per condition, with each arm's result."""
     found: dict[tuple[str, str, str], dict[str, list[Record]]] = defaultdict(dict)
-    for path in paths:
+    for (model, experiment), path in paths.items():
         conditions: dict[tuple[Any, ...], Record] = {}
-        for batch in _batches(path, [*_CONDITION, "arm", "prediction", "correct"]):
+        for batch in _batches(model, path, [*_CONDITION, "arm", "prediction", "correct"]):
             for row in batch.join(chosen, on=KEY, how="semi", maintain_order="left").to_dicts():
                 sample = row["model"], row["task"], row["id"]
                 key = (*sample, row["target"], row["mode"], row["alpha"])
                 if key not in conditions:
                     conditions[key] = {name: row[name] for name in _CONDITION} | {"arms": {}}
-                    found[sample].setdefault(path.stem, []).append(conditions[key])
+                    found[sample].setdefault(experiment, []).append(conditions[key])
                 conditions[key]["arms"][row["arm"]] = [row["prediction"], row["correct"]]
     return found

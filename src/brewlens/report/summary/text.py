@@ -30,7 +30,7 @@ def summary_text(lines: Sequence[Line]) -> str:
             _block(model, [(line.label, line) for line in own]) for model, own in models.items()
         ]
     notes = (textwrap.fill(note, WIDTH) for note in (_KEY, " ".join(findings(lines))))
-    return "\n\n".join([*blocks, *notes, "Report: results/report.html\n"])
+    return "\n\n".join([*blocks, *notes]) + "\n"
 
 
 def _block(title: str, lines: Sequence[tuple[str, Line]]) -> str:

@@ -1,0 +1,36 @@
+"""Every sample scored without its answer, and how well the scores find the outcomes."""
+
+from itertools import product
+
+import polars as pl
+
+from brewlens.analysis.detection import contrasts, lens_sets, nulls, rule, separation
+from brewlens.analysis.detection.evidence import gather
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
+from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.stages.types import Made, Settings
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+
+def detection(results: Results, settings: Settings) -> Made:
+    statistics, seed = settings["statistics"], settings["statistics"]["seed"]
+    pairs = product(settings["models"], settings["tasks"])
+    runs = (read_trajectories(results, model, task) for model, task in pairs)
+    evidence = gather(runs, Criteria(**settings["outcomes"]))
+    predicted, thresholds = rule.predict_out_of_fold(evidence, seed)
+    chance = nulls.null_table(evidence, statistics["permutations"], seed)
+    detectors = separation.auc_table(evidence, contrasts.DETECTORS)
+    named = pl.lit(None, pl.String) if predicted is None else pl.Series(OUTCOMES).gather(predicted)
+    return {
+        "detection_signals": evidence.signals,
+        "detection_features": separation.auc_table(evidence, contrasts.FEATURES),
+        "detection_auc": nulls.with_nulls(detectors, chance),
+        "detection_nulls": chance,
+        "detection_thresholds": thresholds,
+        "detection_rule": rule.class_table(evidence, predicted),
+        "detection_accuracy": rule.accuracy_table(evidence, predicted, Bootstrap.of(statistics)),
+        "detection_lenses": lens_sets.lens_table(evidence, seed),
+        layout.DETECTION: evidence.scores.with_columns(predicted=named),
+    }

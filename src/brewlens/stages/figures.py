@@ -1,0 +1,160 @@
+"""Every figure by its name, and the results that it is drawn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from brewlens.core.task import Task
+from brewlens.figures import (
+    across_models,
+    answers,
+    controls,
+    detection,
+    difficulty,
+    flows,
+    lens_accuracy,
+    probe_training,
+    published,
+    scaling,
+    trajectories,
+)
+from brewlens.figures.causal import interventions, rewrite, sparsity, twins
+from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.typical import typical_samples
+from brewlens.stages.types import Settings
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+
+@dataclass(frozen=True)
+class _Model:
+    """One model's part of a run."""
+
+    results: Results
+    settings: Settings
+    name: str
+
+    def tables(self, *names: str) -> list[pl.DataFrame]:
+        return [self.results.table(name).filter(model=self.name) for name in names]
+
+    @property
+    def statistics(self) -> pl.DataFrame:
+        return self.results.read(layout.STATISTICS).filter(model=self.name)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [self.results.task(name) for name in self.settings["tasks"]]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {task.name: task.title for task in self.tasks}
+
+
+_RunFigure = Callable[[Results, Settings], Figure]
+
+
+def _of_tables(draw: Callable[..., Figure], *names: str) -> _RunFigure:
+    return lambda results, _: draw(*map(results.table, names))
+
+
+def _of_own_tables(draw: Callable[..., Figure], *names: str) -> Callable[[_Model], Figure]:
+    return lambda model: draw(model.name, *model.tables(*names))
+
+
+def _of_statistics(draw: Callable[..., Figure]) -> Callable[[_Model], Figure]:
+    return lambda model: draw(model.name, model.statistics, model.tasks)
+
+
+def _of_training(draw: Callable[..., Figure]) -> Callable[[_Model], Figure]:
+    def drawn(model: _Model) -> Figure:
+        task = model.results.task(model.settings["convergence"]["task"])
+        curves = model.results.read(layout.PROBE_TRAINING, model=model.name, task=task.name)
+        return draw(curves, 1 / len(task.answers), f"{model.name}, {task.title}")
+
+    return drawn
+
+
+def _trajectories(model: _Model) -> Figure:
+    labels = model.results.read(layout.OUTCOMES).filter(model=model.name)
+    criteria = Criteria(**model.settings["outcomes"])
+    typical = typical_samples(model.results, labels)
+    return trajectories.outcome_trajectories(model.name, typical, criteria)
+
+
+def _beside_published(model: _Model) -> Figure:
+    """Beside its own published values or, if the paper has none, beside other models'."""
+    own, context = model.tables("against_paper", "published_context")
+    if context.is_empty():
+        return published.against_paper(own, model.name)
+    return published.published_context(context, model.name)
+
+
+MODEL_FIGURES: dict[str, Callable[[_Model], Figure]] = {
+    "lens_accuracy": lambda m: lens_accuracy.accuracy_figure(*m.tables("lens_accuracy"), m.titles),
+    "probe_reliability": lambda m: lens_accuracy.reliability_figure(
+        *m.tables("lens_accuracy"), *m.tables("probe_summary"), m.titles
+    ),
+    "probe_training": _of_training(probe_training.curves_figure),
+    "probe_training_heatmap": _of_training(probe_training.heatmap_figure),
+    "trajectories": _trajectories,
+    "outcome_flows": _of_statistics(flows.outcome_flows),
+    "outcome_controls": _of_statistics(controls.outcome_controls),
+    "difficulty_scaling": _of_statistics(difficulty.difficulty_scaling),
+    "loop_syntax": lambda m: difficulty.loop_syntax(
+        m.name, m.statistics, m.results.task("loop"), m.results.task("loop_unrolled")
+    ),
+    "layer_signals": lambda m: detection.signal_figure(
+        m.results.table("detection_signals"), m.name
+    ),
+    "overprocessing_detection": lambda m: detection.overprocessing_figure(
+        m.results.table("detection_auc"), m.name
+    ),
+    "interventions": _of_own_tables(
+        interventions.interventions_figure,
+        *("patching_flips", "skipping_rescue", "reinjection_rescue"),
+    ),
+    "sparsity": _of_own_tables(sparsity.sparsity_figure, "sparsity_by_layer", "sparsity_summary"),
+    "twins": _of_own_tables(twins.twins_figure, "twin_by_layer", "twin_transplant"),
+    "rewrite": _of_own_tables(rewrite.rewrite_figure, "rewrite_by_layer", "rewrite_ablation"),
+    "beside_published": _beside_published,
+}
+RUN_FIGURES: dict[str, _RunFigure] = {
+    "answer_heatmap": _of_tables(
+        answers.answer_heatmaps, "answer_distribution", "benchmark_summary"
+    ),
+    "threshold_curves": _of_tables(
+        controls.threshold_curves, "threshold_sweeps", "threshold_spreads"
+    ),
+    "discriminants": _of_tables(detection.discriminant_figure, "detection_auc"),
+    "blind_accuracy": _of_tables(detection.accuracy_figure, "detection_accuracy"),
+    "leave_one_lens_out": _of_tables(detection.lens_figure, "detection_lenses"),
+    "rewrite_culprits": lambda results, settings: rewrite.families_figure(
+        results.table("rewrite_summary"),
+        settings["family_of"],
+        settings["causal"]["rewrite"]["gate"],
+    ),
+    "brewing_by_model": lambda results, _: across_models.brewing_by_model(
+        results.table("model_comparison"),
+        results.read(layout.OUTCOMES, ["model", "fjc", "n_layers"]),
+    ),
+    "outcomes_by_model": _of_tables(across_models.outcomes_by_model, "model_comparison"),
+    "onset_and_resolution": _of_tables(
+        across_models.onset_and_resolution, "model_comparison", "model_correlations"
+    ),
+    "resolved_against_base": _of_tables(across_models.resolved_against_base, "base_differences"),
+    "resolved_by_size": _of_tables(scaling.resolved_by_size, "model_comparison"),
+    "outcomes_by_size": _of_tables(scaling.outcomes_by_size, "model_comparison"),
+    "no_brewing_by_size": _of_tables(
+        scaling.no_brewing_by_size, "model_comparison", "no_brewing_scaling"
+    ),
+}
+
+
+def figure(results: Results, settings: Settings, name: str, model: str | None = None) -> Figure:
+    """`model` is for the figures that show one."""
+    if name in RUN_FIGURES:
+        return RUN_FIGURES[name](results, settings)
+    assert model is not None
+    return MODEL_FIGURES[name](_Model(results, settings, model))

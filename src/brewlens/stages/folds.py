@@ -1,0 +1,12 @@
+"""A task's samples in folds."""
+
+from typing import Any
+
+from brewlens.lenses.folds import assign_folds
+from brewlens.stages.types import Made
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+
+def folds(results: Results, task: str, **evaluation: Any) -> Made:
+    return {layout.FOLDS: assign_folds(results.task(task), results.examples(task), **evaluation)}

@@ -1,0 +1,47 @@
+"""The causal experiments that run the model (Appendix F)."""
+
+from collections.abc import Collection
+from typing import Any
+
+from brewlens.causal import twins as loop_twins
+from brewlens.causal.decomposable import decomposition_problem
+from brewlens.causal.experiments import Experiments, compare_twins
+from brewlens.causal.samples import chunks, labelled_samples
+from brewlens.engine.model import Model
+from brewlens.storage import layout, parquet
+from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.hidden import HiddenStates
+from brewlens.storage.results import Results
+
+
+def intervene(
+    loaded: Model,
+    results: Results,
+    checkpoint: Checkpoint,
+    *,
+    model: str,
+    task: str,
+    experiments: Collection[str],
+    **causal: Any,
+) -> None:
+    """Fill the checkpoint's `patching`, `skipping`, `reinjection`, `rewrite` and `ablation`."""
+    spec, labels = results.task(task), results.read(layout.LABELS, model=model, task=task)
+    samples = labelled_samples(spec, results.examples(task), labels)
+    states = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
+    planned = Experiments(loaded, spec, samples, states, causal, experiments)
+    shards = list(chunks(planned.pending, SHARD_SIZE)) or [[]]
+    for shard in checkpoint.pending(len(shards)):
+        for name, rows in planned.run(shards[shard]).items():
+            checkpoint.save(name, shard, parquet.arrow(rows))
+    checkpoint.finish(note=planned.note)
+
+
+def twins(loaded: Model, results: Results, checkpoint: Checkpoint, **causal: Any) -> None:
+    """Fill the checkpoint's `gaps` and `transplant`, from loops and their unrolled twins."""
+    task, unrolled = results.task("loop_unrolled"), results.examples("loop_unrolled")
+    note = decomposition_problem(loaded, unrolled["prompt"][0])
+    pairs = [] if note else loop_twins.choose(results.examples("loop"), unrolled, causal)
+    for shard in checkpoint.pending(1):
+        for name, rows in compare_twins(loaded, task, pairs, causal).items():
+            checkpoint.save(name, shard, parquet.arrow(rows))
+    checkpoint.finish(note=note)

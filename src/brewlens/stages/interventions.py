@@ -1,0 +1,19 @@
+"""One model's rows of each intervention, gathered over the tasks."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from brewlens.stages.types import Made
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+
+def interventions(results: Results, model: str, tasks: Sequence[str]) -> Made:
+    return {
+        layout.TRIALS.format(model=model, experiment=name): pl.concat(
+            results.read(layout.TASK_TRIALS, model=model, task=task, experiment=name)
+            for task in tasks
+        )
+        for name in layout.INTERVENTIONS
+    }

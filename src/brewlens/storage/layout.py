@@ -1,0 +1,48 @@
+"""Where each result lies, from the results folder. Light enough for the Snakefile."""
+
+DEFAULT_FOLDER = "results"
+
+EXAMPLES = "benchmark/{task}.parquet"
+FOLDS = "folds/{task}.parquet"
+BASELINES = "baselines.parquet"
+DOWNLOADED = "models/{model}.json"
+
+HIDDEN = "states/{model}/{task}/hidden.parquet"
+OUTPUT = "lenses/{model}/{task}/output.parquet"
+LOGIT_LENS = "lenses/{model}/{task}/logit_lens.parquet"
+DECODED = "lenses/{model}/{task}/decoded.parquet"
+CSD = "lenses/{model}/{task}/csd.parquet"
+PROBE = "lenses/{model}/{task}/probe.parquet"
+PROBE_WEIGHTS = "lenses/{model}/{task}/probe_weights.parquet"
+PROBE_FITS = "lenses/{model}/{task}/probe_fits.parquet"
+PROBE_TRAINING = "lenses/{model}/{task}/probe_training.parquet"
+
+LABELS = "outcomes/{model}/{task}.parquet"
+OUTCOMES = "outcomes.parquet"
+STATISTICS = "statistics.parquet"
+DETECTION = "detection.parquet"
+
+INTERVENTIONS = ("patching", "skipping", "reinjection")
+#: Each has rows for every task. Those of the interventions are also gathered over the tasks.
+EXPERIMENTS = (*INTERVENTIONS, "rewrite", "ablation")
+TASK_TRIALS = "causal/{model}/{task}/{experiment}.parquet"
+TRIALS = "causal/{model}/{experiment}.parquet"
+SPARSITY = "causal/{model}/{task}/sparsity.parquet"
+TWIN_GAPS = "causal/{model}/twin_gaps.parquet"
+TRANSPLANT = "causal/{model}/transplant.parquet"
+
+CRUXEVAL_DATA = "cruxeval/test.jsonl"
+CRUXEVAL_ITEMS = "cruxeval/items.parquet"
+CRUXEVAL_COMPLETIONS = "cruxeval/{model}/completions.parquet"
+CRUXEVAL_ANSWERS = "cruxeval/answers.parquet"
+
+#: A table has .csv and .html siblings, and a figure a .pdf.
+TABLE = "tables/{name}.parquet"
+FIGURE = "figures/{name}.png"
+MODEL_FIGURE = "figures/{model}/{name}.png"
+
+SUMMARY_TEXT = "summary.txt"
+SUMMARY_PAGE = "summary.html"
+EXPLORER = "explorer.html"
+REPORT = "report.html"
+CONFIG = "config.json"

@@ -1,0 +1,37 @@
+"""The results of a run, addressed by the paths of `layout`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from brewlens.core.task import Task
+from brewlens.storage import layout, parquet
+from brewlens.storage.parquet import File
+
+
+class Results:
+    """A results folder. In every method, `names` fill the path's {model}, {task} and so on."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+
+    def file(self, path: str, **names: str) -> File:
+        return self.folder / path.format(**names)
+
+    def read(self, path: str, columns: Sequence[str] | None = None, **names: str) -> pl.DataFrame:
+        return parquet.read(self.file(path, **names), columns)
+
+    def provenance(self, path: str, **names: str) -> dict[str, Any]:
+        return parquet.provenance(self.file(path, **names))
+
+    def table(self, name: str) -> pl.DataFrame:
+        return self.read(layout.TABLE, name=name)
+
+    def task(self, name: str) -> Task:
+        stored = self.provenance(layout.EXAMPLES, task=name)["task"]
+        return Task(**{**stored, "answers": tuple(stored["answers"])})
+
+    def examples(self, task: str) -> pl.DataFrame:
+        return self.read(layout.EXAMPLES, task=task)
