@@ -46,7 +46,7 @@ FILES = {
 
 def script(name, inputs, outputs, **settings):
     files = {
-        "wildcards": {"model": NAME, "task": TASK},
+        "wildcards": {"task": TASK} | ({} if name == "folds" else {"model": NAME}),
         "named_inputs": {key: FILES[key] for key in inputs.split()},
         "named_outputs": {key: FILES[key] for key in outputs.split()},
     }
