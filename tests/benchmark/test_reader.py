@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import brewlens
-from brewlens.benchmark import data_files, reader
+from brewlens.benchmark import data_files, rows
 from brewlens.benchmark.reader import read_examples
 from brewlens.core.errors import BrewlensError
 
@@ -117,7 +117,7 @@ def test_answers_that_are_not_digits(tmp_path):
         ("a.csv", "prompt,answer\nf(1, 2),3", "row 2: 3 cells under 2 headers"),
         ("a.csv", 'prompt,answer\n"p,1\nq,2', "row 2: .*must be closed"),
         ("a.csv", "prompt,answer,Answer\np,1,2", "'answer' is there twice"),
-        ("a.csv", "text,label\np,1", "needs a header row"),
+        ("a.csv", "sentence,gold\np,1", "needs a header row.*`columns: "),
         ("a.csv", "prompt,answer\n", "no examples"),
         ("a.csv", "prompt,answer\né,1".encode("utf-16"), "not UTF-8"),
         ("a.json", '[{"prompt": "p", "answer": 1, "answer": 2}]', "'answer' is there twice"),
@@ -130,7 +130,8 @@ def test_answers_that_are_not_digits(tmp_path):
         ("a.jsonl", '{"prompt": "p", "answer": NaN}', "row 1: `answer` is missing"),
         ("a.jsonl", json.dumps({"prompt": "p" * 100_001, "answer": 1}), "row 1: the prompt has"),
         ("a.parquet", "PAR1", "not a readable Parquet"),
-        ("a.xlsx", "", "must end in one of"),
+        ("a.xlsx", "", "not a readable Excel"),
+        ("a.ods", "", "must end in one of"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -161,6 +162,6 @@ def test_limits(tmp_path, monkeypatch):
         sparse.truncate(data_files.MAX_BYTES + 1)
     with pytest.raises(BrewlensError, match="limit is 100 MB"):
         read_examples(Path(sparse.name))
-    monkeypatch.setattr(reader, "MAX_ROWS", 1)
+    monkeypatch.setattr(rows, "MAX_ROWS", 1)
     with pytest.raises(BrewlensError, match=r"row 3 .* past the limit"):
         read_examples(saved(tmp_path, "a.csv", delimited()))

@@ -11,13 +11,18 @@ items:
       type: string
       pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"
     path:
-      description: A .csv, .tsv, .json, .jsonl or .parquet file, or a folder of them, which may have train/ and eval/.
+      description: A .csv, .tsv, .json or .jsonl file, plain or .gz; an .xlsx, .parquet or .arrow file; or a folder of them, with train and test files or subfolders if you wish.
       type: string
       minLength: 1
     task:
       description: In a folder, read only the files with this name; `loop` reads train/loop.json and eval/loop.json.
       type: [string, "null"]
       default: null
+    columns:
+      description: "Your header for any of ours, as `{prompt: sentence, answer: gold}`; null ignores a column. `text` and `label` need no entry."
+      type: object
+      additionalProperties: {type: [string, "null"], minLength: 1}
+      default: {}
     title:
       description: Names the task in figures. Null is `name`.
       type: [string, "null"]
@@ -52,7 +57,7 @@ items:
         type: array
         minItems: 1
         uniqueItems: true
-        items: {type: [string, integer]}
+        items: {type: [string, number, boolean]}
       default: null
     sample:
       description: Keep this many rows, in proportion from each split and configuration. Null keeps all.

@@ -1,19 +1,21 @@
-"""A user's file or folder as a task."""
+"""A user's examples as a task."""
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from random import Random
 from typing import Any
 
 import polars as pl
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
-from brewlens.benchmark.examples import config_name, example_frame
-from brewlens.benchmark.formats import column_name
+from brewlens.benchmark.data_files import stem
+from brewlens.benchmark.examples import config_name, example_frame, warn_of_whole_prompt_targets
 from brewlens.benchmark.own_task import own_task
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.reader import read_examples
+from brewlens.benchmark.records import column_name
+from brewlens.benchmark.rows import TWIN_COLUMNS, source_name, source_path
+from brewlens.benchmark.spelling import plain, whole
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 
@@ -21,21 +23,29 @@ log = logging.getLogger(__name__)
 
 
 def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
-    """`entry` is an item of the config's `datasets`, with its defaults filled in."""
-    path, named = entry["path"], entry["dimensions"] or []
-    rows = read_examples(path, entry["answers"], dimensions=list(named), task=entry["task"])
+    """`entry` is an item of the config's `datasets`, with its defaults filled in.
+
+    Its `path` may also be data in memory, as for `read_examples`.
+    """
+    rows = read_examples(
+        entry["path"],
+        entry["answers"],
+        dimensions=entry["dimensions"] or [],
+        task=entry["task"],
+        columns=entry.get("columns"),
+    )
     task = _describe(entry, rows)
     if entry["sample"] is not None:
         rows = _sample(rows, list(task.dimensions), entry["sample"], entry["seed"])
     splits = set(rows.filter(~pl.col("residual"))["split"])
     if splits not in ({None}, {"train", "eval"}):
         raise BrewlensError(
-            f"{path}: there must be rows to train probes on and rows to score. Add both splits, "
-            "remove the `split` column to use folds, or raise `sample`."
+            f"{source_name(entry['path'])}: there must be rows to train probes on and rows to "
+            "score. Add both splits, remove the `split` column to use folds, or raise `sample`."
         )
     log.info(f"{task.name}: {rows.height:,} examples; dimensions {task.dimensions or 'none'}.")
     as_text = [name for name, levels in task.dimensions.items() if isinstance(levels[0], str)]
-    examples = (
+    completed = (
         row
         | {
             "config": config_name(row[name] for name in task.dimensions),
@@ -44,36 +54,42 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         }
         for row in rows.cast(dict.fromkeys(as_text, pl.String)).iter_rows(named=True)
     )
-    return task, example_frame(task, examples)
+    examples = example_frame(task, completed)
+    if "counterfactual_answer" in rows:
+        examples = examples.hstack(rows.select(TWIN_COLUMNS))
+    warn_of_whole_prompt_targets(task, examples)
+    return task, examples
 
 
 def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
     """Files that carry a CUE-Bench task's name and columns get its description by default."""
-    named = entry["dimensions"]
-    cue = CUE_TASKS.get(entry["task"] or Path(entry["path"]).stem)
+    named, path = entry["dimensions"], source_path(entry["path"])
+    cue = CUE_TASKS.get(entry["task"] or (stem(path) if path else ""))
     if cue and set(cue.dimensions) <= set(rows.columns):
         defaults = {"title": cue.title, "neutral_target": cue.neutral_target}
         if named is None:
             named, defaults["primary_dimension"] = cue.dimensions, cue.primary_dimension
         entry = {**entry, **{key: entry[key] or value for key, value in defaults.items()}}
-    elif named is None and "source" in rows and Path(entry["path"]).expanduser().is_dir():
+    elif named is None and "source" in rows and path and path.is_dir():
         named = ["source"]
-        log.warning(f"{entry['path']}: all files form one task. Set `task` to take one of them.")
+        log.warning(f"{path}: all files form one task. Set `task` to take one of them.")
 
     dimensions = {}
-    for header in named or []:
+    for header in [named] if isinstance(named, str) else named or []:
         column = rows[column_name(header)]
         found = column.unique(maintain_order=True).to_list()
-        if isinstance(named, Mapping):
-            listed = named[header]
-            if strange := [level for level in found if str(level) not in map(str, listed)]:
-                raise BrewlensError(
-                    f"{entry['path']}: `{header}` has the level {strange[0]!r}, which is not among "
-                    f"{listed}. List it under `dimensions`."
-                )
-            dimensions[column.name] = listed
-        else:
+        if not isinstance(named, Mapping):
             dimensions[column.name] = _ordered(found)
+            continue
+        listed = [plain(level) for level in named[header]]
+        listed = [whole(level) if isinstance(level, str) else level for level in listed]
+        # CUE-Bench's own levels were not known when the rows were read.
+        if strange := [level for level in found if str(level) not in map(str, listed)]:
+            raise BrewlensError(
+                f"{source_name(entry['path'])}: `{header}` has the level {strange[0]!r}, which is "
+                f"not among {listed}. List it under `dimensions`."
+            )
+        dimensions[column.name] = listed
     primary = entry["primary_dimension"] and column_name(entry["primary_dimension"])
     return own_task({**entry, "primary_dimension": primary}, dimensions)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from brewlens.benchmark.examples import COLUMNS
+from brewlens.benchmark.spelling import plain
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 
@@ -19,7 +20,7 @@ _TAKEN = {
 
 def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]]) -> Task:
     """`entry` is an item of `datasets` or `generators`, with its defaults filled in."""
-    name, answers = entry["name"], tuple(map(str, entry["answers"]))
+    name, answers = entry["name"], tuple(str(plain(answer)) for answer in entry["answers"])
     if len(set(answers)) < len(answers):
         raise BrewlensError(f"{name}: `answers` lists an answer twice.")
     for dimension, levels in dimensions.items():
@@ -47,6 +48,7 @@ def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | i
 
 
 def _one_type(levels: Sequence[str | int]) -> list[str | int]:
+    levels = [plain(level) for level in levels]
     if all(isinstance(level, int) for level in levels):
         return list(levels)
     return [str(level) for level in levels]

@@ -7,7 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from brewlens.benchmark.examples import config_name, example_frame, last_line
+from brewlens.benchmark.examples import (
+    config_name,
+    example_frame,
+    last_line,
+    warn_of_whole_prompt_targets,
+)
 from brewlens.benchmark.execution import verify
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
@@ -47,7 +52,9 @@ def generate(
         )
     if generator.residual:
         rows += _residual_rows(generator, seed, configs, round(len(rows) / len(task.answers)))
-    return task, example_frame(task, rows)
+    examples = example_frame(task, rows)
+    warn_of_whole_prompt_targets(task, examples)
+    return task, examples
 
 
 def _residual_rows(

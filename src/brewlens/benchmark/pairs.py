@@ -1,0 +1,36 @@
+"""Users' pairs of prompts, for `brewlens.patch`."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from brewlens.benchmark.rows import TWIN_COLUMNS, Source, column_names, read_rows, require
+from brewlens.core.errors import BrewlensError
+
+PAIR_COLUMNS = ("prompt", "answer", *TWIN_COLUMNS)
+
+
+def read_pairs(source: Source, columns: Mapping[str, str | None] | None = None) -> pl.DataFrame:
+    """Read from wherever `read_examples` does. Answers are text as the model would write it.
+
+    Returns prompt, answer, counterfactual, counterfactual_answer, `where` (the row's place, for
+    messages), and then the other columns as text.
+
+    >>> pair = {"prompt": "x = 1; x ==", "answer": " 1"}
+    >>> twin = {"counterfactual": "x = 2; x ==", "counterfactual_answer": " 2"}
+    >>> read_pairs([pair | twin]).row(0)
+    ('x = 1; x ==', ' 1', 'x = 2; x ==', ' 2', 'the list, row 1 (index 0)')
+    """
+    rows = read_rows(source, columns, verbatim=("answer", "counterfactual_answer"))
+    require(rows, PAIR_COLUMNS)
+    for where, cells, _ in rows:
+        if cells["answer"] == cells["counterfactual_answer"]:
+            raise BrewlensError(
+                f"{where}: both answers are {cells['answer']!r:.40}, so the difference of their "
+                "logits is always 0. Give the counterfactual its own answer."
+            )
+        cells["where"] = where
+    names = dict.fromkeys([*PAIR_COLUMNS, "where", *column_names(rows)])
+    return pl.DataFrame(
+        [pl.Series(name, [row.cells.get(name) for row in rows], pl.String) for name in names]
+    )
