@@ -21,6 +21,7 @@ configfile: OWN_CONFIG if OWN_CONFIG.exists() else Path(workflow.basedir) / OWN_
 try:
     REQUESTED = validated(config, Path(workflow.basedir) / "workflow" / "schemas")
     config.update(without_excluded(REQUESTED))
+    config["output"] = str(Path(config["output"]).expanduser())
 except BrewlensError as error:
     sys.exit(f"brewlens: {error}")
 
@@ -44,4 +45,4 @@ include: "workflow/rules/cluster.smk"
 rule all:
     default_target: True
     input:
-        "results/report.html",
+        stored(layout.REPORT),

@@ -5,6 +5,8 @@ models:
     family: SmolLM2
     size: 0.135
 
+output: results # Give each study a folder of its own.
+
 benchmark:
   samples_per_config: 10 # The paper uses 150.
   seed: 42

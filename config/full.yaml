@@ -1,4 +1,5 @@
 # All six tasks at the paper's size, on the default model. docs/results.md has what it gives.
+#   snakemake --cores 2 --configfile config/full.yaml --config output=results-full
 benchmark:
   samples_per_config: 150
 causal: # The sample sizes of F.2 and F.4.

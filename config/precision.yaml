@@ -1,4 +1,5 @@
 # The default model in two dtypes. docs/results.md counts the labels that change.
+#   snakemake --cores 2 --configfile config/precision.yaml --config output=results-precision
 models:
   - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, dtype: float32 }
   - { name: smollm2-135m-bf16, id: HuggingFaceTB/SmolLM2-135M, dtype: bfloat16 }

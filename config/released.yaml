@@ -1,5 +1,6 @@
 # An overlay: the choices of the authors' released code, where they differ from the defaults.
-#   snakemake --profile slurm --configfile config/paper.yaml config/released.yaml
+#   snakemake --profile slurm --configfile config/paper.yaml config/released.yaml \
+#     --config output=results-released
 probe:
   residual_class: false # Ten classes.
   standardise: false

@@ -1,4 +1,5 @@
 # The small run on three models. docs/results.md has what it gives.
+#   snakemake --cores 2 --configfile config/three_models.yaml --config output=results-three-models
 models:
   - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, family: SmolLM2, size: 0.135 }
   - { name: smollm2-360m, id: HuggingFaceTB/SmolLM2-360M, family: SmolLM2, size: 0.36 }

@@ -1,4 +1,5 @@
 # Value Tracking at the paper's size, on the default model.
+#   snakemake --cores 2 --configfile config/value_tracking_full.yaml --config output=results-value-tracking-full
 tasks: [value_tracking]
 benchmark:
   samples_per_config: 150

@@ -14,14 +14,8 @@ CAUSAL = config["causal"]
 CAUSAL_MODELS = chosen_models("causal.models", CAUSAL["models"])
 REWRITE_MODELS = chosen_models("causal.rewrite.models", CAUSAL["rewrite"]["models"])
 # The per-sample files that each of CAUSAL_MODELS has.
-INTERVENTIONS = {
-    name: f"results/causal/{{model}}/{name}.parquet"
-    for name in ("patching", "skipping", "reinjection")
-}
-PER_TASK = {
-    name: f"results/causal/{{model}}/{{task}}/{name}.parquet"
-    for name in (*INTERVENTIONS, "rewrite", "ablation")
-}
+INTERVENTIONS = {name: stored(layout.TRIALS, experiment=name) for name in layout.INTERVENTIONS}
+PER_TASK = {name: stored(layout.TASK_TRIALS, experiment=name) for name in layout.EXPERIMENTS}
 
 
 def causal_settings(*keys):

@@ -6,6 +6,7 @@ import sys
 
 from brewlens.core.config import task_names
 from brewlens.core.files import content_digest
+from brewlens.storage import layout
 from brewlens.workflow.fingerprint import code_hash
 
 ROOT = Path(workflow.basedir)
@@ -19,15 +20,39 @@ ANCHOR = config["anchor"] or next(iter(MODELS))
 TASKS = task_names(config)
 HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
 
-EXAMPLES = "results/benchmark/{task}.parquet"
-FOLDS = "results/folds/{task}.parquet"
-DOWNLOADED = "results/models/{model}.json"
-HIDDEN = "results/states/{model}/{task}/hidden.parquet"
-LABELS = "results/outcomes/{model}/{task}.parquet"
+FOLDER = config["output"]
+
+
+def stored(path, **names):
+    """A path of `layout` in the output folder. What `names` do not fill stays a wildcard."""
+    for key, name in names.items():
+        path = path.replace("{" + key + "}", name)
+    return str(Path(FOLDER, path))
+
+
+def log_file(name):
+    """`name` is the rule's, then its wildcards: "capture/{model}/{task}"."""
+    return stored(layout.LOG, job=name)
+
+
+def timing_file(name):
+    return stored(layout.TIMING, job=name)
+
+
+EXAMPLES = stored(layout.EXAMPLES)
+FOLDS = stored(layout.FOLDS)
+DOWNLOADED = stored(layout.DOWNLOADED)
+HIDDEN = stored(layout.HIDDEN)
+LABELS = stored(layout.LABELS)
+OUTCOMES = stored(layout.OUTCOMES)
+STATISTICS = stored(layout.STATISTICS)
 # The inputs of a rule that calls read_trajectories.
-TRAJECTORIES = {"examples": EXAMPLES} | {
-    name: f"results/lenses/{{model}}/{{task}}/{name}.parquet"
-    for name in ("probe", "csd", "logit_lens", "output")
+TRAJECTORIES = {
+    "examples": EXAMPLES,
+    "probe": stored(layout.PROBE),
+    "csd": stored(layout.CSD),
+    "logit_lens": stored(layout.LOGIT_LENS),
+    "output": stored(layout.OUTPUT),
 }
 
 # The part of `statistics` that a stage without permutations reads.
@@ -55,7 +80,8 @@ def job(script, settings=None):
 
     def files_json(wildcards, input, output):
         files = {"wildcards": wildcards, "named_inputs": input, "named_outputs": output}
-        return json.dumps({kind: dict(named.items()) for kind, named in files.items()})
+        listed = {kind: dict(named.items()) for kind, named in files.items()}
+        return json.dumps(listed | {"folder": FOLDER})
 
     return {
         "script": script,
@@ -90,7 +116,7 @@ def trajectories_of(models):
 
 
 def stored_tables(*names):
-    return [f"results/tables/{name}.parquet" for name in names]
+    return [stored(layout.TABLE, name=name) for name in names]
 
 
 def deliver(path, category, label, paper=(), models=None):
@@ -104,7 +130,7 @@ def deliver(path, category, label, paper=(), models=None):
     DELIVERED.extend(path.format(model=name) for name in names)
     for item in paper if names else ():
         shown = path.format(model=ANCHOR if ANCHOR in names else names[0])
-        PAPER_ITEMS.setdefault(item, []).append(shown.removeprefix("results/"))
+        PAPER_ITEMS.setdefault(item, []).append(str(Path(shown).relative_to(FOLDER)))
     return report(
         path,
         caption=str(ROOT / "workflow" / "report" / f"{Path(path).stem}.rst"),
@@ -115,7 +141,7 @@ def deliver(path, category, label, paper=(), models=None):
 
 def table(name, category, label, paper=(), models=None):
     """Outputs for export.write_table. `name` may start with "{model}/"."""
-    key, stem = Path(name).name, f"results/tables/{name}"
+    key, stem = Path(name).name, stored(layout.TABLE, name=name).removesuffix(".parquet")
     return {
         key: f"{stem}.csv",
         f"{key}_parquet": f"{stem}.parquet",
@@ -125,7 +151,7 @@ def table(name, category, label, paper=(), models=None):
 
 def figure(name, category, label, paper=(), models=None):
     """Outputs for theme.save. `name` may start with "{model}/"."""
-    key, stem = Path(name).name, f"results/figures/{name}"
+    key, stem = Path(name).name, stored(layout.FIGURE, name=name).removesuffix(".png")
     return {
         key: deliver(f"{stem}.png", category, f"Figure: {label}", paper, models),
         f"{key}_pdf": f"{stem}.pdf",

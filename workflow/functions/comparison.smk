@@ -47,5 +47,5 @@ def possible_figures():
 
 def delivered_tables(*names):
     """The Parquet files of those among these tables that this run makes."""
-    made = [name for name in names if f"results/tables/{name}.html" in DELIVERED]
-    return dict(zip(made, stored_tables(*made)))
+    files = zip(names, stored_tables(*names))
+    return {name: file for name, file in files if str(Path(file).with_suffix(".html")) in DELIVERED}

@@ -17,7 +17,7 @@ def met_needs():
 
 def claimed_tables():
     first = {paths[0] for paths in PAPER_ITEMS.values() if paths[0].startswith("tables/")}
-    return sorted(f"results/{path.removesuffix('.html')}.parquet" for path in first)
+    return sorted(stored(str(Path(path).with_suffix(".parquet"))) for path in first)
 
 
 def shared_config():

@@ -13,9 +13,9 @@ rule intervene:
     output:
         **PER_TASK,
     log:
-        "results/logs/intervene/{model}/{task}.log",
+        log_file("intervene/{model}/{task}"),
     benchmark:
-        "results/timings/intervene/{model}/{task}.tsv"
+        timing_file("intervene/{model}/{task}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -33,12 +33,12 @@ rule twins:
         unrolled=EXAMPLES.format(task="loop_unrolled"),
         model=DOWNLOADED,
     output:
-        gaps="results/causal/{model}/twin_gaps.parquet",
-        transplant="results/causal/{model}/transplant.parquet",
+        gaps=stored(layout.TWIN_GAPS),
+        transplant=stored(layout.TRANSPLANT),
     log:
-        "results/logs/twins/{model}.log",
+        log_file("twins/{model}"),
     benchmark:
-        "results/timings/twins/{model}.tsv"
+        timing_file("twins/{model}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -54,11 +54,11 @@ rule sparsity:
     input:
         hidden=HIDDEN,
     output:
-        sparsity="results/causal/{model}/{task}/sparsity.parquet",
+        sparsity=stored(layout.SPARSITY),
     log:
-        "results/logs/sparsity/{model}/{task}.log",
+        log_file("sparsity/{model}/{task}"),
     benchmark:
-        "results/timings/sparsity/{model}/{task}.tsv"
+        timing_file("sparsity/{model}/{task}")
     conda:
         ANALYSIS_ENV
     resources:
@@ -75,9 +75,9 @@ rule interventions:
     output:
         **INTERVENTIONS,
     log:
-        "results/logs/interventions/{model}.log",
+        log_file("interventions/{model}"),
     benchmark:
-        "results/timings/interventions/{model}.tsv"
+        timing_file("interventions/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -98,9 +98,9 @@ if CAUSAL_MODELS:
             **causal_table("skipping_rescue", "layer skipping", ["Table 19"]),
             **causal_table("reinjection_rescue", "re-injection", ["Table 21"]),
         log:
-            "results/logs/intervention_tables.log",
+            log_file("intervention_tables"),
         benchmark:
-            "results/timings/intervention_tables.tsv"
+            timing_file("intervention_tables")
         conda:
             ANALYSIS_ENV
         params:
@@ -116,9 +116,9 @@ if CAUSAL_MODELS:
             **causal_table("sparsity_by_layer", "sparsity by layer"),
             **causal_table("sparsity_summary", "sparsity", ["Table 20"]),
         log:
-            "results/logs/sparsity_tables.log",
+            log_file("sparsity_tables"),
         benchmark:
-            "results/timings/sparsity_tables.tsv"
+            timing_file("sparsity_tables")
         conda:
             ANALYSIS_ENV
         params:
@@ -136,9 +136,9 @@ if CAUSAL_MODELS:
             **causal_figure("sparsity", "sparsity", CAUSAL_MODELS),
             **(causal_figure("twins", "loop twins", CAUSAL_MODELS) if HAS_TWINS else {}),
         log:
-            "results/logs/causal_figures/{model}.log",
+            log_file("causal_figures/{model}"),
         benchmark:
-            "results/timings/causal_figures/{model}.tsv"
+            timing_file("causal_figures/{model}")
         conda:
             ANALYSIS_ENV
         params:
@@ -159,9 +159,9 @@ if CAUSAL_MODELS and HAS_TWINS:
             **causal_table("twin_transplant", "loop twins, transplant", ["Table 25"]),
             **causal_table("twin_flips", "loop twins, flips"),
         log:
-            "results/logs/twin_tables.log",
+            log_file("twin_tables"),
         benchmark:
-            "results/timings/twin_tables.tsv"
+            timing_file("twin_tables")
         conda:
             ANALYSIS_ENV
         params:
@@ -184,9 +184,9 @@ if REWRITE_MODELS:
             **causal_table("rewrite_ablation", "rewrite, directional ablation", ["Table 23"]),
             **causal_table("rewrite_families", "rewrite by family", ["Table 24"]),
         log:
-            "results/logs/rewrite_tables.log",
+            log_file("rewrite_tables"),
         benchmark:
-            "results/timings/rewrite_tables.tsv"
+            timing_file("rewrite_tables")
         conda:
             ANALYSIS_ENV
         params:
@@ -200,9 +200,9 @@ if REWRITE_MODELS:
         output:
             **causal_figure("rewrite", "rewrite", REWRITE_MODELS),
         log:
-            "results/logs/rewrite_figure/{model}.log",
+            log_file("rewrite_figure/{model}"),
         benchmark:
-            "results/timings/rewrite_figure/{model}.tsv"
+            timing_file("rewrite_figure/{model}")
         conda:
             ANALYSIS_ENV
         params:
@@ -216,9 +216,9 @@ if REWRITE_MODELS:
         output:
             **figure("rewrite_culprits", "5 Causal", "rewrite across models"),
         log:
-            "results/logs/rewrite_culprits.log",
+            log_file("rewrite_culprits"),
         benchmark:
-            "results/timings/rewrite_culprits.tsv"
+            timing_file("rewrite_culprits")
         conda:
             ANALYSIS_ENV
         params:

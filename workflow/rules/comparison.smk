@@ -7,7 +7,7 @@ include: "../functions/comparison.smk"
 rule model_comparison:
     input:
         statistics=STATISTICS,
-        outcomes="results/outcomes.parquet",
+        outcomes=OUTCOMES,
     output:
         **table("models", ACROSS, "The models", paper=["Table 1", "Table 60"]),
         **table(
@@ -20,9 +20,9 @@ rule model_comparison:
         **table("model_correlations", ACROSS, "Correlations", paper=["Table 53"]),
         **table("no_brewing_scaling", ACROSS, "Power law of no brewing"),
     log:
-        "results/logs/model_comparison.log",
+        log_file("model_comparison"),
     benchmark:
-        "results/timings/model_comparison.tsv"
+        timing_file("model_comparison")
     conda:
         ANALYSIS_ENV
     params:
@@ -37,13 +37,13 @@ rule comparison_figures:
         differences=rules.model_comparison.output.base_differences_parquet,
         correlations=rules.model_comparison.output.model_correlations_parquet,
         fits=rules.model_comparison.output.no_brewing_scaling_parquet,
-        outcomes="results/outcomes.parquet",
+        outcomes=OUTCOMES,
     output:
         **possible_figures(),
     log:
-        "results/logs/comparison_figures.log",
+        log_file("comparison_figures"),
     benchmark:
-        "results/timings/comparison_figures.tsv"
+        timing_file("comparison_figures")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -73,9 +73,9 @@ rule against_paper:
         **table("against_paper", AGAINST, "Models that the paper covers"),
         **table("published_context", AGAINST, "Other models, with published context"),
     log:
-        "results/logs/against_paper.log",
+        log_file("against_paper"),
     benchmark:
-        "results/timings/against_paper.tsv"
+        timing_file("against_paper")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -105,9 +105,9 @@ rule paper_figure:
     output:
         **figure("{model}/beside_published", AGAINST, "Beside the published values"),
     log:
-        "results/logs/paper_figure/{model}.log",
+        log_file("paper_figure/{model}"),
     benchmark:
-        "results/timings/paper_figure/{model}.tsv"
+        timing_file("paper_figure/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV

@@ -8,11 +8,11 @@ if CRUXEVAL["enabled"]:
 
     rule cruxeval_download:
         output:
-            data="results/cruxeval/test.jsonl",
+            data=stored(layout.CRUXEVAL_DATA),
         log:
-            "results/logs/cruxeval_download.log",
+            log_file("cruxeval_download"),
         benchmark:
-            "results/timings/cruxeval_download.tsv"
+            timing_file("cruxeval_download")
         localrule: True
         conda:
             ANALYSIS_ENV
@@ -25,11 +25,11 @@ if CRUXEVAL["enabled"]:
         input:
             data=[] if CRUXEVAL["data"] else rules.cruxeval_download.output.data,
         output:
-            subset="results/cruxeval/items.parquet",
+            subset=stored(layout.CRUXEVAL_ITEMS),
         log:
-            "results/logs/cruxeval_items.log",
+            log_file("cruxeval_items"),
         benchmark:
-            "results/timings/cruxeval_items.tsv"
+            timing_file("cruxeval_items")
         localrule: True
         conda:
             ANALYSIS_ENV
@@ -43,11 +43,11 @@ if CRUXEVAL["enabled"]:
             subset=rules.cruxeval_items.output.subset,
             model=DOWNLOADED,
         output:
-            completions="results/cruxeval/{model}/completions.parquet",
+            completions=stored(layout.CRUXEVAL_COMPLETIONS),
         log:
-            "results/logs/cruxeval_generate/{model}.log",
+            log_file("cruxeval_generate/{model}"),
         benchmark:
-            "results/timings/cruxeval_generate/{model}.tsv"
+            timing_file("cruxeval_generate/{model}")
         conda:
             MODEL_ENV
         threads: TORCH_THREADS
@@ -64,11 +64,11 @@ if CRUXEVAL["enabled"]:
             completions=expand(rules.cruxeval_generate.output.completions, model=ALL_MODELS),
         output:
             **table("cruxeval_accuracy", "9 CRUXEval-O", "Accuracy", paper=["Table 59"]),
-            answers="results/cruxeval/answers.parquet",
+            answers=stored(layout.CRUXEVAL_ANSWERS),
         log:
-            "results/logs/cruxeval_scores.log",
+            log_file("cruxeval_scores"),
         benchmark:
-            "results/timings/cruxeval_scores.tsv"
+            timing_file("cruxeval_scores")
         localrule: True
         conda:
             ANALYSIS_ENV
@@ -80,13 +80,13 @@ if CRUXEVAL["enabled"]:
     rule cruxeval_ranking:
         input:
             accuracy=rules.cruxeval_scores.output.cruxeval_accuracy_parquet,
-            outcomes="results/outcomes.parquet",
+            outcomes=OUTCOMES,
         output:
             **table("cruxeval_ranking", "9 CRUXEval-O", "Accuracy against Resolved"),
         log:
-            "results/logs/cruxeval_ranking.log",
+            log_file("cruxeval_ranking"),
         benchmark:
-            "results/timings/cruxeval_ranking.tsv"
+            timing_file("cruxeval_ranking")
         localrule: True
         conda:
             ANALYSIS_ENV

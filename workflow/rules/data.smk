@@ -8,9 +8,9 @@ rule cue_bench:
     output:
         examples=EXAMPLES,
     log:
-        "results/logs/cue_bench/{task}.log",
+        log_file("cue_bench/{task}"),
     benchmark:
-        "results/timings/cue_bench/{task}.tsv"
+        timing_file("cue_bench/{task}")
     wildcard_constraints:
         task=one_of(config["tasks"]),
     localrule: True
@@ -26,9 +26,9 @@ rule dataset:
     output:
         examples=EXAMPLES,
     log:
-        "results/logs/dataset/{task}.log",
+        log_file("dataset/{task}"),
     benchmark:
-        "results/timings/dataset/{task}.tsv"
+        timing_file("dataset/{task}")
     wildcard_constraints:
         task=one_of(DATASETS),
     localrule: True
@@ -44,9 +44,9 @@ rule generator:
     output:
         examples=EXAMPLES,
     log:
-        "results/logs/generator/{task}.log",
+        log_file("generator/{task}"),
     benchmark:
-        "results/timings/generator/{task}.tsv"
+        timing_file("generator/{task}")
     wildcard_constraints:
         task=one_of(GENERATORS),
     localrule: True
@@ -68,9 +68,9 @@ rule benchmark_statistics:
         **table("answer_distribution", "1 Benchmark", "Answer distributions"),
         **table("answer_association", "1 Benchmark", "Difficulty against answer"),
     log:
-        "results/logs/benchmark_statistics.log",
+        log_file("benchmark_statistics"),
     benchmark:
-        "results/timings/benchmark_statistics.tsv"
+        timing_file("benchmark_statistics")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -87,9 +87,9 @@ rule benchmark_figure:
     output:
         **figure("answer_heatmap", "1 Benchmark", "Answer distributions", paper=["Figure 4"]),
     log:
-        "results/logs/benchmark_figure.log",
+        log_file("benchmark_figure"),
     benchmark:
-        "results/timings/benchmark_figure.tsv"
+        timing_file("benchmark_figure")
     localrule: True
     conda:
         ANALYSIS_ENV

@@ -20,11 +20,11 @@ rule detection:
         **table("detection_rule", DETECTION, "five-class rule by outcome", paper=["Table 32"]),
         **table("detection_accuracy", DETECTION, "accuracy and majority", paper=["Table 32"]),
         **table("detection_lenses", DETECTION, "leave one lens out", paper=["Table 33"]),
-        scores="results/detection.parquet",
+        scores=stored(layout.DETECTION),
     log:
-        "results/logs/detection.log",
+        log_file("detection"),
     benchmark:
-        "results/timings/detection.tsv"
+        timing_file("detection")
     conda:
         ANALYSIS_ENV
     params:
@@ -46,9 +46,9 @@ rule detection_model_figures:
             paper=["Figure 9"],
         ),
     log:
-        "results/logs/detection_model_figures/{model}.log",
+        log_file("detection_model_figures/{model}"),
     benchmark:
-        "results/timings/detection_model_figures/{model}.tsv"
+        timing_file("detection_model_figures/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -68,9 +68,9 @@ rule detection_figures:
         **figure("blind_accuracy", DETECTION, "accuracy without the answer", paper=["Figure 9"]),
         **figure("leave_one_lens_out", DETECTION, "leave one lens out"),
     log:
-        "results/logs/detection_figures.log",
+        log_file("detection_figures"),
     benchmark:
-        "results/timings/detection_figures.tsv"
+        timing_file("detection_figures")
     localrule: True
     conda:
         ANALYSIS_ENV

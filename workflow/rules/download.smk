@@ -8,9 +8,9 @@ rule download:
     output:
         model=DOWNLOADED,
     log:
-        "results/logs/download/{model}.log",
+        log_file("download/{model}"),
     benchmark:
-        "results/timings/download/{model}.tsv"
+        timing_file("download/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV

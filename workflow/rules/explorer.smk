@@ -9,11 +9,11 @@ rule explorer:
             path.format(model=m) for m in CAUSAL_MODELS for path in INTERVENTIONS.values()
         ],
     output:
-        page=deliver("results/explorer.html", "0 Summary", "Explorer of single samples"),
+        page=deliver(stored(layout.EXPLORER), "0 Summary", "Explorer of single samples"),
     log:
-        "results/logs/explorer.log",
+        log_file("explorer"),
     benchmark:
-        "results/timings/explorer.tsv"
+        timing_file("explorer")
     conda:
         ANALYSIS_ENV
     params:

@@ -10,9 +10,9 @@ rule capture:
         output=TRAJECTORIES["output"],
         logit_lens=TRAJECTORIES["logit_lens"],
     log:
-        "results/logs/capture/{model}/{task}.log",
+        log_file("capture/{model}/{task}"),
     benchmark:
-        "results/timings/capture/{model}/{task}.tsv"
+        timing_file("capture/{model}/{task}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -32,11 +32,11 @@ rule decode:
         hidden=HIDDEN,
         output=TRAJECTORIES["output"],
     output:
-        decoded="results/lenses/{model}/{task}/decoded.parquet",
+        decoded=stored(layout.DECODED),
     log:
-        "results/logs/decode/{model}/{task}.log",
+        log_file("decode/{model}/{task}"),
     benchmark:
-        "results/timings/decode/{model}/{task}.tsv"
+        timing_file("decode/{model}/{task}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -61,9 +61,9 @@ rule csd:
     output:
         csd=TRAJECTORIES["csd"],
     log:
-        "results/logs/csd/{model}/{task}.log",
+        log_file("csd/{model}/{task}"),
     benchmark:
-        "results/timings/csd/{model}/{task}.tsv"
+        timing_file("csd/{model}/{task}")
     localrule: True
     conda:
         ANALYSIS_ENV

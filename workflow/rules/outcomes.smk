@@ -1,18 +1,15 @@
 # Onsets and outcomes, their intervals and nulls, and the tables and figures made from them.
 
 
-STATISTICS = "results/statistics.parquet"
-
-
 rule label_outcomes:
     input:
         **TRAJECTORIES,
     output:
         labels=LABELS,
     log:
-        "results/logs/label_outcomes/{model}/{task}.log",
+        log_file("label_outcomes/{model}/{task}"),
     benchmark:
-        "results/timings/label_outcomes/{model}/{task}.tsv"
+        timing_file("label_outcomes/{model}/{task}")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -26,11 +23,11 @@ rule outcomes:
     input:
         labels=everywhere(LABELS),
     output:
-        outcomes="results/outcomes.parquet",
+        outcomes=OUTCOMES,
     log:
-        "results/logs/outcomes.log",
+        log_file("outcomes"),
     benchmark:
-        "results/timings/outcomes.tsv"
+        timing_file("outcomes")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -72,9 +69,9 @@ rule outcome_statistics:
         **table("difficulty_ranges", "4 Difficulty", "Ranges over levels", paper=["Table 52"]),
         statistics=STATISTICS,
     log:
-        "results/logs/outcome_statistics.log",
+        log_file("outcome_statistics"),
     benchmark:
-        "results/timings/outcome_statistics.tsv"
+        timing_file("outcome_statistics")
     conda:
         ANALYSIS_ENV
     params:
@@ -111,9 +108,9 @@ rule outcome_checks:
         ),
         **table("identity_check", "2 Lenses", "Identity check of CSD"),
     log:
-        "results/logs/outcome_checks.log",
+        log_file("outcome_checks"),
     benchmark:
-        "results/timings/outcome_checks.tsv"
+        timing_file("outcome_checks")
     conda:
         ANALYSIS_ENV
     params:
@@ -147,9 +144,9 @@ rule outcome_figures:
             else {}
         ),
     log:
-        "results/logs/outcome_figures/{model}.log",
+        log_file("outcome_figures/{model}"),
     benchmark:
-        "results/timings/outcome_figures/{model}.tsv"
+        timing_file("outcome_figures/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -166,9 +163,9 @@ rule threshold_figure:
     output:
         **figure("threshold_curves", "3 Outcomes", "Outcomes under other thresholds"),
     log:
-        "results/logs/threshold_figure.log",
+        log_file("threshold_figure"),
     benchmark:
-        "results/timings/threshold_figure.tsv"
+        timing_file("threshold_figure")
     localrule: True
     conda:
         ANALYSIS_ENV

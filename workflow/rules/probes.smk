@@ -1,6 +1,6 @@
 # Folds, probes, their baselines, and accuracy by layer.
 
-PROBE_FITS = "results/lenses/{model}/{task}/probe_fits.parquet"
+PROBE_FITS = stored(layout.PROBE_FITS)
 
 
 rule folds:
@@ -9,9 +9,9 @@ rule folds:
     output:
         folds=FOLDS,
     log:
-        "results/logs/folds/{task}.log",
+        log_file("folds/{task}"),
     benchmark:
-        "results/timings/folds/{task}.tsv"
+        timing_file("folds/{task}")
     # Too few samples should stop a run before the model starts.
     priority: 10
     localrule: True
@@ -30,12 +30,12 @@ rule probes:
         hidden=HIDDEN,
     output:
         probe=TRAJECTORIES["probe"],
-        weights="results/lenses/{model}/{task}/probe_weights.parquet",
+        weights=stored(layout.PROBE_WEIGHTS),
         fits=PROBE_FITS,
     log:
-        "results/logs/probes/{model}/{task}.log",
+        log_file("probes/{model}/{task}"),
     benchmark:
-        "results/timings/probes/{model}/{task}.tsv"
+        timing_file("probes/{model}/{task}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -52,11 +52,11 @@ rule baselines:
         examples=expand(EXAMPLES, task=TASKS),
         folds=expand(FOLDS, task=TASKS),
     output:
-        baselines="results/baselines.parquet",
+        baselines=stored(layout.BASELINES),
     log:
-        "results/logs/baselines/all.log",
+        log_file("baselines/all"),
     benchmark:
-        "results/timings/baselines/all.tsv"
+        timing_file("baselines/all")
     conda:
         ANALYSIS_ENV
     params:
@@ -78,9 +78,9 @@ rule probe_tables:
         **table("probe_controls", "2 Lenses", "Probes against baselines"),
         **table("probe_convergence", "2 Lenses", "Probe convergence", paper=["Table 5"]),
     log:
-        "results/logs/probe_tables/all.log",
+        log_file("probe_tables/all"),
     benchmark:
-        "results/timings/probe_tables/all.tsv"
+        timing_file("probe_tables/all")
     conda:
         ANALYSIS_ENV
     params:
@@ -98,9 +98,9 @@ rule probe_figures:
         **figure("{model}/lens_accuracy", "2 Lenses", "Accuracy by layer"),
         **figure("{model}/probe_reliability", "2 Lenses", "The probe in early layers"),
     log:
-        "results/logs/probe_figures/{model}.log",
+        log_file("probe_figures/{model}"),
     benchmark:
-        "results/timings/probe_figures/{model}.tsv"
+        timing_file("probe_figures/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -124,11 +124,11 @@ rule probe_training:
         folds=FOLDS,
         hidden=HIDDEN,
     output:
-        curves="results/lenses/{model}/{task}/probe_training.parquet",
+        curves=stored(layout.PROBE_TRAINING),
     log:
-        "results/logs/probe_training/{model}/{task}.log",
+        log_file("probe_training/{model}/{task}"),
     benchmark:
-        "results/timings/probe_training/{model}/{task}.tsv"
+        timing_file("probe_training/{model}/{task}")
     conda:
         MODEL_ENV
     threads: TORCH_THREADS
@@ -158,9 +158,9 @@ rule probe_training_figures:
             SGD_MODELS,
         ),
     log:
-        "results/logs/probe_training_figures/{model}.log",
+        log_file("probe_training_figures/{model}"),
     benchmark:
-        "results/timings/probe_training_figures/{model}.tsv"
+        timing_file("probe_training_figures/{model}")
     localrule: True
     conda:
         ANALYSIS_ENV

@@ -11,12 +11,12 @@ rule summary:
     input:
         statistics=STATISTICS,
     output:
-        text="results/summary.txt",
-        page=deliver("results/summary.html", "0 Summary", "Summary of this run"),
+        text=stored(layout.SUMMARY_TEXT),
+        page=deliver(stored(layout.SUMMARY_PAGE), "0 Summary", "Summary of this run"),
     log:
-        "results/logs/summary.log",
+        log_file("summary"),
     benchmark:
-        "results/timings/summary.tsv"
+        timing_file("summary")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -32,9 +32,9 @@ rule paper_index:
     output:
         **table("paper_index", AGAINST, "Index of the paper's figures and tables"),
     log:
-        "results/logs/paper_index.log",
+        log_file("paper_index"),
     benchmark:
-        "results/timings/paper_index.tsv"
+        timing_file("paper_index")
     localrule: True
     conda:
         ANALYSIS_ENV
@@ -58,12 +58,12 @@ rule report:
     input:
         rules.analysis.input,
     output:
-        report="results/report.html",
-        config="results/config.json",
+        report=stored(layout.REPORT),
+        config=stored(layout.CONFIG),
     log:
-        "results/logs/report.log",
+        log_file("report"),
     benchmark:
-        "results/timings/report.tsv"
+        timing_file("report")
     localrule: True
     conda:
         ANALYSIS_ENV

@@ -46,3 +46,7 @@ SUMMARY_PAGE = "summary.html"
 EXPLORER = "explorer.html"
 REPORT = "report.html"
 CONFIG = "config.json"
+
+#: `job` is a rule's name and its wildcards, such as capture/MODEL/TASK.
+LOG = "logs/{job}.log"
+TIMING = "timings/{job}.tsv"
