@@ -1,0 +1,1 @@
+"""Counterfactual patching: run one prompt of a pair with a site's value from the other."""

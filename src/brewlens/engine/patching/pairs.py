@@ -1,0 +1,98 @@
+"""Pairs of prompts as tokens."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from brewlens.core.arrays import Floats, Ints
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.model import Model
+
+#: A message shows this many tokens of each prompt.
+_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class Pair:
+    prompt: list[int]
+    counterfactual: list[int]
+    answer: int
+    counterfactual_answer: int
+    #: Stands for the pair in messages.
+    name: str = ""
+
+    @property
+    def aligned(self) -> bool:
+        return len(self.prompt) == len(self.counterfactual)
+
+    @property
+    def first_difference(self) -> int:
+        """Before this position the two prompts have the same tokens, and so the same states."""
+        same = [a == b for a, b in zip(self.prompt, self.counterfactual, strict=False)]
+        return [*same, False].index(False)
+
+
+def encode_pairs(
+    model: Model, rows: Sequence[Mapping[str, str]], names: Sequence[str] | None = None
+) -> list[Pair]:
+    """Each row has `prompt`, `answer`, `counterfactual` and `counterfactual_answer`."""
+    pairs = []
+    for name, row in zip(names or map(str, range(len(rows))), rows, strict=True):
+        texts = [row["prompt"], row["counterfactual"]]
+        prompt, counterfactual = model.encode(
+            texts, [f"of pair {name}", f"of pair {name} (its counterfactual)"]
+        )
+        try:
+            answer, other = model.answer_ids(texts, [row["answer"], row["counterfactual_answer"]])
+        except BrewlensError as error:
+            # The advice there is for tasks, whose answers are bare and have a prefix.
+            cause = str(error).split(" Choose ")[0]
+            raise BrewlensError(
+                f"Pair {name}: {cause} A pair's two answers are two tokens as the model would "
+                "write them, usually with the space before them: ' Paris', not 'Paris'."
+            ) from error
+        pairs.append(Pair(prompt, counterfactual, answer, other, name))
+    return pairs
+
+
+def prompts_of(pairs: Sequence[Pair]) -> list[list[int]]:
+    """Pair i's prompt is number 2i, and its counterfactual 2i + 1."""
+    return [tokens for pair in pairs for tokens in (pair.prompt, pair.counterfactual)]
+
+
+def answers_of(pairs: Sequence[Pair]) -> Ints:
+    return np.array([(pair.answer, pair.counterfactual_answer) for pair in pairs])
+
+
+def logit_differences(logits: Tensor, columns: Ints) -> Floats:
+    """In each row of `logits`, the first of its two `columns` less the second."""
+    both = logits[np.arange(len(columns))[:, None], columns].float().cpu().numpy()
+    return np.asarray(both[:, 0] - both[:, 1])
+
+
+def require_aligned(model: Model, pairs: Sequence[Pair]) -> None:
+    """Positions correspond only in prompts of equal length."""
+    unequal = [pair for pair in pairs if not pair.aligned]
+    if not unequal:
+        return
+    pair, others = unequal[0], len(unequal) - 1
+    start = max(0, pair.first_difference - _SHOWN // 2)
+
+    def shown(tokens: list[int]) -> str:
+        texts = token_texts(model, tokens[start : start + _SHOWN])
+        return "… " * (start > 0) + repr(texts) + " …" * (start + _SHOWN < len(tokens))
+
+    raise BrewlensError(
+        f"Cannot patch pair {pair.name} by position: its prompts have unequal lengths"
+        f"{f', as in {others} more of the pairs' if others else ''}.\n"
+        f"  prompt, {len(pair.prompt)} tokens: {shown(pair.prompt)}\n"
+        f"  counterfactual, {len(pair.counterfactual)} tokens: {shown(pair.counterfactual)}\n"
+        "Reword it so that both have as many tokens, or patch with positions 'last'."
+    )
+
+
+def token_texts(model: Model, tokens: Sequence[int]) -> list[str]:
+    decode = model.tokenizer.decode
+    return [decode([token], clean_up_tokenization_spaces=False) for token in tokens]

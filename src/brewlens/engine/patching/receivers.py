@@ -1,0 +1,90 @@
+"""Path patching: receivers take their queries, keys or values from another pass."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import eager_mask
+
+from brewlens.engine.patching.experiment import Receiver
+from brewlens.engine.patching.suffixes import Suffixes
+
+_NAME = "brewlens_rewired"
+#: A layer's queries, keys and values.
+Inputs = tuple[Tensor, Tensor, Tensor]
+
+
+class Wiring:
+    """Listens to the receivers' inputs in one pass, and gives them to the receivers in the next."""
+
+    def __init__(self, receivers: Sequence[Receiver]) -> None:
+        taken: dict[tuple[int, int], set[str]] = {}
+        for layer, head, letter in receivers:
+            taken.setdefault((int(layer), int(head)), set()).add(letter)
+        #: For each layer, its receiving heads by the inputs that they take.
+        self.layers: dict[int, dict[frozenset[str], list[int]]] = {}
+        for (layer, head), letters in sorted(taken.items()):
+            self.layers.setdefault(layer, {}).setdefault(frozenset(letters), []).append(head)
+        self.listening = True
+        self.heard: dict[int, Inputs] = {}
+        #: Where given, these stand in for all the inputs that are not received.
+        self.held: dict[int, Inputs] = {}
+
+    def attend(self, layer: int, plain: Callable[..., Tensor], inputs: Inputs) -> Tensor:
+        """`plain` is the layer's attention, from its inputs to [..., heads, width]."""
+        if layer not in self.layers:
+            return plain(*inputs)
+        if self.listening:
+            self.heard[layer] = inputs
+            return plain(*inputs)
+        inputs = self.held.get(layer, inputs)
+        mixed = plain(*inputs)
+        # Attending again, and keeping just the receivers, spares the heads that share their keys.
+        for letters, heads in self.layers[layer].items():
+            choices = zip("qkv", self.heard[layer], inputs, strict=True)
+            changed = plain(*(heard if name in letters else own for name, heard, own in choices))
+            mixed[..., heads, :] = changed[..., heads, :]
+        return mixed
+
+
+@dataclass(frozen=True)
+class Rewired:
+    """A layout of the fast engine, with a wiring."""
+
+    layout: Suffixes
+    wiring: Wiring
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, **rest: Any) -> Tensor:
+        plain = partial(self.layout.attend, layer, **rest)
+        return self.wiring.attend(layer, plain, (query, key, value))
+
+
+def _attend(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, *rest: Any, wiring: Wiring, **more: Any
+) -> tuple[Tensor, None]:
+    # Each architecture has its own, with its soft cap or its attention sinks.
+    eager = sys.modules[type(module).__module__].eager_attention_forward
+
+    def plain(*inputs: Tensor) -> Any:
+        return eager(module, *inputs, *rest, **more)[0]
+
+    return wiring.attend(module.layer_idx, plain, (query, key, value)), None
+
+
+AttentionInterface.register(_NAME, _attend)
+AttentionMaskInterface.register(_NAME, eager_mask)
+
+
+@contextmanager
+def attending(config: Any, implementation: str = _NAME) -> Iterator[None]:
+    """While this is active, the model attends in that way: by default, through a `wiring`."""
+    usual, config._attn_implementation = config._attn_implementation, implementation
+    try:
+        yield
+    finally:
+        config._attn_implementation = usual

@@ -1,0 +1,64 @@
+"""Patched passes go through the model's own blocks together, each from its own layer."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from brewlens.core.arrays import Ints
+from brewlens.engine.patching.experiment import Passes
+from brewlens.engine.patching.suffixes import Suffixes
+from brewlens.engine.patching.unpatched import Unpatched
+from brewlens.engine.structure import stream
+
+
+class Staircase:
+    """A row for each token from a pass's first patched one on. `entry`, its block, ascends."""
+
+    def __init__(self, runs: Unpatched, passes: Passes, entry: Ints) -> None:
+        self._runs, self._entry, self._blocks = runs, entry, runs.engine.structure.blocks
+        self.layout = Suffixes(runs.layout, passes.prompt, passes.start)
+        #: Each row's pass, its position, its unpatched node, and whether it is patched.
+        self.rows, self.positions = passes[self.layout.owner], self.layout.positions
+        self.nodes = runs.grid[self.rows.prompt, self.positions]
+        self.patched = self.positions < self.rows.stop
+        #: The row of each pass's last token.
+        self.last = self.layout.bounds[1:] - 1
+        rotary, like = getattr(runs.engine.decoder, "rotary_emb", None), runs.streams[0]
+        positions = torch.from_numpy(self.positions).to(like.device)[None]
+        self._angles = rotary(like, positions) if rotary else None
+
+    def active(self, layer: int) -> int:
+        """How many rows have joined by that block."""
+        return int(self.layout.bounds[self._entry.searchsorted(layer, side="right")])
+
+    def climb(self, nodes: Ints, step: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
+        """Each pass's final state. Rows join with the states of `nodes`; `step` runs a block."""
+        states = self._runs.streams[0][:0]
+        for layer in range(self._entry[0], len(self._blocks) + 1):
+            if len(joining := nodes[len(states) : self.active(layer)]):
+                new = self._runs.streams[layer][joining]
+                states = torch.cat([states.to(new.device), new])
+            if layer < len(self._blocks):
+                states = (step or self.block)(layer, states)
+        return states[self.last]
+
+    def block(self, layer: int, states: Tensor, layout: Any = None) -> Tensor:
+        """One block on the first so many rows."""
+        block, extra = self._blocks[layer], {}
+        if self._angles:
+            extra["position_embeddings"] = tuple(part[:, : len(states)] for part in self._angles)
+        with ExitStack() as hooks:
+            if layer == len(self._blocks) - 1:
+                last, mlp = self.last[self.last < len(states)], block.get_submodule("mlp")
+
+                def spread(_: Any, __: Any, output: Tensor) -> Tensor:
+                    full = output.new_zeros(1, *states.shape)
+                    full[:, last] = output
+                    return full
+
+                hooks.enter_context(mlp.register_forward_pre_hook(lambda _, x: x[0][:, last]))
+                hooks.enter_context(mlp.register_forward_hook(spread, prepend=True))
+            return stream(block(states[None], layout=layout or self.layout, **extra))[0]
