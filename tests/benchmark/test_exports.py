@@ -249,11 +249,11 @@ def workbook(path, **sheets):
 
 def test_a_workbook_as_people_keep_it(tmp_path, caplog):
     data = [[], ["My set"], [], ["Prompt", None, "Answer", "Rate"], ["p", None, True, 0.5]]
-    data += [[], ["a\r\nb", "aside", False, 1]]
+    data += [[], ["a\r\nb", "aside", "None", 1]]
     path = workbook(tmp_path / "a.xlsx", Notes=[["About"]], Data=data)
     assert read_examples(path)["prompt", "answer", "rate"].rows() == [
         ("p", "True", "0.5"),
-        ("a\nb", "False", "1"),
+        ("a\nb", "None", "1"),
     ]
     assert "without the header: Notes." in caplog.text
     with pytest.raises(BrewlensError, match=r"a\.xlsx, Data, row 8: `answer` is missing"):

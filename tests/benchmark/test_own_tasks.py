@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 import yaml
 
+from brewlens.benchmark.counterfactuals import counterfactual_pairs
 from brewlens.benchmark.dataset import load_dataset
+from brewlens.benchmark.examples import whole_prompt_targets
 from brewlens.benchmark.own_generator import load_generator
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
 from brewlens.benchmark.sampling import generate
@@ -72,6 +74,88 @@ def test_dimensions_and_program_keys(tmp_path):
     assert grouped == "g"
     assert not marker.exists()
     assert set(dataset(tmp_path, rows)[1]["config"]) == {"all"}
+
+
+def in_memory(rows, **keys):
+    return load_dataset(entry("datasets", path="unused", **keys) | {"path": rows})
+
+
+def leveled(cells):
+    return [{"prompt": f"{i}\n?", "answer": 1, "kind": cell} for i, cell in enumerate(cells)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "listed", "levels", "found"),
+    [
+        (["easy", " Easy", "so  hard", "So hard"], None, ["easy", "so  hard"], [0, 0, 1, 1]),
+        (["10,5", "0,5", 0.5, "0.50", "1,0", 1], None, ["0.5", "1", "10.5"], [2, 0, 0, 0, 1, 1]),
+        ([1, "2.0"], [2.0, 1.0], [2, 1], [1, 0]),
+        ([1, 2], ["2.0", "1.0"], ["2", "1"], [1, 0]),
+        (["1", "0,5"], [0.5, 1.0], ["0.5", "1"], [1, 0]),
+        (["EASY", "hard"], ["Hard", "Easy"], ["Hard", "Easy"], [1, 0]),
+        (["TRUE", False], [False, True], ["False", "True"], [1, 0]),
+        (["a", "A"], ["A", "a"], ["A", "a"], [1, 0]),
+        (["3.10", "3.1"], ["3.1", "3.10"], ["3.1", "3.10"], [1, 0]),
+    ],
+)
+def test_a_level_is_one_however_it_is_spelt(cells, listed, levels, found):
+    task, frame = in_memory(leveled(cells), dimensions={"kind": listed} if listed else ["kind"])
+    assert task.dimensions == {"kind": levels}
+    assert frame["kind"].to_list() == [levels[i] for i in found]
+    assert frame["config"].to_list() == [str(levels[i]) for i in found]
+
+
+def test_merged_levels_are_reported_and_doubtful_ones_refused(caplog):
+    in_memory(leveled(["3.1", "3.10"]), dimensions=["kind"])
+    assert "'3.10' is read as '3.1'" in caplog.text
+    with pytest.raises(BrewlensError, match=r"row 2 .* is 1,000, which may or may not be .* 1000"):
+        in_memory(leveled(["1000", "1,000"]), dimensions=["kind"])
+
+
+def test_a_data_set_brings_its_own_pairs_and_is_never_executed(tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')\nx = 1"
+    rows = [
+        {"prompt": "x = 1\nx is ", "counterfactual": "x = 12 - 9\nx is ", "answer": 1},
+        {"prompt": "x = 2\nx is ", "counterfactual": "x = 4\nx is ", "answer": 2},
+        {"prompt": "x = 1\n?", "code": "x = 1", "result_var": "x", "answer": 1},
+        {"prompt": f"{code}\n?", "code": code, "result_var": "x", "answer": 1},
+    ]
+    rows[0]["counterfactual_answer"], rows[1]["counterfactual_answer"] = 3.0, " 4"
+    pairs = counterfactual_pairs(*in_memory(rows), execute=False, seed=0)
+    assert pairs[
+        "id", "kind", "counterfactual", "counterfactual_answer", "start", "end"
+    ].rows() == [
+        ("1", "given", "x = 12 - 9\nx is ", "3", 5, 5),
+        ("2", "given", "x = 4\nx is ", "4", 4, 5),
+    ]
+    assert not (tmp_path / "ran").exists()
+    for change, message in [
+        ({"counterfactual": None}, "fill both"),
+        ({"counterfactual_answer": 12}, "the counterfactual_answer '12' is not in"),
+        ({"counterfactual_answer": 2}, "`counterfactual_answer` equals `answer`"),
+        ({"counterfactual": rows[1]["prompt"]}, "`counterfactual` equals `prompt`"),
+    ]:
+        with pytest.raises(BrewlensError, match=rf"row 2 \(index 1\): {message}"):
+            in_memory([rows[0], rows[1] | change])
+
+
+def test_a_prompt_that_is_its_own_csd_target_is_reported(caplog):
+    rows = [
+        {"prompt": "1 + 1 ="},
+        {"prompt": "\n1 + 1 =\n"},
+        {"prompt": "x = 2\nx is", "question": "x = 2\nx is"},
+        {"prompt": "x = 2; x is", "question": "x is"},
+        {"prompt": "y = 2\ny is"},
+    ]
+    rows = [row | {"answer": 2} for row in rows]
+    assert whole_prompt_targets(in_memory(rows[3:])[1])[1] is None
+    assert "CSD" not in caplog.text
+    whole, reason = whole_prompt_targets(in_memory(rows)[1])
+    assert whole.to_list() == [True, True, True, False, False]
+    assert reason.startswith("In 3 of 5 examples")
+    assert f"mine: {reason}" in caplog.text
+    generate(TaskGenerator(Task("drawn", "Drawn"), lambda rng, residual: Prompt("1 =", 1)), 2, 0)
+    assert "drawn: In 2 of 2 examples" in caplog.text
 
 
 def test_a_sample_keeps_proportions_and_nests(tmp_path):

@@ -4,8 +4,11 @@ import logging
 import re
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from brewlens.benchmark.data_files import MAX_BYTES
 from brewlens.benchmark.records import MAX_TITLE_ROWS, Columns, Part, Rows, is_blank, named_cells
@@ -38,10 +41,8 @@ def sheets(path: Path, columns: Columns) -> list[Part]:
             start = start or next((row for row in top if any(row)), None)
             above = next((i for i, row in enumerate(top) if columns.is_header(row)), None)
             if above is not None and sheet.visible == "visible":
-                body = book.load_sheet(
-                    name, header_row=None, skip_rows=above + 1, schema_sample_rows=None
-                )
-                found[name] = _rows(body.to_polars(), top[above], above + 2, f"{path}, {name}")
+                body = _body(book, name, above + 1)
+                found[name] = _rows(body, top[above], above + 2, f"{path}, {name}")
             elif top:
                 skipped.append(name)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, OSError) as error:
@@ -77,7 +78,16 @@ def _check_size(path: Path) -> None:
                 )
 
 
-def _rows(body: Any, header: tuple[str | None, ...], first: int, place: str) -> Rows:
+def _body(book: Any, name: str, skipped: int) -> pl.DataFrame:
+    """As text, since guessing types blanks words such as None. It only finds the booleans."""
+    load = partial(book.load_sheet, name, header_row=None, skip_rows=skipped)
+    guessed = load(schema_sample_rows=None).selected_columns
+    booleans = pl.col([column.name for column in guessed if column.dtype == "boolean"])
+    text: pl.DataFrame = load(dtypes="string").to_polars()
+    return text.with_columns(booleans.replace({"true": "True", "false": "False"}))
+
+
+def _rows(body: pl.DataFrame, header: tuple[str | None, ...], first: int, place: str) -> Rows:
     for number, cells in enumerate(body.iter_rows(), start=first):
         if cells != header:  # Tables pasted below each other repeat it.
             named = (pair for pair in zip(header, cells, strict=False) if not is_blank(pair[0]))

@@ -10,11 +10,11 @@ _ALLOWED = """__build_class__ abs all any bool chr dict divmod enumerate filter 
     isinstance iter len list map max min next object ord pow range repr reversed round set sorted
     str sum super tuple type zip Exception IndexError KeyError TypeError ValueError
     ZeroDivisionError"""
-_BUILTINS = {name: getattr(builtins, name) for name in _ALLOWED.split()}
+BUILTINS = {name: getattr(builtins, name) for name in _ALLOWED.split()}
 
 
 def verify(program: Program) -> None:
-    scope = {"__builtins__": _BUILTINS, "__name__": "sample"}
+    scope = {"__builtins__": BUILTINS, "__name__": "sample"}
     try:
         exec(program.code, scope)
         value = scope[program.result_var]
