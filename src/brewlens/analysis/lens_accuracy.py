@@ -66,7 +66,11 @@ def by_layer(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
     traced, seen = probed.traced, probed.controls["seen"].to_numpy()
     n, layers = len(seen), np.arange(traced.n_layers)
     right = np.concatenate([probed.right(lens) for lens in LENSES], axis=1)
-    estimate = np.reshape(bootstrap.mean(right, traced.samples["program"]), (3, len(LENSES), -1))
+    known = np.concatenate([~np.isnan(getattr(traced, lens)[..., 0]) for lens in LENSES], axis=1)
+    estimate = np.reshape(
+        bootstrap.mean(np.where(known, right, np.nan), traced.samples["program"]),
+        (3, len(LENSES), -1),
+    )
     columns: dict[str, Any] = {"layer": layers, "depth": layers / len(layers), "n": n}
     for lens, values in zip(LENSES, estimate.swapaxes(0, 1), strict=True):
         columns |= dict(zip((lens, f"{lens}_low", f"{lens}_high"), values, strict=True))

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from brewlens.analysis.intervals import divide
 from brewlens.core.arrays import Doubles, Floats
-from brewlens.outcomes.taxonomy import BREWING_OUTCOMES, OUTCOMES, Verdicts
+from brewlens.outcomes.shares import AMONG
+from brewlens.outcomes.taxonomy import OUTCOMES, UNLABELLED, Verdicts
 
 PAPER_LAYERS = ("fpcl", "fjc", "delta_brew")
 CONTROL_LAYERS = ("csd_onset", "onset_gap", "stable_probe_onset", "stable_csd_onset", "stable_gap")
@@ -26,6 +27,7 @@ COLUMNS = (
     "no_fjc_correct",
     "only_fpcl",
     "only_fpcl_correct",
+    *(f"among_{name}" for name in OUTCOMES),
 )
 
 
@@ -43,8 +45,7 @@ class Metric(NamedTuple):
 
 
 SHARES = (
-    *(Metric(f"{outcome}_pct", outcome, "has_fpcl", 100) for outcome in BREWING_OUTCOMES),
-    Metric("no_brewing_pct", "no_brewing", "sample", 100),
+    *(Metric(f"{outcome}_pct", outcome, f"among_{outcome}", 100) for outcome in OUTCOMES),
     Metric("accuracy_pct", "correct", "sample", 100),
     Metric("overprocessed_per_misresolved", "overprocessed", "misresolved"),
 )
@@ -78,7 +79,9 @@ def contributions(possible: Verdicts, n_layers: int) -> Floats:
     for name, layers in possible.layers.items():
         found |= {name: np.nan_to_num(layers), f"has_{name}": ~np.isnan(layers)}
     found |= {name: possible.outcome == code for code, name in enumerate(OUTCOMES)}
-    found["no_fjc"] = ~found["has_fjc"]
+    for name, others in AMONG.items():
+        found[f"among_{name}"] = np.logical_or.reduce([found[other] for other in others])
+    found["no_fjc"] = (possible.outcome != UNLABELLED) & ~found["has_fjc"]
     found["only_fpcl"] = found["no_fjc"] & found["has_fpcl"]
     for name in ("no_fjc", "only_fpcl"):
         found[f"{name}_correct"] = found[name] & possible.correct

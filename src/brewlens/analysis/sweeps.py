@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from brewlens.outcomes.shares import AMONG
 from brewlens.outcomes.taxonomy import (
-    BREWING_OUTCOMES,
     OUTCOMES,
     Criteria,
     chosen,
@@ -27,21 +27,18 @@ SWEEPS = {
 
 def threshold_sweeps(traced: Iterable[Trajectories], criteria: Criteria) -> pl.DataFrame:
     """Outcome shares at each setting, per model and task and pooled over either or both."""
-    counts = pl.concat(_counts(one, criteria) for one in traced)
+    counts = pl.concat(_counts(one.with_csd(), criteria) for one in traced)
     for pooled in ("task", "model"):
         together = counts.with_columns(pl.lit("all").alias(pooled))
         keys = ["model", "task", "threshold", "setting", "configured"]
         counts = pl.concat([counts, together.group_by(keys, maintain_order=True).sum()])
-    n = pl.sum_horizontal(OUTCOMES)
-    brewing = n - pl.col("no_brewing")
     return counts.select(
         pl.exclude(OUTCOMES),
-        n.alias("n"),
+        pl.sum_horizontal(OUTCOMES).alias("n"),
         *(
-            (100 * pl.col(name) / brewing).fill_nan(None).alias(f"{name}_pct")
-            for name in BREWING_OUTCOMES
+            (100 * pl.col(name) / pl.sum_horizontal(among)).fill_nan(None).alias(f"{name}_pct")
+            for name, among in AMONG.items()
         ),
-        no_brewing_pct=100 * pl.col("no_brewing") / n,
     )
 
 

@@ -86,7 +86,11 @@ def _literals(examples: pl.DataFrame) -> pl.Series:
 def _without_fjc(outcomes: pl.DataFrame) -> Iterator[tuple[str, str, pl.DataFrame]]:
     """Every model and task, even one that has no such rows."""
     for (model, task), part in outcomes.group_by("model", "task", maintain_order=True):
-        yield str(model), str(task), part.filter(pl.col("fjc").is_null())
+        yield (
+            str(model),
+            str(task),
+            part.filter(pl.col("fjc").is_null(), pl.col("outcome").is_not_null()),
+        )
 
 
 def _contrasts(outcomes: pl.DataFrame, indicators: Mapping[str, pl.Expr]) -> pl.DataFrame:

@@ -5,6 +5,8 @@ import polars as pl
 
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, Verdicts, verdicts
 from brewlens.outcomes.trajectories import Trajectories
+from brewlens.storage import layout
+from brewlens.storage.results import Results
 
 
 def verdicts_of(traced: Trajectories, criteria: Criteria) -> Verdicts:
@@ -16,6 +18,7 @@ def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
     """The rows of `outcomes.parquet` for one model and task, in the order of `traced`."""
     possible = verdicts_of(traced, criteria)
     true = np.arange(traced.samples.height), traced.labels
+    last_correct = pl.Series(traced.csd[:, -1].argmax(axis=1) == traced.labels)
     return traced.samples.select(
         pl.lit(traced.model).alias("model"),
         pl.lit(traced.task.name).alias("task"),
@@ -24,14 +27,23 @@ def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
         "output",
         "answer_output",
         pl.Series("correct", possible.correct[true]),
-        pl.Series("outcome", OUTCOMES).gather(possible.outcome[true]),
+        pl.Series("outcome", [*OUTCOMES, None]).gather(possible.outcome[true]),
         pl.lit(traced.n_layers, dtype=pl.Int64).alias("n_layers"),
         *(
             pl.Series(name, layers[true], nan_to_null=True).cast(pl.Int64)
             for name, layers in possible.layers.items()
         ),
-        pl.Series("tail_confidence", possible.tail_confidence),
-        pl.Series("csd_last_correct", traced.csd[:, -1].argmax(axis=1) == traced.labels),
+        pl.Series("tail_confidence", possible.tail_confidence, nan_to_null=True),
+        pl.when(pl.Series(traced.has_csd)).then(last_correct).alias("csd_last_correct"),
         "config",
         "program",
     )
+
+
+def why_unlabelled(results: Results) -> str | None:
+    """Why no sample of the run has an outcome, if none has."""
+    labels = results.read(layout.OUTCOMES, ["model", "task", "outcome"])
+    if labels["outcome"].count():
+        return None
+    model, task, _ = labels.row(0)
+    return str(results.provenance(layout.DECODED, model=model, task=task)["note"])

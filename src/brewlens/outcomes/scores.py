@@ -104,6 +104,6 @@ def _rise(signal: Doubles) -> Doubles:
 
 def _z_score(values: Doubles) -> Doubles:
     # Not std() == 0: rounding in the mean would blow a constant up to ±1.
-    if np.ptp(values) == 0:
+    if not len(values) or np.ptp(values) == 0:
         return np.zeros_like(values)
     return np.asarray((values - values.mean()) / values.std())

@@ -11,6 +11,8 @@ OUTCOMES = ("resolved", "overprocessed", "misresolved", "unresolved", "no_brewin
 #: Those of the samples that have an FPCL.
 BREWING_OUTCOMES = OUTCOMES[:-1]
 RESOLVED, OVERPROCESSED, MISRESOLVED, UNRESOLVED, NO_BREWING = range(len(OUTCOMES))
+#: In place of an outcome, for a sample without CSD.
+UNLABELLED = -1
 
 #: Each duration is its first onset minus its second.
 DURATIONS = {
@@ -40,7 +42,7 @@ class Verdicts:
     #: Onsets and durations by name, in layers. NaN is undefined.
     layers: dict[str, Floats]
     correct: Bools
-    #: Indices into OUTCOMES.
+    #: Indices into OUTCOMES, or UNLABELLED.
     outcome: Ints
     #: [n]: the same for every answer.
     tail_confidence: Doubles
@@ -116,4 +118,5 @@ def verdicts(
     confidence = tail_confidence(csd, n_answers, criteria.tail_fraction)
     confident = confidence[:, None] >= criteria.misresolved_confidence
     outcome = classify(layers["fpcl"], layers["fjc"], correct, confident)
+    outcome[np.isnan(confidence)] = UNLABELLED
     return Verdicts(layers, correct, outcome, confidence)

@@ -1,12 +1,13 @@
 """Everything stored about one model on one task, aligned sample by sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from brewlens.core.arrays import Floats, Ints
+from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.core.task import Task
 from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions, read_lens
@@ -25,6 +26,7 @@ class Trajectories:
     #: The benchmark's columns, then `output` and `answer_output`.
     samples: pl.DataFrame
     probe: Floats
+    #: NaN for a sample whose prompt is its own CSD target, where CSD says nothing.
     csd: Floats
     logit_lens: Floats
     #: [n, L]: the share of CSD's raw distribution that lies outside the answer set.
@@ -37,6 +39,18 @@ class Trajectories:
     @property
     def labels(self) -> Ints:
         return self.task.labels(self.samples["answer"])
+
+    @property
+    def has_csd(self) -> Bools:
+        return np.asarray(~np.isnan(self.csd[:, 0, 0]))
+
+    def with_csd(self) -> "Trajectories":
+        """Only the samples that have CSD, which may be none."""
+        kept = self.has_csd
+        if kept.all():
+            return self
+        arrays = {name: getattr(self, name)[kept] for name in (*LENSES, "non_answer_mass")}
+        return replace(self, samples=self.samples.filter(kept), **arrays)
 
 
 def read_trajectories(results: Results | str | Path, model: str, task: str) -> Trajectories:

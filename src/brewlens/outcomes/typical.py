@@ -28,7 +28,9 @@ def typical_samples(results: Results, labels: pl.DataFrame) -> dict[str, tuple[T
         results.examples(task).select("id", task=pl.lit(task), lines=lines)
         for task in labels["task"].unique()
     )
-    chosen = typical_ids(labels.join(lengths, on=["task", "id"], maintain_order="left"))
+    chosen = typical_ids(
+        labels.drop_nulls("outcome").join(lengths, on=["task", "id"], maintain_order="left")
+    )
     found: dict[str, tuple[Trajectories, int]] = {}
     for (model, task), rows in chosen.group_by("model", "task"):
         traced = read_trajectories(results, str(model), str(task))

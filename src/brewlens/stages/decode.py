@@ -1,10 +1,12 @@
 """CSD: stored hidden states through the rest of the model, in the target prompt."""
 
+import logging
 import math
 
 import numpy as np
 import polars as pl
 
+from brewlens.benchmark.examples import whole_prompt_targets
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.model import Model
 from brewlens.engine.selection import tolerance
@@ -15,6 +17,8 @@ from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import lens_frame, matrix, positions
 from brewlens.storage.parquet import File
 from brewlens.storage.results import Results
+
+log = logging.getLogger(__name__)
 
 
 def decode(
@@ -45,10 +49,18 @@ def decode(
             "prompt. Make the target end as the prompts do."
         )
 
+    own_target, note = whole_prompt_targets(scored)
+    scored = scored.with_columns(own_target=own_target)
+    if note and target is not None:  # Those among the samples' own questions were warned of.
+        log.warning(f"{task}: {note}")
+
     hidden = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
     for shard in checkpoint.pending(math.ceil(len(scored) / shard_size)):
         rows = scored.slice(shard * shard_size, shard_size)
         csd = loaded.decode(hidden.take(rows["id"]), rows["question"].to_list(), answers)
+        # Decoded in its own prompt, a state changes nothing, and the difference is rounding.
+        unknown = rows["own_target"].to_numpy()
+        csd.logits[unknown] = csd.residual_logit[unknown] = np.nan
         frame = lens_frame(
             rows["id"],
             logits=csd.logits,
@@ -60,7 +72,8 @@ def decode(
         checkpoint.save("decoded", shard, parquet.arrow(frame))
 
     outputs = results.file(layout.OUTPUT, model=model, task=task)
-    checkpoint.finish(identity_error=_identity_error(loaded, checkpoint, outputs, hidden.path))
+    error = _identity_error(loaded, checkpoint, outputs, hidden.path)
+    checkpoint.finish(identity_error=error, note=note)
 
 
 def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden: File) -> float:

@@ -20,7 +20,7 @@ def sparsity_by_layer(labels: pl.DataFrame, hoyer: Doubles, bootstrap: Bootstrap
     """The mean of `hoyer` ([n, L], in the order of `labels`) for each outcome."""
     frames = []
     for outcome in OUTCOMES:
-        own = labels["outcome"] == outcome
+        own = labels["outcome"].eq_missing(outcome)
         values = hoyer[own.to_numpy()]
         columns = [
             pl.Series("layer", np.arange(hoyer.shape[1])),
@@ -40,7 +40,9 @@ def sparsity_summary(
     outcomes shuffled. Shuffles stay within a configuration, whose prompts look alike.
     """
     defined = np.isfinite(hoyer).all(axis=1)
-    used = labels["outcome"].is_in(["overprocessed", "resolved"]).to_numpy() & defined
+    used = (
+        labels["outcome"].is_in(["overprocessed", "resolved"]).fill_null(False).to_numpy() & defined
+    )
     values, compared = hoyer[used], labels.filter(used)
     over = (compared["outcome"] == "overprocessed").to_numpy()
     row: dict[str, float] = {"n_overprocessed": int(over.sum()), "n_resolved": int((~over).sum())}

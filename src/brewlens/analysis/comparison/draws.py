@@ -12,14 +12,12 @@ import polars as pl
 from brewlens.analysis.intervals import Bootstrap, band, divide
 from brewlens.core.arrays import Doubles
 from brewlens.core.errors import BrewlensError
-from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
+from brewlens.outcomes.shares import is_outcome
+from brewlens.outcomes.taxonomy import OUTCOMES
 
-_OUTCOME = pl.col("outcome")
-_BREWING = _OUTCOME != "no_brewing"
 #: Each is the mean of a column; a null leaves the sample out of it.
 METRICS = {
-    **{f"{name}_pct": pl.when(_BREWING).then(100 * _OUTCOME.eq(name)) for name in BREWING_OUTCOMES},
-    "no_brewing_pct": 100 * ~_BREWING,
+    **{f"{name}_pct": 100 * is_outcome(name) for name in OUTCOMES},
     "fpcl_norm": pl.col("fpcl") / pl.col("n_layers"),
     "fjc_norm": pl.col("fjc") / pl.col("n_layers"),
     "delta_brew_mean": pl.col("fjc") - pl.col("fpcl"),
@@ -74,7 +72,8 @@ def headline_draws(
         if not all(frame["id"].equals(frames[0]["id"]) for frame in frames):
             raise BrewlensError(
                 f"The models were scored on different samples of {task}, so their outcomes come "
-                "from different runs. Delete results/outcomes/ and run the workflow again."
+                "from different runs. Delete the folder outcomes/ of the results and "
+                "run the workflow again."
             )
         per_task.append(_task_draws(frames, Bootstrap(resamples, [seed, index])))
     return Draws(*(np.stack(arrays, axis=-2) for arrays in zip(*per_task, strict=True)))

@@ -1,6 +1,6 @@
 """Every sample's ground-truth-free scores, beside the outcome that they are meant to detect."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +63,7 @@ class Evidence:
 def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
     """Score one model and task at a time. A model's tasks must follow each other."""
     frames, means, answers, possible = [], [], [], []
-    for traced in runs:
+    for traced in map(Trajectories.with_csd, runs):
         signals = layer_signals(traced.probe, traced.csd, len(traced.task.answers))
         verdicts = verdicts_of(traced, criteria).outcome.astype(np.int8)
         outcome = verdicts[np.arange(len(verdicts)), traced.labels]
@@ -71,7 +71,7 @@ def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
         named = pl.Series("outcome", OUTCOMES).gather(outcome)
         samples = traced.samples.select(*key, "id", "config", "program", named)
         frames.append(samples.hstack(pl.DataFrame(blind_scores(traced, signals))))
-        means.append(pl.concat(_means_by_outcome(signals, outcome)).select(*key, pl.all()))
+        means.append(_means_by_outcome(signals, outcome).select(*key, pl.all()))
         answers.append(traced.labels.astype(np.int32))
         possible.append(verdicts)
     widest = max(table.shape[1] for table in possible)
@@ -99,18 +99,14 @@ def frame_of(rows: Iterable[Row], schema: Mapping[str, type]) -> pl.DataFrame:
     return pl.DataFrame([[row.get(name) for name in schema] for row in rows], schema, orient="row")
 
 
-def _means_by_outcome(
-    signals: dict[str, Doubles], outcome: NDArray[np.int8]
-) -> Iterator[pl.DataFrame]:
+def _means_by_outcome(signals: dict[str, Doubles], outcome: NDArray[np.int8]) -> pl.DataFrame:
+    rows = []
     for index in np.unique(outcome):
-        rows = outcome == index
-        means = pl.DataFrame({name: values[rows].mean(axis=0) for name, values in signals.items()})
-        yield means.select(
-            pl.lit(OUTCOMES[index]).alias("outcome"),
-            pl.int_range(pl.len()).alias("layer"),
-            pl.lit(int(rows.sum()), dtype=pl.Int64).alias("n"),
-            pl.all(),
-        )
+        own = outcome == index
+        means = np.column_stack([values[own].mean(axis=0) for values in signals.values()])
+        rows += [(OUTCOMES[index], layer, own.sum(), *at) for layer, at in enumerate(means)]
+    columns = {"outcome": str, "layer": int, "n": int} | dict.fromkeys(signals, float)
+    return pl.DataFrame(rows, columns, orient="row")
 
 
 def _scopes(scores: pl.DataFrame) -> list[Scope]:

@@ -70,7 +70,7 @@ def _draws(
 ) -> dict[tuple[int, str, str], list[Doubles]]:
     n = len(evidence.outcome)
     runs, configs = evidence.codes("model", "task"), evidence.codes("model", "task", "config")
-    block = max(1, _LABELS_PER_BLOCK // n)
+    block = max(1, _LABELS_PER_BLOCK // max(n, 1))
     found = defaultdict(list)
     for start in range(0, permutations, block):
         size = min(block, permutations - start)

@@ -52,7 +52,7 @@ def predict_out_of_fold(evidence: Evidence, seed: int) -> tuple[Predictions, pl.
     """
     folds = grouped_folds(evidence.programs(), seed)
     predicted = np.empty_like(evidence.outcome)
-    rows: list[Row] = [] if folds else [{"note": ONE_PROGRAM}]
+    rows: list[Row] = [] if folds or not len(predicted) else [{"note": ONE_PROGRAM}]
     for fold, (train, test) in enumerate(folds):
         found = {name: _threshold(evidence, name, train) for name in BRANCHES}
         predicted[test] = decide(

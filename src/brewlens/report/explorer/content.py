@@ -28,7 +28,8 @@ def content(
     results: Results, causal_models: Sequence[str], limit: int, criteria: Criteria
 ) -> Record:
     """`causal_models` are those whose interventions this run has."""
-    labels = results.read(layout.OUTCOMES, _LABELS)
+    scored = results.read(layout.OUTCOMES, _LABELS)
+    labels = scored.drop_nulls("outcome")
     interventions = {
         (model, name): results.file(layout.TRIALS, model=model, experiment=name)
         for model in causal_models
@@ -56,6 +57,7 @@ def content(
         "tail_start": tails,
         "misresolved_confidence": criteria.misresolved_confidence,
         "total": labels.height,
+        "unlabelled": scored.height - labels.height,
         "causal_models": sorted(causal_models),
     }
 

@@ -97,7 +97,8 @@ function coverage() {
       + "The config key explorer.max_samples sets the size.";
 }
 
-byId("coverage").textContent = coverage();
+const unlabelled = DATA.unlabelled ? ` Left out: ${number(DATA.unlabelled)} more, whose prompt is its own CSD target.` : "";
+byId("coverage").textContent = coverage() + unlabelled;
 byId("task").addEventListener("input", offerDifficulty);
 byId("filters").addEventListener("input", applyFilters);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
