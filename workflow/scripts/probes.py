@@ -1,6 +1,14 @@
 """Fit a probe per fold and layer, and score the held-out samples."""
 
+from brewlens.engine.devices import require_granted_gpu
 from brewlens.stages.probes import probes
-from brewlens.workflow.job import run
+from brewlens.workflow.job import Job, run
 
-run(lambda job: job.store(probes(job.results, **job.wildcards, **job.settings)))
+
+def main(job: Job) -> None:
+    if job.settings.get("device") != "cpu" and job.settings["solver"] == "torch":
+        require_granted_gpu()
+    job.store(probes(job.results, **job.wildcards, **job.settings))
+
+
+run(main)

@@ -19,12 +19,28 @@ _MEASURES = ("train_accuracy", "train_loss", "test_accuracy", "test_loss")
 
 
 def training_curves(
-    states: HiddenStates, rows: ProbeRows, epochs: int, C: float, standardise: bool, seed: int
+    states: HiddenStates,
+    rows: ProbeRows,
+    epochs: int,
+    C: float,
+    standardise: bool,
+    seed: int,
+    device: str = "auto",
 ) -> pl.DataFrame:
     """Accuracy and mean cross-entropy after each epoch, at each layer, with fold 0 held out."""
     curves = [
-        descend(hidden, rows.labels, rows.fold == 0, rows.n_classes, epochs, C, standardise, seed)
-        for hidden in rows.batches(states, "auto")
+        descend(
+            hidden,
+            rows.labels,
+            rows.fold == 0,
+            rows.n_classes,
+            epochs,
+            C,
+            standardise,
+            seed,
+            device,
+        )
+        for hidden in rows.batches(states, device)
     ]
     values = np.concatenate(curves, axis=2)
     epoch, layer = np.indices(values.shape[1:], dtype=np.int32).reshape(2, -1)
@@ -41,17 +57,16 @@ def descend(
     C: float,
     standardise: bool,
     seed: int,
+    device: str = "auto",
 ) -> Floats:
     """[measures, epochs, layers], by minibatch SGD with momentum from zero weights."""
-    device = pick_device("auto")
+    where = pick_device(device)
     features, mean, scale = scaled(
-        torch.tensor(hidden[~held], device=device).transpose(0, 1), standardise
+        torch.tensor(hidden[~held], device=where).transpose(0, 1), standardise
     )
     train = features.float()
-    test = torch.tensor((hidden[held] - mean) / scale, device=device).transpose(0, 1).contiguous()
-    train_labels, test_labels = (
-        torch.tensor(labels[rows], device=device) for rows in (~held, held)
-    )
+    test = torch.tensor((hidden[held] - mean) / scale, device=where).transpose(0, 1).contiguous()
+    train_labels, test_labels = (torch.tensor(labels[rows], device=where) for rows in (~held, held))
     targets = torch.nn.functional.one_hot(train_labels, n_classes).T.float()
     layers, n, width = train.shape
     ridge = (2 if len(train_labels.unique()) == 2 else 1) / (C * n)
@@ -61,7 +76,7 @@ def descend(
     weight_velocity, bias_velocity = torch.zeros_like(weight), torch.zeros_like(bias)
     rng, history = np.random.default_rng(seed), []
     for _ in range(epochs):
-        for batch in torch.tensor(rng.permutation(n), device=device).split(_BATCH):
+        for batch in torch.tensor(rng.permutation(n), device=where).split(_BATCH):
             rows = train.index_select(1, batch)
             errors = (bias.baddbmm(weight, rows.mT).softmax(1) - targets[:, batch]) / _BATCH
             weight_velocity.baddbmm_(errors, rows, beta=_MOMENTUM)
