@@ -1,4 +1,11 @@
-"""At which layer does a language model have the answer, and when can it use it?"""
+"""Where does a language model have the answer, when can it use it, and how does it lose it?
+
+    model = brewlens.load(hf_model, tokenizer=tokenizer)
+    study = brewlens.study(model, frame, answers=["True", "False"], answer_prefix=" ")
+    study.outcomes
+
+docs/library.md is the guide, and docs/api.md lists what stays stable between releases.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,18 +16,37 @@ if TYPE_CHECKING:
     from brewlens.benchmark.reader import read_examples
     from brewlens.engine.loading import load
     from brewlens.lenses.probe import fit_probes
+    from brewlens.studies.opening import open_study
     from brewlens.studies.prompt_trace import trace
+    from brewlens.studies.running import study
+    from brewlens.studies.view import Study
 
 __version__ = "0.1.0"
-__all__ = ["BrewlensError", "fit_probes", "load", "read_examples", "trace"]
+__all__ = [
+    "BrewlensError",
+    "Study",
+    "fit_probes",
+    "load",
+    "open_study",
+    "read_examples",
+    "study",
+    "trace",
+]
 
 # Imported on first use, so that analysis code and `brewlens --help` need no torch.
 _HOME = {
+    "Study": "brewlens.studies.view",
+    "open_study": "brewlens.studies.opening",
+    "study": "brewlens.studies.running",
     "fit_probes": "brewlens.lenses.probe",
     "load": "brewlens.engine.loading",
     "read_examples": "brewlens.benchmark.reader",
     "trace": "brewlens.studies.prompt_trace",
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

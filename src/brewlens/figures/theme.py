@@ -1,12 +1,15 @@
 """One look for every figure: seaborn, with the Okabe-Ito colour-blind-safe palette."""
 
+import io
 import math
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from brewlens.core.files import atomic
 
@@ -22,22 +25,44 @@ LENS_COLOURS = {"probe": "#0072B2", "csd": "#D55E00", "logit_lens": "#000000"}
 #: Chance lines, null bands and sham arms.
 CONTROL_COLOUR = "#777777"
 HEATMAP = "viridis"
+_STYLE = {
+    **sns.plotting_context("paper"),
+    **sns.axes_style("ticks"),
+    "font.family": "DejaVu Sans",
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # Users' text may hold dollar signs.
+    "axes.formatter.use_mathtext": False,
+}
+#: Decorates a public function that draws, so that the user's own plots keep their style.
+contained = mpl.rc_context
+
+
+class _Themed(Figure):
+    """Ticks are made and fonts embedded late, so the style applies then too."""
+
+    def draw(self, renderer: Any) -> None:
+        with mpl.rc_context(_STYLE):
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with mpl.rc_context(_STYLE):
+            super().savefig(*args, **options)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows it without pyplot."""
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
 
 
 def canvas(width: float, height: float) -> Figure:
     """An empty themed figure, sized in inches. It bypasses pyplot, so it needs no display."""
-    sns.set_theme(context="paper", style="ticks", palette=PALETTE, font="DejaVu Sans")
-    mpl.rcParams.update(
-        {
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "legend.frameon": False,
-            "pdf.fonttype": 42,
-            "text.parse_math": False,  # Users' text may hold dollar signs.
-            "axes.formatter.use_mathtext": False,
-        }
-    )
-    return Figure(figsize=(width, height), layout="constrained")
+    mpl.rcParams.update(_STYLE)
+    return _Themed(figsize=(width, height), layout="constrained")
 
 
 def panels(

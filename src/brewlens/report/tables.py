@@ -25,12 +25,17 @@ p, li { max-width: 60rem }
 
 
 def write_table(frame: pl.DataFrame, csv_path: Path, provenance: parquet.Provenance) -> None:
-    """Write `csv_path` and its .parquet and .html siblings. NaN becomes a blank."""
-    frame = frame.with_columns(cs.float().fill_nan(None))
+    """Write `csv_path` and its .parquet and .html siblings."""
+    frame = blanked(frame)
     parquet.write(frame, csv_path.with_suffix(".parquet"), provenance)
     write_text(_inert(frame).write_csv(), csv_path)
     title = csv_path.stem.replace("_", " ").capitalize()
     write_text(html_page(title, html_table(frame)), csv_path.with_suffix(".html"))
+
+
+def blanked(frame: pl.DataFrame) -> pl.DataFrame:
+    """A table as it is delivered: NaN is a blank."""
+    return frame.with_columns(cs.float().fill_nan(None))
 
 
 def html_page(title: str, body: str) -> str:

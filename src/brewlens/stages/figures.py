@@ -1,6 +1,6 @@
 """Every figure by its name, and the results that it is drawn from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -18,9 +18,11 @@ from brewlens.figures import (
     probe_training,
     published,
     scaling,
+    theme,
     trajectories,
 )
 from brewlens.figures.causal import interventions, rewrite, sparsity, twins
+from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.typical import typical_samples
 from brewlens.stages.types import Settings
@@ -150,10 +152,45 @@ RUN_FIGURES: dict[str, _RunFigure] = {
         scaling.no_brewing_by_size, "model_comparison", "no_brewing_scaling"
     ),
 }
+#: What a run must have for a figure, of `stages.settings.met_needs`.
+NEEDS = {
+    **dict.fromkeys(("probe_training", "probe_training_heatmap"), ("convergence",)),
+    **dict.fromkeys(("interventions", "sparsity"), ("causal",)),
+    **dict.fromkeys(("rewrite", "rewrite_culprits"), ("rewrite",)),
+    **dict.fromkeys(("resolved_by_size", "outcomes_by_size", "no_brewing_by_size"), ("series",)),
+    "resolved_against_base": ("pair",),
+    "loop_syntax": ("twins",),
+    "twins": ("causal", "twins"),
+}
+#: The figures that have something to show where no sample has CSD.
+_WITHOUT_CSD = {
+    *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
+    *("probe_training_heatmap", "twins"),
+}
 
 
+def figure_names(met: Collection[str]) -> list[str]:
+    """Those that a run can draw, if it meets these needs."""
+    return sorted(name for name in MODEL_FIGURES | RUN_FIGURES if {*NEEDS.get(name, ())} <= {*met})
+
+
+def models_shown(name: str, settings: Settings) -> list[str]:
+    causal = settings["causal"]
+    fewer = {
+        "convergence": [settings["anchor"]],
+        "causal": causal["models"],
+        "rewrite": causal["rewrite"]["models"],
+    }
+    return list(next((fewer[n] for n in NEEDS.get(name, ()) if n in fewer), settings["models"]))
+
+
+@theme.contained()
 def figure(results: Results, settings: Settings, name: str, model: str | None = None) -> Figure:
     """`model` is for the figures that show one."""
+    if name not in _WITHOUT_CSD and (reason := why_unlabelled(results)):
+        blank, (axes,) = theme.panels(1)
+        theme.say_empty(axes, reason)
+        return blank
     if name in RUN_FIGURES:
         return RUN_FIGURES[name](results, settings)
     assert model is not None

@@ -1,0 +1,101 @@
+"""The arguments of `brewlens.study` as a config, checked by the workflow's own schemas."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brewlens.benchmark.cue_bench import CUE_BENCH
+from brewlens.benchmark.dataset import load_dataset
+from brewlens.benchmark.own_generator import load_generator
+from brewlens.benchmark.reader import read_examples
+from brewlens.benchmark.rows import Source, source_name, source_path
+from brewlens.benchmark.sampling import generate
+from brewlens.benchmark.spelling import plain
+from brewlens.core.config import load_schema, validated
+from brewlens.core.errors import BrewlensError
+from brewlens.core.installation import SCHEMAS
+from brewlens.core.task import DIGITS, Task
+
+_WORKFLOW_ONLY = ("cluster", "cruxeval", "exclude_models", "output")
+_DESCRIBES_A_MODEL = {"name", "family", "size", "base"}
+
+
+def config_of(
+    records: Mapping[str, Any], examples: Source | None, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`records` has each model's provenance. The examples become the first of `datasets`."""
+    given = _as_in_yaml(settings)
+    if unused := [key for key in _WORKFLOW_ONLY if key in given]:
+        raise BrewlensError(f"`{unused[0]}` is a setting of the workflow only. Leave it out.")
+    known = load_schema(SCHEMAS)["properties"]["datasets"]["items"]["properties"]
+    entry = {key: given.pop(key) for key in known if key in given}
+    if examples is not None:
+        given["datasets"] = [_dataset(examples, entry), *given.get("datasets", [])]
+    elif entry:
+        raise BrewlensError(f"`{next(iter(entry))}` describes the examples. Pass `examples` too.")
+    if given.get("datasets") or given.get("generators"):
+        given.setdefault("tasks", [])
+    return validated(given | {"models": _models(records, given.get("models", []))}, SCHEMAS)
+
+
+def tasks_of(
+    config: Mapping[str, Any], examples: Source | None
+) -> Iterator[tuple[Task, pl.DataFrame, int]]:
+    """Each task with its examples, and the seed that drew them."""
+    size, seed = config["benchmark"]["samples_per_config"], config["benchmark"]["seed"]
+    for name in config["tasks"]:
+        yield *generate(CUE_BENCH[name], size, seed), seed
+    for entry in config["generators"]:
+        yield *generate(load_generator(entry), size, seed), seed
+    for index, entry in enumerate(config["datasets"]):
+        own = {"path": examples} if examples is not None and index == 0 else {}
+        yield *load_dataset(entry | own), entry["seed"]
+
+
+def name_of(text: str) -> str:
+    """A name for tables and folders, from a model's id or a file's name."""
+    return re.sub(r"[^a-z0-9._-]+", "-", Path(text).name.lower()).strip("-._")
+
+
+def _dataset(examples: Source, entry: dict[str, Any]) -> dict[str, Any]:
+    if entry.get("answers") is None:
+        rows = read_examples(examples, task=entry.get("task"), columns=entry.get("columns"))
+        found = set(rows.filter(~pl.col("residual"))["answer"])
+        entry["answers"] = DIGITS if found <= set(DIGITS) else sorted(found)
+    path = source_path(examples)
+    name = name_of(path.name.partition(".")[0]) if path else ""
+    answers = [plain(answer) for answer in entry["answers"]]
+    described = {"path": source_name(examples), "answers": answers}
+    return {"name": name if name not in ("", "all") else "examples"} | entry | described
+
+
+def _models(records: Mapping[str, Any], described: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    for entry in described:
+        if entry.get("name") not in records or set(entry) - _DESCRIBES_A_MODEL:
+            raise BrewlensError(
+                f"`models` gives the family, size or base of {', '.join(records)} by `name`, and "
+                f"not {entry}. How a model runs is an argument of `brewlens.load`."
+            )
+    by_name = {entry["name"]: entry for entry in described}
+    return [
+        {"name": name, "id": record.get("id") or record["architecture"]} | by_name.get(name, {})
+        for name, record in records.items()
+    ]
+
+
+def _as_in_yaml(value: Any) -> Any:
+    """Tuples, ranges, arrays and paths are natural in Python, and unknown to the schemas."""
+    if isinstance(value, Mapping):
+        return {key: _as_in_yaml(item) for key, item in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "__iter__") and not isinstance(value, str):
+        items = sorted(value) if isinstance(value, set | frozenset) else value
+        return [_as_in_yaml(item) for item in items]
+    return value

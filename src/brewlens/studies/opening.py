@@ -1,0 +1,81 @@
+"""`brewlens.open_study`: a finished run as a study. Imports no torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from brewlens.benchmark.cue_tasks import CUE_TASKS
+from brewlens.core.config import validated
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import read_text
+from brewlens.core.installation import SCHEMAS
+from brewlens.stages.settings import resolved
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+from brewlens.studies.held import HeldResults
+from brewlens.studies.view import Study
+
+
+def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
+    """A workflow's results folder, of any released format, or one that a study was saved in.
+
+    Nothing is written to it. A table that it lacks is computed in memory when you ask for it.
+    """
+    stored = Results(folder)
+    if not stored.file(layout.OUTCOMES).exists():
+        raise BrewlensError(
+            f"{stored.folder} has no {layout.OUTCOMES}, so it holds no finished run. Give the "
+            "folder that the workflow or `Study.save` wrote."
+        )
+    labels = stored.read(layout.OUTCOMES, ["model", "task"])
+    models, tasks = (column.unique(maintain_order=True).to_list() for column in labels)
+    records = stored.provenance(layout.OUTCOMES)["models"]
+    config = _config(stored, records, models, tasks)
+    settings = resolved(config) | {"tasks": tasks}
+    causal = settings["causal"]
+
+    def having(section: dict[str, Any], path: str, **names: str) -> list[str]:
+        return [m for m in section["models"] if stored.file(path, model=m, **names).exists()]
+
+    causal["models"] = having(causal, layout.TRIALS, experiment="patching")
+    causal["rewrite"]["models"] = having(
+        causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
+    )
+    if not stored.file(
+        layout.PROBE_TRAINING, model=settings["anchor"], task=settings["convergence"]["task"]
+    ).exists():
+        settings["convergence"]["epochs"] = 0  # Training them now would need torch.
+    return Study(HeldResults(settings, records, stored.folder), config, {})
+
+
+def _config(
+    stored: Results, records: dict[str, Any], models: list[str], tasks: list[str]
+) -> dict[str, Any]:
+    """A run that stopped short of its report has no config; its files say what matters of it."""
+    file = stored.folder / layout.CONFIG
+    written = json.loads(read_text(file)) if file.is_file() else {}
+    entries = {entry["name"]: entry for entry in written.get("models", [])}
+    own = {entry["name"] for key in ("datasets", "generators") for entry in written.get(key, [])}
+    if list(entries) != models or own | set(written["tasks"]) != set(tasks):
+        written = _reduced(written, entries, records, models, tasks)
+    criteria = stored.provenance(layout.LABELS, model=models[0], task=tasks[0])["settings"]
+    return validated(written | {"outcomes": criteria}, SCHEMAS)
+
+
+def _reduced(
+    written: dict[str, Any],
+    entries: dict[str, Any],
+    records: dict[str, Any],
+    models: list[str],
+    tasks: list[str],
+) -> dict[str, Any]:
+    """The config of just these models and tasks."""
+    kept = [entries.get(name) or {"name": name, "id": records[name]["id"]} for name in models]
+    sections = ("benchmark", "csd", "evaluation", "explorer", "probe", "statistics")
+    return {key: written[key] for key in sections if key in written} | {
+        "models": [
+            entry | {"base": None} if entry.get("base") not in models else entry for entry in kept
+        ],
+        "tasks": [task for task in tasks if task in CUE_TASKS],
+        "datasets": [{"name": task, "path": "unknown"} for task in tasks if task not in CUE_TASKS],
+    }

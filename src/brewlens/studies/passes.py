@@ -1,0 +1,88 @@
+"""The stages of a study that run a model or need its device, in the workflow's order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.loading import load
+from brewlens.engine.model import Model
+from brewlens.engine.selection import tolerance
+from brewlens.stages.capture import capture
+from brewlens.stages.decode import decode
+from brewlens.stages.intervene import intervene, twins
+from brewlens.stages.interventions import interventions
+from brewlens.stages.probes import probes
+from brewlens.stages.settings import experiments_of
+from brewlens.stages.types import Settings
+from brewlens.storage import layout
+from brewlens.storage.lens_files import matrix
+from brewlens.studies.held import HeldResults
+
+_SPOT_CHECKS = 4
+
+
+def run_capture(results: HeldResults, loaded: Model, model: str, task: str) -> None:
+    outputs = {"hidden": layout.HIDDEN, "output": layout.OUTPUT, "logit_lens": layout.LOGIT_LENS}
+    checkpoint = results.checkpoint("capture", outputs, {}, model=model, task=task)
+    capture(loaded, results.task(task), results.examples(task), checkpoint)
+
+
+def run_decode(results: HeldResults, loaded: Model, model: str, task: str) -> None:
+    own = {key: results.settings["csd"][key] for key in ("target", "scored_only")}
+    outputs = {"decoded": layout.DECODED}
+    checkpoint = results.checkpoint("decode", outputs, own, model=model, task=task)
+    decode(loaded, results, checkpoint, model=model, task=task, **own)
+
+
+def run_probes(results: HeldResults, loaded: Model, model: str, task: str) -> None:
+    own = results.settings["probe"] | {
+        "seed": results.settings["evaluation"]["seed"],
+        "device": str(loaded.structure.device),
+    }
+    results.store("probes", probes(results, model, task, **own), own, model=model, task=task)
+
+
+def run_interventions(results: HeldResults, loaded: Model, model: str, causal: Settings) -> None:
+    """Those that `causal`, the resolved section of the config, names this model for."""
+    own = {**causal, "experiments": experiments_of(model, causal)}
+    tasks = results.settings["tasks"]
+    _require_same_states(results, loaded, model, tasks[0])
+    for task in tasks:
+        outputs = {
+            name: layout.TASK_TRIALS.format(model=model, task=task, experiment=name)
+            for name in layout.EXPERIMENTS
+        }
+        checkpoint = results.checkpoint("intervene", outputs, own, model=model)
+        intervene(loaded, results, checkpoint, model=model, task=task, **own)
+    if model not in causal["models"]:
+        return
+    results.store("interventions", interventions(results, model, tasks), {}, model=model)
+    if results.settings["twins"]:
+        outputs = {"gaps": layout.TWIN_GAPS, "transplant": layout.TRANSPLANT}
+        twins(loaded, results, results.checkpoint("twins", outputs, own, model=model), **own)
+
+
+def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
+    """`given`, loaded, by the names that they have in a study with these records."""
+    if not isinstance(given, Mapping):
+        if len(records) > 1:
+            raise BrewlensError(f"Pass a dict of models, by their names: {', '.join(records)}.")
+        given = dict.fromkeys(records, given)
+    if strange := [name for name in given if name not in records]:
+        raise BrewlensError(f"'{strange[0]}' is not among the models ({', '.join(records)}).")
+    return {name: load(model) for name, model in given.items()}
+
+
+def _require_same_states(results: HeldResults, loaded: Model, model: str, task: str) -> None:
+    """A model in memory may have been trained since, and one given later may be another."""
+    stored = results.read(layout.OUTPUT, ["logits"], model=model, task=task).head(_SPOT_CHECKS)
+    prompts = results.examples(task)["prompt"].head(_SPOT_CHECKS).to_list()
+    logits = loaded.capture(prompts, results.task(task).continuations).output.logits
+    error = float(np.abs(logits - matrix(stored["logits"])).max())
+    if error > tolerance(loaded.dtype, logits):
+        raise BrewlensError(
+            f"The logits of {model} differ from the study's by {error:.2g}, so its weights or "
+            "dtype are not those that the study ran with. Pass that model, or study this one."
+        )

@@ -1,0 +1,70 @@
+"""`brewlens.study`: lenses, outcomes and statistics, in memory."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from itertools import product
+from typing import Any
+
+from tqdm import tqdm
+
+from brewlens.benchmark.rows import Source
+from brewlens.engine.loading import load
+from brewlens.stages.settings import resolved
+from brewlens.storage import layout
+from brewlens.studies import passes
+from brewlens.studies.arguments import config_of, name_of, tasks_of
+from brewlens.studies.held import HeldResults
+from brewlens.studies.view import Study, without_interventions
+
+_PASSES = {"capture": passes.run_capture, "CSD": passes.run_decode, "probes": passes.run_probes}
+
+
+def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
+    """Read every layer of a model on your examples, and label each example's outcome.
+
+    `model` comes from `brewlens.load`, or is a hub id or a folder; a dict of names to models
+    compares several. `examples` is a path, a polars or pandas frame, a `datasets.Dataset` or a
+    list of dicts, with a `prompt` and an `answer` each. Without it, the study is of CUE-Bench.
+
+    `settings` are the config's. Those of a data set describe the examples: `answers`,
+    `answer_prefix`, `dimensions`, `columns`, `name` and so on. The others are whole sections, as
+    in `probe={"C": 0.1}`.
+
+    >>> import brewlens
+    >>> rows = [
+    ...     {"prompt": f'{name} = {n}\\n# The value of {name} is "', "answer": n}
+    ...     for name in "abcd" for n in range(10)
+    ... ]
+    >>> found = brewlens.study("HuggingFaceTB/SmolLM2-135M", rows)
+    >>> found.outcomes.height
+    40
+    """
+    if isinstance(model, Mapping):
+        models = {name: load(one) for name, one in model.items()}
+    else:
+        loaded = load(model)
+        models = {name_of(loaded.record.get("id") or "") or "model": loaded}
+    records = {name: one.record for name, one in models.items()}
+    config = config_of(records, examples, settings)
+    results = HeldResults(without_interventions(resolved(config)), records)
+    for task, rows, seed in tasks_of(config, examples):
+        described = {"rule": "examples", "task": asdict(task), "seed": seed, "models": {}}
+        results.put(rows, layout.EXAMPLES.format(task=task.name), described)
+        results.file(layout.FOLDS, task=task.name)  # Too few samples stop it before the model runs.
+
+    steps = {
+        f"{name} on {task}: {label}": partial(run, results, models[name], name, task)
+        for name, task, (label, run) in product(models, results.settings["tasks"], _PASSES.items())
+    }
+    steps["outcomes"] = partial(_make, results, layout.OUTCOMES)
+    steps["statistics"] = partial(_make, results, layout.STATISTICS)
+    with tqdm(steps.items(), unit="step", leave=False) as bar:
+        for label, step in bar:
+            bar.set_description(label)
+            step()
+    return Study(results, config, models)
+
+
+def _make(results: HeldResults, path: str) -> None:
+    results.file(path)

@@ -1,0 +1,157 @@
+"""A study as the user holds it: tables, figures and pages. Imports no torch."""
+
+import base64
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from brewlens.core.errors import BrewlensError
+from brewlens.stages.settings import met_needs, resolved
+from brewlens.stages.summary import summary
+from brewlens.storage import layout
+from brewlens.studies.held import HeldResults
+from brewlens.studies.recipes import AFTER_INTERVENTIONS, RECIPE_OF
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from brewlens.engine.model import Model
+
+MAIN_FIGURE = "lens_accuracy"
+_INTERVENE = "It comes from the interventions: call `intervene()` first."
+
+
+@dataclass(frozen=True)
+class Page:
+    """A whole HTML page, which a notebook shows in a frame."""
+
+    html: str
+
+    def __repr__(self) -> str:
+        return "A page, for a notebook to show. Its text is in `.html`."
+
+    def _repr_html_(self) -> str:
+        size = "width: 100%; height: 720px; border: 0"
+        return (
+            f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+class Study:
+    """What `brewlens.study` and `brewlens.open_study` give. A notebook shows its summary."""
+
+    def __init__(
+        self, results: HeldResults, config: dict[str, Any], loaded: Mapping[str, "Model"]
+    ) -> None:
+        self._results, self._config, self._loaded = results, config, dict(loaded)
+
+    @property
+    def models(self) -> list[str]:
+        """The names in the tables' `model` column."""
+        return list(self._results.settings["models"])
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names in the tables' `task` column."""
+        return list(self._results.settings["tasks"])
+
+    @property
+    def outcomes(self) -> pl.DataFrame:
+        """A row per model and scored example: its output, onsets and outcome."""
+        return self._results.read(layout.OUTCOMES)
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return self._results.table_names()
+
+    @property
+    def figures(self) -> list[str]:
+        """The names that `figure` takes."""
+        from brewlens.stages.figures import figure_names  # Only figures need seaborn.
+
+        return figure_names(met_needs(self._results.settings))
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Any of `tables`. It is computed when first asked for."""
+        if name not in self.tables:
+            raise _unknown("table", name, self.tables, name in RECIPE_OF)
+        return self._results.table(name)
+
+    def figure(self, name: str = MAIN_FIGURE, model: str | None = None) -> "Figure":
+        """Any of `figures`. One that shows a single model shows `model`, or else the anchor."""
+        from brewlens.stages.figures import NEEDS, figure, models_shown
+
+        settings = self._results.settings
+        if name not in self.figures:
+            causal = bool({"causal", "rewrite"} & set(NEEDS.get(name, ())))
+            raise _unknown("figure", name, self.figures, causal)
+        shown = models_shown(name, settings)
+        if model is None:
+            model = settings["anchor"] if settings["anchor"] in shown else shown[0]
+        if model not in shown:
+            raise BrewlensError(f"The figure {name} is of {', '.join(shown)}, not of '{model}'.")
+        return figure(self._results, settings, name, model)
+
+    def explorer(self) -> Page:
+        """Browse single examples, inline in a notebook."""
+        from brewlens.stages.explorer import explorer
+
+        return Page(explorer(self._results, self._results.settings))
+
+    def intervene(self, model: Any = None) -> "Study":
+        """Run the causal experiments beside their shams, which adds their tables and figures.
+
+        An opened study needs its `model` again, or a dict of names to models.
+        """
+        from brewlens.studies.passes import named_models, run_interventions  # These need torch.
+
+        results, wanted = self._results, resolved(self._config)
+        if model is not None:
+            self._loaded |= named_models(model, results.records)
+        causal = wanted["causal"]
+        names = [m for m in self.models if m in causal["models"] + causal["rewrite"]["models"]]
+        if lacking := [name for name in names if name not in self._loaded]:
+            raise BrewlensError(f"The study holds no weights of {lacking[0]}. Pass the model.")
+        for name in names:
+            run_interventions(results, self._loaded[name], name, causal)
+        results.settings["causal"] = causal
+        for table in AFTER_INTERVENTIONS:
+            results.forget(table)
+        return self
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> Path:
+        """Write a results folder, with every table and figure, that `open_study` opens.
+
+        `overwrite` replaces an earlier study there, whole.
+        """
+        from brewlens.studies.saving import save
+
+        return save(self._results, self._config, Path(folder).expanduser(), overwrite)
+
+    def __repr__(self) -> str:
+        return summary(self._results, self._results.settings)[layout.SUMMARY_TEXT]
+
+    def _repr_html_(self) -> str:
+        image = base64.b64encode(self.figure()._repr_png_()).decode()  # type: ignore[attr-defined]
+        return (
+            f"<pre>{escape(repr(self))}</pre>"
+            f'<img alt="Accuracy of each lens by layer" src="data:image/png;base64,{image}">'
+        )
+
+
+def without_interventions(settings: dict[str, Any]) -> dict[str, Any]:
+    causal = settings["causal"]
+    none = {"models": [], "rewrite": causal["rewrite"] | {"models": []}}
+    return settings | {"causal": causal | none}
+
+
+def _unknown(kind: str, name: str, known: Sequence[str], causal: bool) -> BrewlensError:
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = _INTERVENE if causal else f"Did you mean '{close[0]}'?" if close else ""
+    return BrewlensError(f"This study has no {kind} '{name}'. {hint} `.{kind}s` lists them all.")
