@@ -89,6 +89,16 @@ def leveled(cells):
     [
         (["easy", " Easy", "so  hard", "So hard"], None, ["easy", "so  hard"], [0, 0, 1, 1]),
         (["10,5", "0,5", 0.5, "0.50", "1,0", 1], None, ["0.5", "1", "10.5"], [2, 0, 0, 0, 1, 1]),
+        (
+            ["5E-01", "１.５", "1.500,5", "1 500,5", "1,500.5"],
+            None,
+            ["0.5", "1.5", "1500.5"],
+            [0, 1, 2, 2, 2],
+        ),
+        (["10", "02", "01"], None, ["01", "02", "10"], [2, 1, 0]),
+        (["2,000", "1,000"], None, ["1,000", "2,000"], [1, 0]),
+        (["2,000", "0,5", "3"], None, ["0.5", "2.000", "3"], [1, 0, 2]),
+        (["2,000", "3"], [3, 2000], [3, 2000], [1, 0]),
         ([1, "2.0"], [2.0, 1.0], [2, 1], [1, 0]),
         ([1, 2], ["2.0", "1.0"], ["2", "1"], [1, 0]),
         (["1", "0,5"], [0.5, 1.0], ["0.5", "1"], [1, 0]),
@@ -108,8 +118,14 @@ def test_a_level_is_one_however_it_is_spelt(cells, listed, levels, found):
 def test_merged_levels_are_reported_and_doubtful_ones_refused(caplog):
     in_memory(leveled(["3.1", "3.10"]), dimensions=["kind"])
     assert "'3.10' is read as '3.1'" in caplog.text
-    with pytest.raises(BrewlensError, match=r"row 2 .* is 1,000, which may or may not be .* 1000"):
-        in_memory(leveled(["1000", "1,000"]), dimensions=["kind"])
+    for cell, named, message in [
+        ("3,000", ["kind"], "is 3,000, which could be 3000 or 3"),
+        ("3.000", {"kind": [3, 20, 3000]}, "is 3.000, which could be 3 or 3000"),
+        ("NaN", ["kind"], "is NaN"),
+        ("#DIV/0!", ["kind"], "is missing"),
+    ]:
+        with pytest.raises(BrewlensError, match=f"row 2 .* {message}"):
+            in_memory(leveled(["20", cell]), dimensions=named)
 
 
 def test_a_data_set_brings_its_own_pairs_and_is_never_executed(tmp_path):
@@ -179,6 +195,7 @@ def test_a_sample_keeps_proportions_and_nests(tmp_path):
         ({}, {"dimensions": ["depth"]}, "row 2: `depth` is missing"),
         ({"depth": 3}, {"dimensions": {"depth": [1, 2]}}, "the level 3"),
         ({"depth": range(60)}, {"dimensions": ["depth"]}, "60 levels"),
+        ({"answer_output": "x"}, {"dimensions": ["answer_output"]}, "Rename the dimension"),
         ({"model": "x"}, {"dimensions": ["model"]}, "Rename the dimension"),
         ({}, {"primary_dimension": "depth"}, "not among its dimensions"),
         ({}, {"answers": [1, "1"]}, "twice"),

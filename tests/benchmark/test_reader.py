@@ -50,6 +50,7 @@ AS_PEOPLE_SAVE_THEM = {
     "joined.csv": delimited(ROWS[:1]) + delimited(ROWS[1:]),
     "padded.csv": delimited(quoting=csv.QUOTE_NONNUMERIC, delimiter="|").replace("|", ", "),
     "clean.json": json.dumps(ROWS),
+    "list.jsonl": json.dumps(ROWS, indent=1),
     "wrapped.json": "\ufeff" + json.dumps({"version": 1, "data": answered(str)}),
     "metadata.json": json.dumps(NESTED),
     "windows.json": json.dumps(ROWS).replace("\\n", "\\r\\n"),
@@ -78,6 +79,13 @@ def test_parquet_from_another_program(tmp_path, rows):
 def test_spaces_after_separators_are_not_part_of_a_prompt(tmp_path):
     path = saved(tmp_path, "a.csv", 'id, prompt, answer\na, 1+1=, 2\nb, " 1, 2,", 3\n')
     assert read_examples(path)["prompt"].to_list() == ["1+1=", " 1, 2,"]
+
+
+def test_characters_that_only_look_usual_are_kept_and_reported(caplog):
+    prompts = ["é =", "e\u0301 =", "x\xa0="]
+    frame = read_examples([{"prompt": prompt, "answer": 1} for prompt in prompts])
+    assert frame["prompt"].to_list() == prompts
+    assert "2 of the prompts, the first at the list, row 2" in caplog.text
 
 
 def test_optional_columns(tmp_path):

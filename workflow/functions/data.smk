@@ -11,9 +11,12 @@ def with_ordered_levels(entry):
 
 
 def dataset_settings(entry):
-    files = data_files(Path(entry["path"]).expanduser(), entry["task"])
+    path = Path(entry["path"]).expanduser()
+    files = data_files(path, entry["task"])
     # As a parameter, not an input: new content reruns the task, and a touch does not.
-    return with_ordered_levels(entry) | {"content": content_digest(files)}
+    # The names count too, since they give the split.
+    names = [file.relative_to(path).as_posix() for file in files]
+    return with_ordered_levels(entry) | {"content": content_digest(files), "names": names}
 
 
 def generator_settings(entry):

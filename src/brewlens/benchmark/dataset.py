@@ -7,14 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.benchmark.cells import TWIN_COLUMNS
 from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.benchmark.data_files import stem
 from brewlens.benchmark.examples import config_name, example_frame, warn_of_whole_prompt_targets
+from brewlens.benchmark.levels import ordered
 from brewlens.benchmark.own_task import own_task
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.reader import read_examples
 from brewlens.benchmark.records import column_name
-from brewlens.benchmark.rows import TWIN_COLUMNS, source_name, source_path
+from brewlens.benchmark.rows import source_name, source_path
 from brewlens.benchmark.spelling import plain, whole
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
@@ -56,6 +58,8 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
     )
     examples = example_frame(task, completed)
     if "counterfactual_answer" in rows:
+        if "counterfactual" in task.dimensions:
+            raise BrewlensError(f"{task.name}: `counterfactual` holds prompts, not levels.")
         examples = examples.hstack(rows.select(TWIN_COLUMNS))
     warn_of_whole_prompt_targets(task, examples)
     return task, examples
@@ -79,7 +83,7 @@ def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
         column = rows[column_name(header)]
         found = column.unique(maintain_order=True).to_list()
         if not isinstance(named, Mapping):
-            dimensions[column.name] = _ordered(found)
+            dimensions[column.name] = ordered(found)
             continue
         listed = [plain(level) for level in named[header]]
         listed = [whole(level) if isinstance(level, str) else level for level in listed]
@@ -92,12 +96,6 @@ def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
         dimensions[column.name] = listed
     primary = entry["primary_dimension"] and column_name(entry["primary_dimension"])
     return own_task({**entry, "primary_dimension": primary}, dimensions)
-
-
-def _ordered(levels: list[Any]) -> list[Any]:
-    """Numbers by size; words as they first appear."""
-    numbers = pl.Series(levels).cast(pl.Float64, strict=False)
-    return levels if numbers.has_nulls() else [levels[i] for i in numbers.arg_sort()]
 
 
 def _sample(rows: pl.DataFrame, dimensions: list[str], size: int, seed: int) -> pl.DataFrame:

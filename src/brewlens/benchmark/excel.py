@@ -81,10 +81,13 @@ def _check_size(path: Path) -> None:
 def _body(book: Any, name: str, skipped: int) -> pl.DataFrame:
     """As text, since guessing types blanks words such as None. It only finds the booleans."""
     load = partial(book.load_sheet, name, header_row=None, skip_rows=skipped)
-    guessed = load(schema_sample_rows=None).selected_columns
-    booleans = pl.col([column.name for column in guessed if column.dtype == "boolean"])
     text: pl.DataFrame = load(dtypes="string").to_polars()
-    return text.with_columns(booleans.replace({"true": "True", "false": "False"}))
+    spelt = {"true": "True", "false": "False"}
+    if not (maybe := [column.name for column in text if column.is_in(list(spelt)).any()]):
+        return text
+    guessed = load(schema_sample_rows=None, use_columns=maybe).selected_columns
+    booleans = [column.name for column in guessed if column.dtype == "boolean"]
+    return text.with_columns(pl.col(booleans).replace(spelt))
 
 
 def _rows(body: pl.DataFrame, header: tuple[str | None, ...], first: int, place: str) -> Rows:

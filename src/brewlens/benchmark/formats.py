@@ -32,15 +32,13 @@ def file_parts(path: Path, columns: Columns) -> list[Part]:
     match file_format(path):
         case ".csv" | ".tsv":
             return [Part(delimited_rows(_text(path), path, columns))]
-        case ".json":
-            return _json(_text(path), path, columns)
         case ".xlsx":
             return sheets(path, columns)
         case ".parquet":
             return [Part(_parquet(path))]
         case ".arrow":
             return [Part(_arrow(path))]
-    return [Part(_json_lines(_text(path), path))]
+    return _json(_text(path), path, columns)
 
 
 def read_records(path: Path) -> Iterator[Record]:
@@ -84,9 +82,13 @@ def _parse_json(text: str, where: str) -> Any:
 
 
 def _json(text: str, path: Path, columns: Columns) -> list[Part]:
-    # The datasets library and pandas write JSON Lines under any name.
+    # The datasets library and pandas write either layout under any name.
     first, _, rest = text.lstrip().partition("\n")
-    if first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{"):
+    if file_format(path) == ".json":
+        by_line = first.startswith("{") and first.rstrip().endswith("}") and rest.strip() != ""
+    else:
+        by_line = not first.startswith("[")
+    if by_line:
         return [Part(_json_lines(text, path))]
     return object_parts(_parse_json(text, str(path)), str(path), columns, indexed=False)
 

@@ -13,6 +13,7 @@ MAX_LEVELS = 50
 # A dimension becomes a column beside these.
 _TAKEN = {
     *COLUMNS,
+    *("answer_output", "counterfactual_answer"),
     *("group", "model", "task", "output", "correct", "outcome", "layer", "n_layers", "fold"),
     *("seen", "fpcl", "fjc", "delta_brew", "tail_confidence", "margin", "probs", "logits"),
 }
@@ -26,7 +27,8 @@ def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | i
     for dimension, levels in dimensions.items():
         if dimension in _TAKEN:
             raise BrewlensError(
-                f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension."
+                f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension"
+                f"; in a data set, `columns: {{my_{dimension}: {dimension}}}` does that."
             )
         if len(levels) > MAX_LEVELS:
             raise BrewlensError(

@@ -1,13 +1,16 @@
 """Users' pairs of prompts, for `brewlens.patch`."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
 
-from brewlens.benchmark.rows import TWIN_COLUMNS, Source, column_names, read_rows, require
+from brewlens.benchmark.cells import TWIN_COLUMNS
+from brewlens.benchmark.rows import Source, column_names, read_rows, require
 from brewlens.core.errors import BrewlensError
 
 PAIR_COLUMNS = ("prompt", "answer", *TWIN_COLUMNS)
+_ANSWERS = ("answer", "counterfactual_answer")
 
 
 def read_pairs(source: Source, columns: Mapping[str, str | None] | None = None) -> pl.DataFrame:
@@ -21,9 +24,11 @@ def read_pairs(source: Source, columns: Mapping[str, str | None] | None = None) 
     >>> read_pairs([pair | twin]).row(0)
     ('x = 1; x ==', ' 1', 'x = 2; x ==', ' 2', 'the list, row 1 (index 0)')
     """
-    rows = read_rows(source, columns, verbatim=("answer", "counterfactual_answer"))
+    rows = read_rows(source, columns, verbatim=_ANSWERS)
     require(rows, PAIR_COLUMNS)
     for where, cells, _ in rows:
+        for name in _ANSWERS:  # A column of whole numbers is often saved as floats.
+            cells[name] = re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", cells[name])
         if cells["answer"] == cells["counterfactual_answer"]:
             raise BrewlensError(
                 f"{where}: both answers are {cells['answer']!r:.40}, so the difference of their "

@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.benchmark.cells import TEXT_COLUMNS, TWIN_COLUMNS
 from brewlens.benchmark.data_files import SPLITS
 from brewlens.benchmark.examples import last_line
+from brewlens.benchmark.levels import level_spellings
 from brewlens.benchmark.records import column_name
+from brewlens.benchmark.repeats import check_prompts, separate_ids
 from brewlens.benchmark.rows import (
-    TEXT_COLUMNS,
-    TWIN_COLUMNS,
     Row,
     Source,
     column_names,
@@ -23,7 +24,6 @@ from brewlens.benchmark.rows import (
 from brewlens.benchmark.spelling import (
     TRUTH,
     WHOLE_NUMBER,
-    level_spellings,
     match_answer,
     plain,
     readings,
@@ -76,8 +76,8 @@ def read_examples(
         _complete(row, number, allowed)
         if twins:
             _complete_twin(row, allowed)
-    _separate_ids(rows)
-    _check_prompts(rows)
+    separate_ids(rows)
+    check_prompts(rows)
     text_columns = (*TEXT_COLUMNS, *twins)
     for name, listed in levels.items():
         if name not in (*text_columns, "residual"):
@@ -172,40 +172,6 @@ def _choice(row: Row, name: str, meanings: dict[str, Any]) -> Any:
             f"{row.where}: `{name}` is {text!r:.40}; write one of {', '.join(meanings)}."
         )
     return meanings[word]
-
-
-def _separate_ids(rows: list[Row]) -> None:
-    """Ids that restart in each file or split get its name in front."""
-    scopes = [row.part or row.cells.get("split") for row in rows]
-    seen: dict[tuple[str | None, ...], Row] = {}
-    for row, scope in zip(rows, scopes, strict=True):
-        name = row.cells["id"]
-        # With the same prompt it is no restart, but a copy.
-        for key in ((name, scope), (name, None, row.cells["prompt"])):
-            if (first := seen.setdefault(key, row)) is not row:
-                raise BrewlensError(
-                    f"{row.where}: duplicate id '{name}', first used at {first.where}."
-                )
-    if len({row.cells["id"] for row in rows}) < len(rows):
-        for row, scope in zip(rows, scopes, strict=True):
-            row.cells["id"] = f"{scope}/{row.cells['id']}"
-
-
-def _check_prompts(rows: list[Row]) -> None:
-    by_prompt: dict[str, Row] = {}
-    for row in rows:
-        where, cells, _ = row
-        first = by_prompt.setdefault(cells["prompt"], row)
-        if first.cells.get("split") != cells.get("split"):
-            raise BrewlensError(
-                f"{where}: this prompt is in both splits (also at {first.where}), so a probe "
-                "would be scored on what it was trained on. Remove one."
-            )
-        if first.cells["answer"] != cells["answer"]:
-            raise BrewlensError(
-                f"{where}: this prompt has two answers, {cells['answer']!r:.40} here and "
-                f"{first.cells['answer']!r:.40} at {first.where}. Correct or remove one."
-            )
 
 
 def _spell_levels(rows: list[Row], name: str, listed: Sequence[object] | None) -> None:

@@ -1,16 +1,15 @@
 """Any source of users' data as rows of text cells, under our column names and within the limits."""
 
-import json
 import logging
 import os
-import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from brewlens.benchmark.cells import text_cells
 from brewlens.benchmark.data_files import (
     MAX_BYTES,
     SPLITS,
@@ -23,21 +22,16 @@ from brewlens.benchmark.formats import file_parts
 from brewlens.benchmark.objects import object_parts
 from brewlens.benchmark.records import (
     COLUMNS_HINT,
-    ClassName,
     Columns,
     Part,
     Record,
     Rows,
-    is_blank,
     records,
 )
 from brewlens.core.errors import BrewlensError
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
-MAX_PROMPT_CHARACTERS = 100_000
-TEXT_COLUMNS = ("id", "prompt", "answer", "question", "split", "group", "code", "result_var")
-TWIN_COLUMNS = ("counterfactual", "counterfactual_answer")
 
 #: A file or folder; a polars or pandas frame; a Dataset or DatasetDict; a list of dicts.
 Source = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | Iterable[Any]
@@ -76,7 +70,7 @@ def read_rows(
     task: str | None = None,
     verbatim: tuple[str, ...] = (),
 ) -> list[Row]:
-    """In the `verbatim` columns, white space alone is a value and no blank."""
+    """`columns` and `task` are those of `read_examples`, and `verbatim` that of `text_cells`."""
     headers = Columns(columns)
     parts: list[tuple[_Origin, list[Record]]] = []
     count = characters = 0
@@ -96,11 +90,7 @@ def read_rows(
     rows = []
     for origin, found in parts:
         for where, raw in _renamed(found, headers):
-            cells = {
-                name: _text(value, name, where)
-                for name, value in raw.items()
-                if not is_blank(value) or (name in verbatim and isinstance(value, str) and value)
-            }
+            cells = text_cells(raw, where, verbatim)
             if any_split:
                 _set_split(cells, origin, where)
             if several:
@@ -112,6 +102,7 @@ def read_rows(
         raise BrewlensError(
             f"{source_name(source)} has {width:,} columns; the limit is {MAX_COLUMNS}."
         )
+    _warn_of_lookalikes(rows)
     return rows
 
 
@@ -157,6 +148,17 @@ def _within(parts: list[Part]) -> Iterator[_Origin]:
     return (_Origin(part.rows, part.name, *names[part.name]) for part in parts)
 
 
+def _warn_of_lookalikes(rows: list[Row]) -> None:
+    def is_odd(prompt: str) -> bool:
+        return "\xa0" in prompt or not unicodedata.is_normalized("NFC", prompt)
+
+    if odd := [row.where for row in rows if is_odd(row.cells.get("prompt", ""))]:
+        log.warning(
+            f"{len(odd):,} of the prompts, the first at {odd[0]}, hold no-break spaces or accents "
+            "as separate characters. They are kept, and give other tokens than the usual forms."
+        )
+
+
 def _size(record: Record) -> int:
     return sum(len(str(value)) for value in record.cells.values() if value is not None)
 
@@ -188,19 +190,3 @@ def _set_split(cells: dict[str, Any], origin: _Origin, where: str) -> None:
         raise BrewlensError(
             f"{where}: its split '{cells['split']}' is not its folder's or file's, {origin.split}."
         )
-
-
-def _text(value: object, name: str, where: str) -> str:
-    if isinstance(value, ClassName):
-        return value
-    if isinstance(value, list | tuple | dict | bytes) and name in (*TEXT_COLUMNS, *TWIN_COLUMNS):
-        raise BrewlensError(f"{where}: `{name}` must be text or a number, not {value!r:.40}.")
-    if isinstance(value, list | dict):
-        return json.dumps(value, default=str)
-    whole = isinstance(value, float | Decimal) and float(value).is_integer()
-    text = str(int(value) if whole else value)  # type: ignore[call-overload]
-    if re.search("[\0\ud800-\udfff]", text):
-        raise BrewlensError(f"{where}: `{name}` holds a NUL or half of a surrogate pair.")
-    if name in ("prompt", "counterfactual") and len(text) > MAX_PROMPT_CHARACTERS:
-        raise BrewlensError(f"{where}: the {name} has over {MAX_PROMPT_CHARACTERS:,} characters.")
-    return text.replace("\r\n", "\n")
