@@ -1,0 +1,46 @@
+"""What the commands that run a model have in common."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from brewlens.core.errors import BrewlensError
+from brewlens.core.files import atomic
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOT_FORMATS = (".png", ".pdf", ".svg")
+
+
+def add_model_options(
+    parser: argparse.ArgumentParser, model_help: str, required: bool = False
+) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", required=required, help=model_help)
+    add("--revision", help="a branch, tag or commit")
+    add("--dtype", default="auto", help="auto, float32, bfloat16 or float16")
+    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add("--engine", default="auto", help="auto, fast or nnsight")
+    add("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+
+def model_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `load`."""
+    names = "revision", "dtype", "device", "engine", "trust_remote_code"
+    return {name: vars(args)[name] for name in names}
+
+
+def check_plot(path: Path | None) -> None:
+    if path and path.suffix.lower() not in _PLOT_FORMATS:
+        raise BrewlensError(f"--plot {path} must end in one of {', '.join(_PLOT_FORMATS)}.")
+
+
+def save_plot(figure: "Figure", path: Path) -> None:
+    with atomic(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)

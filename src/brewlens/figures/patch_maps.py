@@ -1,0 +1,87 @@
+"""Heat maps of patching effects and of one head's attention."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from brewlens.core.arrays import Floats
+from brewlens.figures.theme import CONTROL_COLOUR, PALETTE, canvas, say_empty
+
+#: An axis with more tokens than this labels only some of them.
+_MAX_LABELS = 60
+
+
+def effect_map(
+    table: pl.DataFrame, strongest: pl.DataFrame, title: str, unpatched: float
+) -> Figure:
+    """Layers by tokens or heads, beside the strongest sites with their intervals."""
+    top = table.filter(layer=0)
+    width = min(max(2.5, 0.2 * len(top) + 2), 14)
+    figure = canvas(width + 3.4, 4.6)
+    figure.suptitle(textwrap.fill(title, int(12 * (width + 3.4))))
+    if strongest.is_empty():
+        say_empty(figure.subplots(), "The model tells no pair apart, so there is no effect.")
+        return figure
+    grid, side = figure.subplots(1, 2, width_ratios=[width, 2.6])
+    effects = table["effect"].to_numpy().reshape(-1, len(top))
+    norm = CenteredNorm(unpatched, max(float(np.nanmax(np.abs(effects - unpatched))), 1e-3))
+    image = grid.imshow(effects, cmap="RdBu", norm=norm, origin="lower", aspect="auto")
+    figure.colorbar(image, ax=grid, label="Effect (0: counterfactual, 1: prompt)")
+    grid.set_ylabel("Layer")
+    grid.yaxis.set_major_locator(MaxNLocator(12, integer=True))
+    if top["token"][0] is not None:
+        grid.set_xticks(*_ticks(top["token"].to_list()), rotation=90)
+        grid.set_xlabel("Token, from the first difference (one pair's text)")
+    elif top["head"][0] is not None:
+        grid.xaxis.set_major_locator(MaxNLocator(16, integer=True))
+        grid.set_xlabel("Head")
+    else:
+        grid.set_xticks([])
+    _intervals(side, strongest, unpatched)
+    return figure
+
+
+def attention_map(weights: Floats, tokens: Sequence[str], title: str) -> Figure:
+    size = min(max(3.5, 0.16 * len(tokens) + 1.5), 11)
+    figure = canvas(size + 1, size)
+    axes = figure.subplots()
+    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0, vmax=1), label="Attention")
+    axes.set_xticks(*_ticks(tokens), rotation=90)
+    axes.set_yticks(*_ticks(tokens))
+    axes.set(title=title, xlabel="Looks at", ylabel="Token")
+    return figure
+
+
+def _intervals(axes: Axes, sites: pl.DataFrame, unpatched: float) -> None:
+    rows = np.arange(len(sites))
+    axes.axvline(unpatched, color=CONTROL_COLOUR, linewidth=0.8)
+    axes.hlines(rows, sites["low"].to_numpy(), sites["high"].to_numpy(), color=PALETTE[0])
+    axes.plot(sites["effect"], rows, "o", color=PALETTE[0], markersize=4)
+    axes.set_yticks(rows, [_name(site) for site in sites.iter_rows(named=True)])
+    axes.invert_yaxis()
+    interval = "" if sites["low"].is_null().all() else ", with its 95% interval"
+    axes.set(title="Strongest sites", xlabel=f"Effect{interval}")
+
+
+def _name(site: dict[str, Any]) -> str:
+    if site["head"] is not None:
+        return f"{site['layer']}.{site['head']}"
+    token = "" if site["token"] is None else f", {_visible(site['token'])} ({site['position']})"
+    return f"layer {site['layer']}{token}"
+
+
+def _ticks(tokens: Sequence[str]) -> tuple[range, list[str]]:
+    """The last token always has a label."""
+    places = range(len(tokens) - 1, -1, -len(tokens) // _MAX_LABELS)[::-1]
+    return places, [_visible(tokens[place]) for place in places]
+
+
+def _visible(token: str) -> str:
+    return repr(token.strip(" ") or token.replace(" ", "·"))[1:-1][:24]

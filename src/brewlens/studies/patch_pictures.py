@@ -1,0 +1,148 @@
+"""The usual pictures of patching: layer × token, layer × head, and where a head looks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.benchmark.rows import Source
+from brewlens.core.arrays import Floats
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.loading import load
+from brewlens.engine.model import Model
+from brewlens.engine.patching.experiment import (
+    Direction,
+    Experiment,
+    PatchSite,
+    Positions,
+    Receiver,
+)
+from brewlens.engine.patching.pairs import Pair, token_texts
+from brewlens.engine.patching.pattern import head_pattern
+from brewlens.studies.patching import effects_table, listed, run_experiment
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BOOTSTRAP = Bootstrap(resamples=2000)
+_SITES = {"block": "block", "attention": "attention output", "mlp": "MLP output", "head": "head"}
+_POSITIONS = {"last": "at the last token", "each": "at each token", "all": "at all tokens"}
+
+
+@dataclass(frozen=True)
+class PatchMap:
+    #: A row for each site: layer, head, position (-1 is the last token), token, n, effect, low
+    #: and high. Tokens before the first at which any pair differs have no effect, and no row.
+    table: pl.DataFrame
+    #: What `patch` returns.
+    effects: pl.DataFrame
+    #: What was patched, in words.
+    title: str
+    #: The effect of a site that does nothing: 0 in restoring, 1 in corrupting.
+    unpatched: float
+
+    def strongest(self, count: int = 10) -> pl.DataFrame:
+        """The rows of `table` whose sites change most, either way."""
+        change = (pl.col("effect") - self.unpatched).abs()
+        return self.table.drop_nulls("effect").sort(-change, maintain_order=True).head(count)
+
+    def figure(self) -> "Figure":
+        # Imported here because seaborn takes seconds that the terminal view need not wait.
+        from brewlens.figures.patch_maps import effect_map
+
+        return effect_map(self.table, self.strongest(), self.title, self.unpatched)
+
+
+@dataclass(frozen=True)
+class AttentionPattern:
+    layer: int
+    head: int
+    tokens: list[str]
+    #: [tokens, tokens]: row i is where token i looks, and sums to 1.
+    weights: Floats
+
+    def figure(self) -> "Figure":
+        from brewlens.figures.patch_maps import attention_map
+
+        return attention_map(self.weights, self.tokens, f"Head {self.layer}.{self.head}")
+
+
+def patch_map(
+    model: Any,
+    pairs: Source,
+    site: PatchSite = "block",
+    positions: Positions | None = None,
+    direct: bool = False,
+    direction: Direction = "restore",
+    receivers: Sequence[Receiver] | None = None,
+) -> PatchMap:
+    """`patch`, averaged over pairs with 95% intervals: layer × token, or for heads layer × head.
+
+    `positions` defaults to "each", or for heads to "last". Pairs are aligned at their ends, and
+    each counts by the size of its shift, so that one that is barely told apart cannot dominate.
+    """
+    positions = positions or ("last" if site == "head" else "each")
+    experiment = Experiment(site, positions, direct, direction, listed(receivers))
+    if (site, positions) == ("head", "each"):
+        raise BrewlensError(
+            "Layers, heads and tokens do not fit in one map. Use positions 'last' or 'all', or "
+            "take the rows of `brewlens.patch`."
+        )
+    model, encoded, patched = run_experiment(model, pairs, experiment)
+    effect, tokens = patched.effect, _tokens(model, encoded) if positions == "each" else []
+    if tokens:
+        effect = np.full((*effect.shape[:3], len(tokens)), np.nan, np.float32)
+        for aligned, own, pair in zip(effect, patched.effect, encoded, strict=True):
+            ending = own[..., : len(pair.prompt)][..., -len(tokens) :]
+            aligned[..., -ending.shape[2] :] = ending
+    layer, head, place = np.indices(effect.shape[1:]).reshape(3, -1)
+    effect = effect.reshape(len(encoded), -1)
+    weights = np.abs(patched.shift)[:, None] * ~np.isnan(effect)
+    mean, low, high = _BOOTSTRAP.ratio(np.nan_to_num(effect) * weights, weights)
+    table = pl.DataFrame(
+        {
+            "layer": layer,
+            "head": pl.Series(head if site == "head" else [None] * len(layer), dtype=pl.Int64),
+            "position": pl.Series(
+                [i - len(tokens) if tokens else None for i in place], dtype=pl.Int64
+            ),
+            "token": pl.Series([tokens[i] if tokens else None for i in place], dtype=pl.String),
+            "n": np.count_nonzero(weights, axis=0),
+            "effect": mean,
+            "low": low,
+            "high": high,
+        }
+    ).fill_nan(None)
+    effects = effects_table(model, encoded, experiment, patched)
+    title = _title(experiment, int(patched.told_apart.sum()), len(encoded))
+    return PatchMap(table, effects, title, float(direction == "corrupt"))
+
+
+def attention_pattern(model: Any, prompt: str, layer: int, head: int) -> AttentionPattern:
+    """The attention weights of one query head on `prompt`."""
+    if not isinstance(model, Model):
+        model = load(model)
+    (tokens,) = model.encode([prompt], ["for the attention pattern"])
+    weights = head_pattern(model, tokens, layer, head)
+    return AttentionPattern(layer, head, token_texts(model, tokens), weights)
+
+
+def _tokens(model: Model, pairs: Sequence[Pair]) -> list[str]:
+    """A label for each token from the earliest difference on, from the pair that has it."""
+    pair = max(pairs, key=lambda pair: len(pair.prompt) - pair.first_difference)
+    start = min(pair.first_difference, len(pair.prompt) - 1)
+    both = (token_texts(model, tokens[start:]) for tokens in (pair.prompt, pair.counterfactual))
+    return [own if own == other else f"{own} / {other}" for own, other in zip(*both, strict=True)]
+
+
+def _title(experiment: Experiment, told_apart: int, pairs: int) -> str:
+    verb = "restoring" if experiment.direction == "restore" else "corrupting"
+    path = ", ".join(f"{layer}.{head} {letter}" for layer, head, letter in experiment.receivers)
+    return (
+        f"{'Direct effect' if experiment.direct else 'Effect'} of {verb} one "
+        f"{_SITES[experiment.site]} {_POSITIONS[experiment.positions]}"
+        f"{f', through {path}' if path else ''} ({told_apart} of {pairs} pairs told apart)"
+    )

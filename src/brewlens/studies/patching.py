@@ -1,0 +1,111 @@
+"""Counterfactual patching of users' pairs."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brewlens.benchmark.pairs import read_pairs
+from brewlens.benchmark.rows import Source
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.loading import load
+from brewlens.engine.model import Model
+from brewlens.engine.patching.experiment import (
+    Direction,
+    Experiment,
+    PatchSite,
+    Positions,
+    Receiver,
+)
+from brewlens.engine.patching.pairs import Pair, encode_pairs, token_texts
+from brewlens.engine.patching.run import Patched, patch_pairs
+
+log = logging.getLogger(__name__)
+
+
+def patch(
+    model: Any,
+    pairs: Source,
+    site: PatchSite = "head",
+    positions: Positions = "last",
+    direct: bool = False,
+    direction: Direction = "restore",
+    receivers: Sequence[Receiver] | None = None,
+) -> pl.DataFrame:
+    """Run each pair's `counterfactual` with one site at a time set to its value on `prompt`.
+
+    `model` is what `load` takes or gives. `pairs` is a path, a frame or a list of dicts with
+    `prompt`, `answer`, `counterfactual` and `counterfactual_answer`.
+
+    site: a "block"'s output, what "attention" or the "mlp" adds to the stream, or a query "head".
+    positions: the "last" token, "each" in turn, or "all" at once.
+    direct: all later attention and MLP outputs keep their unpatched values.
+    direction: "corrupt" runs `prompt` with the counterfactual's value.
+    receivers: (layer, head, "q", "k" or "v"), the only inputs that the site's change may reach.
+
+    Returns a row for each pair and site. `logit_diff` is the logit of `answer` less that of
+    `counterfactual_answer`. `effect` is 0 at the counterfactual's own and 1 at the prompt's, and
+    null for a pair that is not `told_apart`. docs/patching.md has the rest.
+    """
+    experiment = Experiment(site, positions, direct, direction, listed(receivers))
+    model, encoded, patched = run_experiment(model, pairs, experiment)
+    return effects_table(model, encoded, experiment, patched)
+
+
+def listed(receivers: Sequence[Receiver] | None) -> list[Receiver]:
+    if receivers is None:
+        return []
+    if not (found := list(receivers)):
+        raise BrewlensError(
+            "The list of receivers is empty, so no change could reach anything. Name one, such as "
+            "[(9, 6, 'q')], or leave receivers out for the total effect."
+        )
+    return found
+
+
+def run_experiment(
+    model: Any, pairs: Source, experiment: Experiment
+) -> tuple[Model, list[Pair], Patched]:
+    rows = read_pairs(pairs).to_dicts()
+    if not isinstance(model, Model):
+        model = load(model)
+    encoded = encode_pairs(model, rows, [f"{i} ({row['where']})" for i, row in enumerate(rows)])
+    (patched,) = patch_pairs(model, encoded, experiment)
+    if len(alike := np.flatnonzero(~patched.told_apart)):
+        log.warning(
+            "The model does not tell apart %d of %d pairs, such as pair %s: the logit difference "
+            "is the same, within %.2g, on both prompts. They have no effect and count in no mean.",
+            len(alike),
+            len(encoded),
+            encoded[alike[0]].name,
+            patched.rounding,
+        )
+    return model, encoded, patched
+
+
+def effects_table(
+    model: Model, pairs: Sequence[Pair], experiment: Experiment, patched: Patched
+) -> pl.DataFrame:
+    cells = pair, layer, head, position = np.nonzero(~np.isnan(patched.logit_diff))
+    table = pl.DataFrame(
+        {
+            "pair": pair,
+            "layer": layer,
+            "head": head,
+            "position": position,
+            "logit_diff": patched.logit_diff[cells].astype(float),
+            "effect": pl.Series(patched.effect[cells].astype(float), nan_to_null=True),
+            "shift": patched.shift[pair].astype(float),
+            "told_apart": patched.told_apart[pair],
+        }
+    )
+    blank = pl.lit(None, pl.Int64)
+    if experiment.site != "head":
+        table = table.with_columns(head=blank)
+    if experiment.positions != "each":
+        return table.with_columns(position=blank, token=pl.lit(None, pl.String))
+    texts = pl.Series([text for own in pairs for text in token_texts(model, own.prompt)])
+    starts = np.cumsum([0, *(len(own.prompt) for own in pairs)])
+    return table.with_columns(token=texts.gather(starts[pair] + position))
