@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from brewlens.engine.loading import load
     from brewlens.lenses.probe import fit_probes
     from brewlens.studies.opening import open_study
+    from brewlens.studies.patch_pictures import attention_pattern, patch_map
+    from brewlens.studies.patching import patch
     from brewlens.studies.prompt_trace import trace
     from brewlens.studies.running import study
     from brewlens.studies.view import Study
@@ -25,9 +27,12 @@ __version__ = "0.1.0"
 __all__ = [
     "BrewlensError",
     "Study",
+    "attention_pattern",
     "fit_probes",
     "load",
     "open_study",
+    "patch",
+    "patch_map",
     "read_examples",
     "study",
     "trace",
@@ -40,6 +45,9 @@ _HOME = {
     "study": "brewlens.studies.running",
     "fit_probes": "brewlens.lenses.probe",
     "load": "brewlens.engine.loading",
+    "patch": "brewlens.studies.patching",
+    "patch_map": "brewlens.studies.patch_pictures",
+    "attention_pattern": "brewlens.studies.patch_pictures",
     "read_examples": "brewlens.benchmark.reader",
     "trace": "brewlens.studies.prompt_trace",
 }
