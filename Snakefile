@@ -7,21 +7,33 @@ from snakemake.utils import min_version
 
 from brewlens.core.config import validated
 from brewlens.core.errors import BrewlensError
+from brewlens.stages.settings import resolved
+from brewlens.workflow.config_files import check_config_file
 from brewlens.workflow.exclusion import without_excluded
+from brewlens.workflow.internals import Snakemake
 
 min_version("9.27")
 
 # The working directory's own config, as `brewlens init` writes it, or else the one shipped.
 OWN_CONFIG = Path("config/config.yaml")
+BASE_CONFIG = OWN_CONFIG if OWN_CONFIG.exists() else Path(workflow.basedir) / OWN_CONFIG
+SNAKEMAKE = Snakemake(workflow)
+
+try:
+    for file in (BASE_CONFIG, *SNAKEMAKE.config_files):
+        check_config_file(file)
+except BrewlensError as error:
+    sys.exit(f"brewlens: {error}")
 
 
-configfile: OWN_CONFIG if OWN_CONFIG.exists() else Path(workflow.basedir) / OWN_CONFIG
+configfile: BASE_CONFIG
 
 
 try:
     REQUESTED = validated(config, Path(workflow.basedir) / "workflow" / "schemas")
     config.update(without_excluded(REQUESTED))
     config["output"] = str(Path(config["output"]).expanduser())
+    RESOLVED = resolved(config)
 except BrewlensError as error:
     sys.exit(f"brewlens: {error}")
 

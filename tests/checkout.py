@@ -31,7 +31,9 @@ class PlannedJob:
 
 def planned_jobs(dry_run_output):
     jobs = set()
-    for rule, body in re.findall(r"^(?:local)?rule (\w+):\n((?: .*\n)+)", dry_run_output, re.M):
+    # The jobs of a group are indented.
+    listed = re.findall(r"^( *)(?:local)?rule (\w+):\n((?:\1 +\w.*\n)+)", dry_run_output, re.M)
+    for _, rule, body in listed:
         wildcards, resources = (
             dict(re.findall(r"(\w+)=([^,]+)", "".join(re.findall(rf"^ +{key}: (.*)", body, re.M))))
             for key in ("wildcards", "resources")

@@ -41,11 +41,12 @@ def test_a_gated_model_ends_the_run_with_its_cause_and_a_way_on(rerun, tmp_path)
 )
 def test_the_cause_is_taken_from_the_log(tmp_path, log, cause):
     (tmp_path / "log").write_text(log)
-    assert cause in explain([FailedJob("capture", "plain", [tmp_path / "log"])], CONFIG)
+    assert cause in explain([[FailedJob("capture", "plain", [tmp_path / "log"])]], CONFIG)
 
 
 def test_the_advice_keeps_earlier_exclusions_and_moves_a_failed_anchor():
-    message = explain([FailedJob("capture", "coder", [])], CONFIG | {"exclude_models": ["extra"]})
+    failed = [[FailedJob("capture", "coder", [])]]
+    message = explain(failed, CONFIG | {"exclude_models": ["extra"]})
     assert message.endswith("""--config 'exclude_models=["coder", "extra"]' anchor=plain""")
 
 

@@ -1,18 +1,10 @@
 # What rules/causal.smk takes from the config.
 
-
-def chosen_models(key, choice):
-    """The names that `all`, `anchor` or a list stands for."""
-    if isinstance(choice, str):
-        return list(MODELS) if choice == "all" else [ANCHOR]
-    if unknown := [name for name in choice if name not in MODELS]:
-        sys.exit(f"brewlens: {key}: '{unknown[0]}' is not among the models ({', '.join(MODELS)})")
-    return choice
-
+from brewlens.stages.settings import experiments_of
 
 CAUSAL = config["causal"]
-CAUSAL_MODELS = chosen_models("causal.models", CAUSAL["models"])
-REWRITE_MODELS = chosen_models("causal.rewrite.models", CAUSAL["rewrite"]["models"])
+CAUSAL_MODELS = RESOLVED["causal"]["models"]
+REWRITE_MODELS = RESOLVED["causal"]["rewrite"]["models"]
 # The per-sample files that each of CAUSAL_MODELS has.
 INTERVENTIONS = {name: stored(layout.TRIALS, experiment=name) for name in layout.INTERVENTIONS}
 PER_TASK = {name: stored(layout.TASK_TRIALS, experiment=name) for name in layout.EXPERIMENTS}
@@ -27,19 +19,20 @@ def table_settings(models, *keys):
 
 
 REWRITE_SETTINGS = table_settings(REWRITE_MODELS, "late_depth", "rewrite") | {
-    "family_of": {name: MODELS[name]["family"] or name for name in REWRITE_MODELS}
+    "family_of": {name: RESOLVED["family_of"][name] for name in REWRITE_MODELS}
 }
 
 
 def intervene_settings(wildcards):
     """Only what this model's experiments read, so that other changes leave it alone."""
-    names, keys = [], ["max_samples", "seed"]
+    keys = ["max_samples", "seed"]
     if wildcards.model in CAUSAL_MODELS:
-        names += INTERVENTIONS
         keys += ["max_controls", *INTERVENTIONS]
-    if wildcards.model in REWRITE_MODELS:
-        names.append("rewrite")
-    return causal_settings(*keys) | {"experiments": names, "model": model_settings(wildcards)}
+    return causal_settings(*keys) | {
+        "experiments": experiments_of(wildcards.model, RESOLVED["causal"]),
+        "model": model_settings(wildcards),
+        "outcomes": config["outcomes"],
+    }
 
 
 def twins_settings(wildcards):

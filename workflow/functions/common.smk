@@ -3,22 +3,25 @@
 import json
 import re
 import sys
+from functools import cache
 
-from brewlens.core.config import task_names
 from brewlens.core.files import content_digest
+from brewlens.stages.settings import met_needs
 from brewlens.storage import layout
 from brewlens.workflow.fingerprint import code_hash
 
 ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow" / "scripts"
+CAPTIONS = ROOT / "workflow" / "report"
 MODEL_ENV = str(ROOT / "envs" / "model.yaml")
 ANALYSIS_ENV = str(ROOT / "envs" / "analysis.yaml")
 
 MODELS = {model["name"]: model for model in config["models"]}
 ALL_MODELS = MODELS | {model["name"]: model for model in config["cruxeval"]["extra_models"]}
-ANCHOR = config["anchor"] or next(iter(MODELS))
-TASKS = task_names(config)
-HAS_TWINS = {"loop", "loop_unrolled"} <= set(config["tasks"])
+ANCHOR = RESOLVED["anchor"]
+TASKS = RESOLVED["tasks"]
+HAS_TWINS = RESOLVED["twins"]
+MET_NEEDS = met_needs(RESOLVED)
 
 FOLDER = config["output"]
 
@@ -43,6 +46,7 @@ EXAMPLES = stored(layout.EXAMPLES)
 FOLDS = stored(layout.FOLDS)
 DOWNLOADED = stored(layout.DOWNLOADED)
 HIDDEN = stored(layout.HIDDEN)
+TITLES = stored(layout.TITLES)  # An input of each rule that shows a task's title.
 LABELS = stored(layout.LABELS)
 OUTCOMES = stored(layout.OUTCOMES)
 STATISTICS = stored(layout.STATISTICS)
@@ -68,6 +72,11 @@ wildcard_constraints:
     task="|".join(map(re.escape, TASKS)),
 
 
+@cache
+def script_hash(script):
+    return code_hash(SCRIPTS / f"{script}.py")
+
+
 def job(script, settings=None):
     """Params for `shell: RUN_SCRIPT`. `settings` is a dict, or a function of the wildcards.
 
@@ -85,7 +94,7 @@ def job(script, settings=None):
 
     return {
         "script": script,
-        "code": code_hash(SCRIPTS / f"{script}.py"),
+        "code": lambda wildcards: script_hash(script),
         "settings": settings_json,
         "files": files_json,
     }
@@ -100,6 +109,22 @@ def model_settings(wildcards):
     """The keys of a model's entry that change what it computes."""
     keys = ("dtype", "device", "engine", "trust_remote_code")
     return {key: MODELS[wildcards.model][key] for key in keys}
+
+
+def probe_settings(wildcards, *keys):
+    """These keys of `probe`, with the folds' seed and the model's device."""
+    shared = {"seed": config["evaluation"]["seed"], "device": MODELS[wildcards.model]["device"]}
+    return {key: config["probe"][key] for key in keys} | shared
+
+
+def own_titles():
+    entries = [*config["datasets"], *config["generators"]]
+    return {entry["name"]: entry["title"] for entry in entries if entry["title"]}
+
+
+def untitled(entry):
+    """Every model job follows the examples, so a task's title goes to rule `titles` instead."""
+    return entry | {"title": None}
 
 
 def everywhere(pattern):
@@ -133,9 +158,10 @@ def deliver(path, category, label, paper=(), models=None):
         PAPER_ITEMS.setdefault(item, []).append(str(Path(shown).relative_to(FOLDER)))
     return report(
         path,
-        caption=str(ROOT / "workflow" / "report" / f"{Path(path).stem}.rst"),
+        caption=str(CAPTIONS / f"{Path(path).stem}.rst"),
         category=category,
-        labels={"result": label, "model": "{model}" if per_model else "all"},
+        # One label: the report makes a toggle of any second one with two values, and goes blank.
+        labels={"result": label + " ({model})" * per_model},
     )
 
 

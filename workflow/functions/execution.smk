@@ -3,12 +3,12 @@
 import math
 
 import brewlens
+from brewlens.workflow.internals import TURN
 
 
 def interpreter():
     """The command that runs a script. -P keeps script names from hiding library modules."""
-    methods = {method.name for method in workflow.deployment_settings.deployment_method}
-    if "CONDA" not in methods:
+    if not SNAKEMAKE.uses_conda:
         return [sys.executable, "-P"]
     # The envs hold dependencies only. A link lends them this very brewlens, never a stale copy,
     # and none of the packages installed beside it.
@@ -23,13 +23,13 @@ def interpreter():
 
 def torch_threads():
     """Threads for a rule that runs torch. A profile caps them with `max-threads`."""
-    cores = workflow.global_resources["_cores"].value
+    cores = SNAKEMAKE.cores
     if cores is None:
         return 64  # Submitting to a cluster.
     # On one machine, two jobs side by side keep the cores busy while one of them starts up.
     # With one model and one task, the longest job would have none beside it.
     alone = len(MODELS) * len(TASKS) == 1
-    return cores if alone or workflow.remote_exec else max(1, cores // 2)
+    return cores if alone or SNAKEMAKE.in_allocation else max(1, cores // 2)
 
 
 PYTHON = interpreter()
@@ -37,18 +37,20 @@ TORCH_THREADS = torch_threads()
 
 # Paths of this installation are shell variables. As params they would rerun a moved checkout,
 # and show in the report.
-SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", workflow.main_snakefile]
+LAUNCHER = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
+ON_NODE = "--on-node" if SNAKEMAKE.in_allocation else ""
 shell.prefix(
-    "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({SNAKEMAKE:q}); "
+    "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({LAUNCHER:q}); "
 )
 
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
 # Snakemake itself sets the thread counts of OpenMP (hence torch) and BLAS.
-RUN_SCRIPT = (
+SCRIPT = (
     "env POLARS_MAX_THREADS={threads} RAYON_NUM_THREADS={threads} "
     '"${{python[@]}}" "$scripts"/{params.script}.py {params.script} {params.code} '
-    "{params.settings:q} {params.files:q} 2>&1 | tee {log:q}"
+    "{params.settings:q} {params.files:q} {ON_NODE}"
 )
+RUN_SCRIPT = SCRIPT + " 2>&1 | tee {log:q}"
 
 
 def billions(wildcards):
@@ -85,20 +87,31 @@ def gpus(wildcards, attempt):
 
 
 def on_gpus(count):
-    """Resources for `count(wildcards, attempt)` GPUs, in their partition if the site has one."""
+    """Resources for `count(wildcards, attempt)` GPUs on one node, in the site's words."""
     site = config["cluster"]
-    if not site["gpu_partition"]:
-        return {"gpu": count}
-    return {
-        "gpu": count,
-        "slurm_partition": lambda w: site["gpu_partition" if count(w, 1) else "partition"],
+
+    def with_gpus(value):
+        return lambda w, attempt: value(count(w, attempt)) if count(w, attempt) else None
+
+    resources = {
+        "nodes": with_gpus(lambda n: 1),  # Or two GPUs may be on two nodes.
+        TURN: lambda w: 1 if SNAKEMAKE.on_cluster and count(w, 1) else None,
     }
+    if site["gres"]:
+        kind = ":".join(filter(None, ["gpu", site["gpu_type"]]))
+        resources["gres"] = with_gpus(lambda n: f"{kind}:{n}")
+    else:
+        resources |= {"gpu": count, "gpu_model": with_gpus(lambda n: site["gpu_type"])}
+    if site["gpu_partition"]:
+        partitions = site["gpu_partition"], site["partition"]
+        resources["slurm_partition"] = lambda w: partitions[0 if count(w, 1) else 1]
+    return resources
 
 
 def minutes(wildcards, benchmarked):
     """docs/cluster.md derives the shorter limit, for work that was benchmarked on a GPU."""
     size = billions(wildcards)
-    return 10 + 3 * size if benchmarked and gpus(wildcards, 1) else 60 + 20 * size
+    return 10 + 1.5 * size if benchmarked and gpus(wildcards, 1) else 60 + 20 * size
 
 
 def model_resources(benchmarked=True):

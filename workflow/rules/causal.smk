@@ -6,7 +6,7 @@ include: "../functions/causal.smk"
 
 rule intervene:
     input:
-        examples=EXAMPLES,
+        **TRAJECTORIES,
         model=DOWNLOADED,
         hidden=HIDDEN,
         labels=LABELS,
@@ -110,6 +110,7 @@ if CAUSAL_MODELS:
 
     rule sparsity_tables:
         input:
+            examples=expand(EXAMPLES, task=TASKS),
             labels=expand(LABELS, model=CAUSAL_MODELS, task=TASKS),
             sparsity=expand(rules.sparsity.output.sparsity, model=CAUSAL_MODELS, task=TASKS),
         output:

@@ -6,6 +6,7 @@ include: "../functions/comparison.smk"
 
 rule model_comparison:
     input:
+        **trajectories_of(MODELS),
         statistics=STATISTICS,
         outcomes=OUTCOMES,
     output:
@@ -26,7 +27,10 @@ rule model_comparison:
     conda:
         ANALYSIS_ENV
     params:
-        **job("model_comparison", run_settings() | BOOTSTRAP | {"described": described_models()}),
+        **job(
+            "model_comparison",
+            run_settings("outcomes", "statistics") | {"described": RESOLVED["described"]},
+        ),
     shell:
         RUN_SCRIPT
 
@@ -84,13 +88,10 @@ rule against_paper:
             "against_paper",
             {
                 "published": content_digest([ROOT / "resources" / "published_values.csv"]),
-                "described": described_models(),
+                "described": RESOLVED["described"],
                 "compared": list(COMPARED),
-                "extra_models": [
-                    [model["name"], shown_id(model)]
-                    for model in config["cruxeval"]["extra_models"]
-                ],
-                "families": FAMILIES,
+                "extra_models": RESOLVED["extra_models"],
+                "families": RESOLVED["families"],
                 "tasks": TASKS,
             },
         ),

@@ -35,7 +35,7 @@ rule dataset:
     conda:
         ANALYSIS_ENV
     params:
-        **job("dataset", lambda wildcards: DATASETS[wildcards.task]),
+        **job("dataset", lambda wildcards: untitled(DATASETS[wildcards.task])),
     shell:
         RUN_SCRIPT
 
@@ -53,7 +53,23 @@ rule generator:
     conda:
         ANALYSIS_ENV
     params:
-        **job("generator", lambda wildcards: GENERATORS[wildcards.task]),
+        **job("generator", lambda wildcards: untitled(GENERATORS[wildcards.task])),
+    shell:
+        RUN_SCRIPT
+
+
+rule titles:
+    output:
+        titles=TITLES,
+    log:
+        log_file("titles"),
+    benchmark:
+        timing_file("titles")
+    localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("titles", own_titles()),
     shell:
         RUN_SCRIPT
 
@@ -62,6 +78,7 @@ rule benchmark_statistics:
     input:
         examples=expand(EXAMPLES, task=TASKS),
         folds=expand(FOLDS, task=TASKS),
+        titles=TITLES,
     output:
         **table("benchmark_summary", "1 Benchmark", "Tasks, answer skew and repeated programs"),
         **table("benchmark_configs", "1 Benchmark", "Configurations"),

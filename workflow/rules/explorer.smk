@@ -8,6 +8,7 @@ rule explorer:
         interventions=[
             path.format(model=m) for m in CAUSAL_MODELS for path in INTERVENTIONS.values()
         ],
+        titles=TITLES,
     output:
         page=deliver(stored(layout.EXPLORER), "0 Summary", "Explorer of single samples"),
     log:

@@ -124,6 +124,7 @@ rule outcome_figures:
         **trajectories_of(["{model}"]),
         outcomes=rules.outcomes.output.outcomes,
         statistics=STATISTICS,
+        titles=TITLES,
     output:
         **figure(
             "{model}/trajectories", "3 Outcomes", "A sample of each outcome", paper=["Figure 1"]

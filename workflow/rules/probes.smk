@@ -42,7 +42,7 @@ rule probes:
     resources:
         **probe_resources(config["probe"]["solver"]),
     params:
-        **job("probes", config["probe"] | {"seed": config["evaluation"]["seed"]}),
+        **job("probes", lambda wildcards: probe_settings(wildcards, *config["probe"])),
     shell:
         RUN_SCRIPT
 
@@ -60,7 +60,10 @@ rule baselines:
     conda:
         ANALYSIS_ENV
     params:
-        **job("baselines", {"tasks": TASKS}),
+        **job(
+            "baselines",
+            {"tasks": TASKS, "probe": {"residual_class": config["probe"]["residual_class"]}},
+        ),
     shell:
         RUN_SCRIPT
 
@@ -94,6 +97,7 @@ rule probe_figures:
         accuracy=rules.probe_tables.output.lens_accuracy_parquet,
         summary=rules.probe_tables.output.probe_summary_parquet,
         examples=expand(EXAMPLES, task=TASKS),
+        titles=TITLES,
     output:
         **figure("{model}/lens_accuracy", "2 Lenses", "Accuracy by layer"),
         **figure("{model}/probe_reliability", "2 Lenses", "The probe in early layers"),
@@ -111,11 +115,7 @@ rule probe_figures:
 
 
 SGD_MODELS = [ANCHOR] if config["convergence"]["epochs"] else []
-SGD_TASK = config["convergence"]["task"] or ("computing" if "computing" in TASKS else TASKS[0])
-if SGD_TASK not in TASKS:
-    sys.exit(
-        f"brewlens: convergence.task: '{SGD_TASK}' is not among the tasks ({', '.join(TASKS)})"
-    )
+SGD_TASK = RESOLVED["convergence"]["task"]
 
 
 rule probe_training:
@@ -137,8 +137,8 @@ rule probe_training:
     params:
         **job(
             "probe_training",
-            {"epochs": config["convergence"]["epochs"], "seed": config["evaluation"]["seed"]}
-            | {key: config["probe"][key] for key in ("C", "standardise", "residual_class")},
+            lambda wildcards: probe_settings(wildcards, "C", "standardise", "residual_class")
+            | {"epochs": config["convergence"]["epochs"]},
         ),
     shell:
         RUN_SCRIPT
@@ -148,6 +148,7 @@ rule probe_training_figures:
     input:
         curves=expand(rules.probe_training.output.curves, task=SGD_TASK, allow_missing=True),
         examples=EXAMPLES.format(task=SGD_TASK),
+        titles=TITLES,
     output:
         **figure("{model}/probe_training", "2 Lenses", "Probe training", ["Figure 5"], SGD_MODELS),
         **figure(

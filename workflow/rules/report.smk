@@ -39,7 +39,7 @@ rule paper_index:
     conda:
         ANALYSIS_ENV
     params:
-        **job("paper_index", {"claims": PAPER_ITEMS, "present": met_needs()}),
+        **job("paper_index", {"claims": PAPER_ITEMS, "present": MET_NEEDS}),
     shell:
         RUN_SCRIPT
 
@@ -56,7 +56,7 @@ rule analysis:
 # so it needs no lock, profile or conda environment: only the config that this run resolved.
 rule report:
     input:
-        rules.analysis.input,
+        analysis=rules.analysis.input,
     output:
         report=stored(layout.REPORT),
         config=stored(layout.CONFIG),
@@ -68,21 +68,10 @@ rule report:
     conda:
         ANALYSIS_ENV
     params:
+        **job("report", report_settings()),
         config=lambda wildcards: json.dumps(shared_config(), indent=2, sort_keys=True),
-        captions=content_digest(sorted((ROOT / "workflow" / "report").glob("*.rst"))),
     shell:
         "printf '%s\\n' {params.config:q} > {output.config:q}; "
         'env -u SNAKEMAKE_PROFILE "${{snakemake[@]}}" analysis --configfile {output.config:q} '
-        "--workflow-profile none --nolock --cores 1 --report {output.report:q} "
-        "> {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}"
-
-
-onsuccess:
-    # After a run with another target, the summary may be an earlier run's.
-    if any(planned.rule.name == "report" for planned in workflow.dag.jobs):
-        print(
-            "",
-            Path(rules.summary.output.text).read_text(encoding="utf-8"),
-            sep="\n",
-            flush=True,
-        )
+        "--workflow-profile none --nolock --cores 1 --rerun-triggers mtime "
+        "--report {output.report:q} > {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}; " + SCRIPT

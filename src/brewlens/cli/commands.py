@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from brewlens import __version__
+from brewlens.cli import patch, trace
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import write_text
 from brewlens.core.installation import workflow_root
@@ -49,7 +50,7 @@ def snakemake_command(options: list[str]) -> list[str]:
     return [sys.executable, "-P", "-m", "snakemake", *cores, *snakefile, *expanded]
 
 
-def _parser(with_trace: bool) -> argparse.ArgumentParser:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="brewlens",
         description="At which layer does a language model have the answer, and when can it use it?",
@@ -66,12 +67,13 @@ def _parser(with_trace: bool) -> argparse.ArgumentParser:
         epilog="Every option goes to Snakemake, such as --cores 4 (default: all), --dry-run, "
         "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster.",
     )
-    tracer = commands.add_parser("trace", help="follow one prompt through a model's layers")
-    if with_trace:
-        from brewlens.cli import trace
-
-        trace.add_arguments(tracer)
-        tracer.set_defaults(trace=trace.main)
+    for name, module, purpose in (
+        ("trace", trace, "follow one prompt through a model's layers"),
+        ("patch", patch, "find the layer, token or head that carries two prompts' difference"),
+    ):
+        command = commands.add_parser(name, help=purpose)
+        module.add_arguments(command)
+        command.set_defaults(main=module.main)
     return parser
 
 
@@ -80,11 +82,11 @@ def main() -> None:
     if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
         # Replacing this process hands Ctrl-C and the exit status straight to Snakemake.
         os.execv(sys.executable, snakemake_command(arguments[1:]))
-    given = _parser(with_trace=arguments[:1] == ["trace"]).parse_args(arguments)
+    given = _parser().parse_args(arguments)
     try:
         if given.command == "init":
             init(given.folder)
         else:
-            given.trace(given)
+            given.main(given)
     except BrewlensError as error:
         sys.exit(f"brewlens: {error}")

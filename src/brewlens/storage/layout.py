@@ -50,3 +50,9 @@ CONFIG = "config.json"
 #: `job` is a rule's name and its wildcards, such as capture/MODEL/TASK.
 LOG = "logs/{job}.log"
 TIMING = "timings/{job}.tsv"
+#: What a job's outputs were made from, named after the first of them.
+RECORD = "records/{output}.json"
+#: A table or figure that the config no longer asks for.
+OUTDATED = "outdated/{path}"
+#: Titles from the config. They are apart from the examples, so that an edit reruns no model.
+TITLES = "titles.parquet"

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,27 @@ class FailedJob:
     logs: list[Path]
 
 
-def explain(failed: Iterable[FailedJob], config: Mapping[str, Any]) -> str:
-    """`config` is the run's config before `exclude_models` is applied."""
-    jobs = sorted(failed, key=lambda job: (job.rule, job.logs))
+def explain(failed: Iterable[Sequence[FailedJob]], config: Mapping[str, Any]) -> str:
+    """Each of `failed` holds the jobs that were submitted as one.
+
+    `config` is the run's config before `exclude_models` is applied.
+    """
+    jobs = sorted(map(_culprit, failed), key=lambda job: (job.rule, job.logs))
     lines = []
     for job in jobs:
         where = "".join(f" ({log})" for log in job.logs)
         lines += [f"brewlens: {job.rule} failed{where}:", f"  {_cause(job)}"]
     lines.append("Finished work is kept: the same command carries on from here.")
     return "\n".join(["", *lines, *_without({job.model for job in jobs if job.model}, config)])
+
+
+def _culprit(jobs: Sequence[FailedJob]) -> FailedJob:
+    """The last to start. The others had finished, or have only an earlier run's logs."""
+
+    def last_written(job: FailedJob) -> float:
+        return max((log.stat().st_mtime for log in job.logs if log.is_file()), default=0)
+
+    return max(jobs, key=last_written)
 
 
 def _cause(job: FailedJob) -> str:

@@ -10,6 +10,9 @@ from brewlens.core.files import file_digest
 from brewlens.core.installation import PACKAGE
 
 _digest = cache(file_digest)
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+#: In code that uses one of these, a docstring or a comment may be data.
+_READS_ITSELF = (b"__doc__", b"getdoc", b"getsource")
 
 
 def code_hash(script: Path) -> str:
@@ -27,22 +30,55 @@ def code_hash(script: Path) -> str:
         if path.suffix in {".html", ".css", ".js", ".txt"}
     }
     # No names or locations: a moved checkout or a reinstall must give the same hash.
-    return hashlib.sha256(b"".join(sorted(map(_digest, sources | assets)))).hexdigest()[:16]
+    digests = sorted([*map(_meaning, sources), *map(_digest, assets)])
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+
+
+@cache
+def _meaning(source: Path) -> bytes:
+    """A digest that comments, docstrings, layout and the version of Python leave as it is."""
+    text = source.read_bytes()
+    if any(name in text for name in _READS_ITSELF):
+        return _digest(source)
+    return hashlib.sha256(_spelled(_tree(source)).encode()).digest()
+
+
+@cache
+def _tree(source: Path) -> ast.Module:
+    return ast.parse(source.read_bytes(), source)
+
+
+def _spelled(node: object) -> str:
+    """Unlike ast.dump, this omits empty fields, which is how new versions of Python differ."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, list):
+        return f"[{','.join(map(_spelled, node))}]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = dict(ast.iter_fields(node))
+    if isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
+        fields["body"] = node.body[1:]
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty pieces in some f-strings.
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    present = (
+        f"{name}={_spelled(value)}" for name, value in fields.items() if value not in (None, [])
+    )
+    return f"{type(node).__name__}({','.join(present)})"
 
 
 @cache
 def _imports(source: Path) -> frozenset[Path]:
     names: list[str] = []
-    for node in ast.walk(ast.parse(source.read_bytes())):
+    for node in ast.walk(_tree(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
-    modules = (
-        PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
-        for name in names
-        if name.startswith("brewlens.")
+    places = (
+        PACKAGE.joinpath(*name.split(".")[1:]) for name in names if name.startswith("brewlens.")
     )
+    modules = (file for at in places for file in (at.with_suffix(".py"), at / "__init__.py"))
     return frozenset(module for module in modules if module.is_file())
 
 
@@ -58,7 +94,7 @@ def generator_digest(file: Path) -> str:
 
 def _neighbours(file: Path, folder: Path) -> set[Path]:
     try:
-        tree = ast.parse(file.read_bytes(), file)
+        tree = _tree(file)
     except (OSError, SyntaxError) as error:
         raise BrewlensError(f"Cannot load the generator file {file}: {error}.") from error
     imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))

@@ -17,6 +17,10 @@ from brewlens.stages.types import Made
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.results import Results
+from brewlens.workflow import spares
+from brewlens.workflow.records import Recipe
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,20 @@ class Job:
         return Path(self.named_outputs[name])
 
     @property
+    def recipe(self) -> Recipe:
+        return Recipe.of(self.code, self.settings, vars(self))
+
+    @property
     def key(self) -> str:
         """A digest of this job's code and settings."""
         identity = json.dumps([self.rule, self.code, self.settings, self.wildcards], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()
 
     def provenance(self, **extra: Any) -> dict[str, Any]:
-        """This job's settings, with the models and the seed that its inputs came from."""
+        """This job's settings and digests, with the models and the seed behind its inputs."""
         record: dict[str, Any] = {"rule": self.rule, "settings": self.settings, "models": {}}
+        recipe = self.recipe
+        record["digests"] = {"code": self.code, "inputs": recipe.fingerprints(recipe.inputs)}
         for name in self.named_inputs:
             for path in self.inputs(name):
                 if path.suffix == ".parquet" and path.is_relative_to(self.folder):
@@ -90,11 +100,27 @@ def run(main: Callable[[Job], None]) -> None:
     parser.add_argument("code")
     parser.add_argument("settings", type=json.loads)
     parser.add_argument("files", type=json.loads)
+    parser.add_argument(
+        "--on-node", action="store_true", help="other jobs may share its allocation"
+    )
     given = parser.parse_args()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     logging.getLogger("brewlens").setLevel(logging.INFO)
     gc.freeze()  # Otherwise each collection, and the exit, walks everything that was imported.
     try:
-        main(Job(given.rule, given.code, given.settings, **given.files))
+        job = Job(given.rule, given.code, given.settings, **given.files)
+        _run_and_record(main, job, given.on_node)
     except BrewlensError as error:
         sys.exit(f"brewlens: {error}")
+
+
+def _run_and_record(main: Callable[[Job], None], job: Job, on_node: bool) -> None:
+    recipe = job.recipe
+    inputs = recipe.fingerprints(recipe.inputs)
+    if on_node and spares.reuse(recipe, inputs):
+        log.info("Kept from an earlier attempt.")
+        return
+    main(job)
+    recipe.write_record(inputs, recipe.fingerprints(recipe.outputs))
+    if on_node:
+        spares.keep(recipe.outputs)

@@ -1,0 +1,240 @@
+"""The only code that reaches past Snakemake's documented interface.
+
+Each name that it relies on is read before it is replaced, so a Snakemake that lacks one fails at
+once, and tests/workflow/test_internals.py shows that each still has its effect.
+"""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from brewlens.core.errors import BrewlensError
+from brewlens.workflow.config_files import check_config_file
+from brewlens.workflow.records import Recipe
+
+#: A rule that asks for one of this takes turns with the others in its allocation.
+TURN = "gpu_turn"
+_EVERY_TASK = 10_000
+
+
+@dataclass(frozen=True)
+class Step:
+    """One job of the workflow. Only those of `job` in common.smk have a recipe."""
+
+    rule: str
+    wildcards: dict[str, str]
+    logs: list[Path]
+    recipe: Recipe | None
+    job: Any = field(repr=False)
+
+
+def check_config_files_on_load() -> None:
+    """For the default profile: Snakemake reads a --configfile before it reads the Snakefile."""
+    from snakemake.settings import types
+
+    load = types.load_configfile
+
+    def checked(path: Path) -> Any:
+        try:
+            check_config_file(Path(path))
+        except BrewlensError as error:
+            sys.exit(f"brewlens: {error}")
+        return load(path)
+
+    types.load_configfile = checked
+
+
+class Snakemake:
+    """The Snakefile's `workflow`."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._reporting = False
+        #: None when submitting to a cluster.
+        self.cores: int | None = workflow.global_resources["_cores"].value
+        #: Is this the Snakemake that the user started, or one that it started for a job?
+        self.is_main: bool = workflow.is_main_process
+        self.in_allocation: bool = workflow.remote_exec
+        self.uses_conda = "CONDA" in _names(workflow.deployment_settings.deployment_method)
+        self.snakefile: str = workflow.main_snakefile
+        self.config_files = [Path(path) for path in workflow.overwrite_configfiles or ()]
+
+    @property
+    def action(self) -> str:
+        """What the user asked for: run, dry-run, touch, report or, as with --dag, other."""
+        if self._workflow.executor_plugin is None:
+            return "report" if self._reporting else "other"
+        return "dry-run" if self._workflow.dryrun else "touch" if self._workflow.touch else "run"
+
+    @property
+    def on_cluster(self) -> bool:
+        """Known only once the Snakefile has been read. A dry run shows it by its --jobs."""
+        workflow = self._workflow
+        as_if = workflow.dryrun and workflow.nodes is not None
+        return bool(self.in_allocation or not workflow.local_exec or as_if)
+
+    @property
+    def triggers(self) -> set[str]:
+        return {name.lower() for name in _names(self._workflow.dag_settings.rerun_triggers)}
+
+    def default_resources(self, resources: Mapping[str, str]) -> None:
+        for rule in self._workflow.rules:
+            for name, value in resources.items():
+                if name not in rule.resources:
+                    rule.resources[name] = value
+
+    def share_allocations(self, models: Collection[str], together: Mapping[str, str]) -> None:
+        """Submit as one job a model's jobs of each rule that takes turns, or of rules `together`.
+
+        Snakemake then asks for the sum of their times, and the most of everything else.
+        """
+        workflow = self._workflow
+
+        def group() -> None:
+            if not self.on_cluster:
+                return
+            workflow.register_resource(TURN, 1)
+            workflow.resource_scopes[TURN] = "local"  # One in each allocation, not one in all.
+            joined = dict(workflow.group_settings.group_components)
+            for rule in workflow.rules:
+                if TURN in rule.resources and {"model", "task"} <= set(rule.wildcard_names):
+                    name = together.get(rule.name, rule.name)
+                    rule.group = _group_if(rule.resources[TURN], name)
+                    # Otherwise only jobs that depend on each other are joined.
+                    joined = {f"{name}-{model}": _EVERY_TASK for model in models} | joined
+            workflow.group_settings.group_components = joined
+            if workflow.dryrun:
+                _after(workflow.dag, "update_groups", self._size_groups_as_submitted)
+
+        _before(workflow, "_build_dag", group)
+
+    def _size_groups_as_submitted(self) -> None:
+        """A dry run would add up a group's jobs as if they all ran at once."""
+        from snakemake.resources import GroupResources
+
+        for job in self._to_run():
+            if job.is_group():
+                limits = self._workflow.global_resources
+                job._resources = GroupResources.basic_layered(job.toposorted, limits, False)
+
+    def before_locking(self, release: Callable[[Path], None], claim: Callable[[], str]) -> None:
+        """Call `release` on the folder of lock files, and add `claim()` to each new one."""
+
+        def prepare() -> None:
+            if self.action in {"run", "touch"} and self._workflow.execution_settings.lock:
+                persistence = self._workflow.persistence
+                release(persistence.path / "locks")
+                write, line = persistence._write_locks, claim()
+                persistence._write_locks = lambda kind, keys: write(kind, [line, *keys])
+
+        _before(self._workflow, "_build_dag", prepare)
+
+    def before_choosing(self, review: Callable[[], None]) -> None:
+        """Call `review` once the jobs are known, before Snakemake decides which must run."""
+        workflow = self._workflow
+        _before(workflow, "create_report", lambda: setattr(self, "_reporting", True))
+        _before(workflow, "_build_dag", lambda: _before(workflow.dag, "update_conda_envs", review))
+
+    def after_planning(self, inspect: Callable[[], None]) -> None:
+        """Call `inspect` once the jobs to run, and their allocations, are known."""
+        workflow = self._workflow
+        _before(workflow, "_build_dag", lambda: _after(workflow.dag, "update_ready", inspect))
+
+    def steps(self) -> list[Step]:
+        """All that the targets rest on, to run or not. Each follows those that make its inputs."""
+        return [_step(job) for level in self._workflow.dag.toposorted() for job in level]
+
+    def will_run(self, step: Step) -> bool:
+        return bool(self._workflow.dag.needrun(step.job))
+
+    def failed(self) -> list[list[Step]]:
+        """The steps of each failed submission."""
+        return [list(map(_step, _members(job))) for job in self._workflow.scheduler.failed]
+
+    def submissions(self) -> list[dict[str, Any]]:
+        """The rules, model and resources of each job that a cluster would be sent."""
+        found = []
+        for job in self._to_run():
+            members = _members(job)
+            if members[0].rule.name in self._workflow._localrules or members[0].rule.norun:
+                continue
+            plain = {k: v for k, v in job.resources.items() if type(v) in {int, str}}
+            found.append(
+                {
+                    "rules": sorted({member.rule.name for member in members}),
+                    "model": members[0].wildcards_dict.get("model"),
+                    "resources": plain | {"threads": job.threads},
+                }
+            )
+        return found
+
+    def _to_run(self) -> set[Any]:
+        dag = self._workflow.dag
+        return {dag.get_job_group(job) or job for job in dag.needrun_jobs()}
+
+    def rerun(self, step: Step, missing: Collection[Path]) -> None:
+        lacking = [file for file in step.job.output if Path(file) in missing]
+        if lacking:
+            self._workflow.dag.reason(step.job).missing_output.update(lacking)
+        else:
+            self._workflow.dag.forcefiles.update(step.job.output)
+
+    def trust(self, steps: Iterable[Step]) -> None:
+        """Rerun these neither for their times, which a copy sets in any order, nor for the params
+        that Snakemake remembers, which may be those of a failed attempt."""
+        from snakemake.jobs import Job
+
+        jobs, oldest = {step.job for step in steps}, Job.output_mintime.fget
+
+        async def output_mintime(job: Any) -> Any:
+            return math.inf if job in jobs else await oldest(job)
+
+        Job.output_mintime = property(output_mintime)
+        persistence = self._workflow.persistence
+        changed = persistence.params_changed
+        persistence.params_changed = lambda job, **file: job not in jobs and changed(job, **file)
+
+
+def _names(choices: Iterable[Any]) -> set[str]:
+    return {choice.name for choice in choices}
+
+
+def _members(job: Any) -> list[Any]:
+    return list(job) if job.is_group() else [job]
+
+
+def _step(job: Any) -> Step:
+    params, recipe = dict(job.params.items()), None
+    if "files" in params:
+        settings, files = json.loads(params["settings"]), json.loads(params["files"])
+        recipe = Recipe.of(params["code"], settings, files)
+    logs = [Path(log) for log in job.log]
+    return Step(job.rule.name, dict(job.wildcards_dict or {}), logs, recipe, job)
+
+
+def _group_if(turn: Any, name: str) -> Callable[[Any], str | None]:
+    return lambda wildcards: f"{name}-{wildcards.model}" if turn.evaluate(wildcards).value else None
+
+
+def _after(owner: Any, method: str, action: Callable[[], None]) -> None:
+    original = getattr(owner, method)
+
+    def followed(*args: Any, **options: Any) -> None:
+        original(*args, **options)
+        action()
+
+    setattr(owner, method, followed)
+
+
+def _before(owner: Any, method: str, action: Callable[[], None]) -> None:
+    original = getattr(owner, method)
+
+    def preceded(*args: Any, **options: Any) -> Any:
+        action()
+        return original(*args, **options)
+
+    setattr(owner, method, preceded)

@@ -1,0 +1,78 @@
+"""What the Snakemake that the user started does before and after its jobs."""
+
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from brewlens.workflow import locks, spares, staleness
+from brewlens.workflow.failures import FailedJob, explain
+from brewlens.workflow.internals import Snakemake
+from brewlens.workflow.outdated import set_aside
+from brewlens.workflow.records import Recipe
+
+
+class Supervisor:
+    def __init__(self, snakemake: Snakemake) -> None:
+        self.snakemake = snakemake
+        if snakemake.is_main:
+            snakemake.before_locking(
+                lambda folder: locks.release_abandoned(folder, _say),
+                lambda: locks.claim(snakemake.on_cluster),
+            )
+            snakemake.before_choosing(self._review)
+
+    def includes(self, rule: str) -> bool:
+        return any(step.rule == rule for step in self.snakemake.steps())
+
+    def start(self, folder: Path, deliverables: Collection[str]) -> None:
+        """`deliverables` are the names that the workflow's tables and figures can have."""
+        # With these kept, undoing a typo in a model's id or a data file reruns nothing.
+        for step in filter(self.snakemake.will_run, self.snakemake.steps()):
+            if step.recipe and not step.recipe.inputs:
+                spares.keep(step.recipe.outputs)
+        # Only a run of everything knows what is no longer wanted.
+        if self.includes("analysis") or self.includes("report"):
+            moved = set_aside(folder, set(self._outputs()), deliverables)
+            if moved:
+                _say(f"brewlens: set aside what the config no longer asks for, as {moved[0]}.")
+
+    def succeed(self) -> None:
+        spares.settle(self._outputs())
+        if self.snakemake.action == "touch":
+            staleness.accept(self._recipes())
+
+    def fail(self, config: Mapping[str, Any]) -> None:
+        spares.settle(self._outputs())
+        failed = [
+            [FailedJob(step.rule, step.wildcards.get("model"), step.logs) for step in steps]
+            for steps in self.snakemake.failed()
+        ]
+        _say(explain(failed, config))
+
+    def _recipes(self) -> list[Recipe]:
+        return [step.recipe for step in self.snakemake.steps() if step.recipe]
+
+    def _outputs(self) -> list[Path]:
+        return [path for recipe in self._recipes() for path in recipe.outputs]
+
+    def _review(self) -> None:
+        """Snakemake forgets a failed job, and knows nothing of results that were copied in."""
+        steps = {step.recipe: step for step in self.snakemake.steps() if step.recipe}
+        found = staleness.audit(steps, self.snakemake.triggers)
+        self.snakemake.trust(steps[recipe] for recipe in found.current)
+        for recipe in found.stale:
+            self.snakemake.rerun(steps[recipe], staleness.missing_outputs(recipe))
+
+        stale = [(steps[recipe].rule, reason) for recipe, reason in found.stale.items()]
+        if self.snakemake.action == "report":
+            if stale := [(rule, reason) for rule, reason in stale if rule != "report"]:
+                sys.exit(f"{staleness.describe(stale)}\nRun the workflow before its report.")
+        elif self.snakemake.action in {"run", "dry-run"}:
+            changed = [(rule, reason) for rule, reason in stale if reason != staleness.MISSING]
+            if changed:
+                _say(staleness.describe(changed))
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
