@@ -32,7 +32,7 @@ def write_interventions(results: Path, model: str, settings: Settings) -> None:
                 n_layers + col("offset"),
             ),
         ):
-            arms = ["random_donor", "scale_only"]
+            arms = ["random_donor", "scale_only", "selection", "selection_donor"]
             rows = _trials(labels.filter(samples), module.conditions(settings), arms, layer)
             rows = rows.filter(
                 col("layer").is_between(0, n_layers - 1),
@@ -65,7 +65,8 @@ def write_rewrites(results: Path, model: str) -> None:
         )
         rows = lost.select(rewrite.SCHEMA.names()).cast(rewrite.SCHEMA)
         parquet.write(rows, folder / "rewrite.parquet", provenance)
-        arms = ["mlp", "random_direction", "random_donor"]
+        shams = ["random_direction", "random_donor", "selection", "selection_donor"]
+        arms = ["mlp", *shams, *(f"mlp_{sham}" for sham in shams)]
         rows = _trials(lost, [ablation.AT_CROSSOVER, ablation.ONWARDS], arms, col("crossover"))
         parquet.write(rows, folder / "ablation.parquet", provenance)
 
@@ -95,6 +96,8 @@ def _trials(
         layer=layer,
         source_layer="fpcl",
         donor=None,
+        scored_answer="answer",
+        scored_outcome="outcome",
         prediction=pl.when(pl.Series(right)).then("answer").otherwise("output"),
         answer_logit=RNG.normal(right),
     )

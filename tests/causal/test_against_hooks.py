@@ -151,13 +151,13 @@ def test_localisation(case):
 def test_ablation(case):
     oracle, samples, frames = case
     rows = frames["ablation"].join(frames["rewrite"].select("id", "crossover"), on="id")
-    assert set(rows["arm"]) == {"treatment", "none", "random_donor", "random_direction", "mlp"}
+    assert set(rows["arm"]) >= {"treatment", "none", "random_donor", "mlp", "mlp_random_donor"}
     head, gain = oracle.module.lm_head.weight.detach(), oracle.norm.weight.detach()
-    for row in rows.filter(pl.col("arm") != "random_direction").iter_rows(named=True):
+    for row in rows.filter(~pl.col("arm").str.ends_with("random_direction")).iter_rows(named=True):
         lender, first = samples[row["donor"] or row["id"]], row["crossover"]
         axis = gain * (head[oracle.token(lender.output)] - head[oracle.token(lender.answer)])
         layers = range(first, first + 1 if row["target"] == "crossover" else oracle.n_layers)
-        site = "mlp" if row["arm"] == "mlp" else "attention"
+        site = "mlp" if row["arm"].startswith("mlp") else "attention"
         edits = [edit(i, "project_out", axis, site=site) for i in layers if row["arm"] != "none"]
         oracle.check(row, samples[row["id"]].prompt, edits, "vocabulary")
 

@@ -27,7 +27,7 @@ def snakemake(folder, config, *arguments):
 
 def test_a_shallow_model_that_does_not_decompose_gets_a_reason_and_the_rest(tmp_path):
     results = write_results(tmp_path / "results", ["m"], ["loop"], samples_per_config=2, layers=2)
-    save_tiny(tmp_path / "m", "gemma2", layers=2)
+    save_tiny(tmp_path / "m", "granite", layers=2, residual_multiplier=0.5)
     ids = parquet.read(results / "benchmark/loop.parquet")["id"].to_list()
     hidden = np.random.default_rng(0).standard_normal((len(ids), 2, 32), np.float32)
     store_states(results / "states/m/loop/hidden.parquet", ids, hidden)

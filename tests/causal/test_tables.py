@@ -68,7 +68,7 @@ def test_an_empty_class_has_its_rows_with_n_zero_and_blanks():
     run = table.filter(pl.col("n") > 0).select("task", "outcome", "target", "mode", "rate").unique()
     assert sorted(run.rows()) == [(t, "resolved", "FJC+2", "replace", 0.5) for t in ("all", "t")]
     blanks = table.filter(n=0).select(pl.col("^.*(rate|vs_).*$"))
-    assert blanks.null_count().row(0) == (blanks.height,) * 15
+    assert blanks.null_count().row(0) == (blanks.height,) * 22
 
 
 def test_the_jump_averages_rates_and_the_paired_jump_samples():

@@ -1,6 +1,6 @@
 """Directional ablation (F.6, Table 23): remove what attention writes towards the wrong answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,13 +27,16 @@ class Ablations:
         self.model, self.task, self.seed = model, task, seed
         self.pool = donor_pool(wrong_answers(samples, task), seed)
 
-    def trials(self, samples: Sequence[Sample], crossovers: Mapping[str, int]) -> Iterator[Trial]:
-        """For those of `samples` whose id has a crossover layer."""
-        if chosen := [sample for sample in samples if sample.id in crossovers]:
-            ids = self.model.answer_ids([one.prompt for one in chosen], self.task.continuations)
+    def trials(
+        self, samples: Sequence[Sample], crossovers: Sequence[int | None]
+    ) -> Iterator[Trial]:
+        """For those of `samples` that have a crossover layer."""
+        if samples:
+            ids = self.model.answer_ids([one.prompt for one in samples], self.task.continuations)
             directions = self.model.answer_directions(ids)
-            for sample in chosen:
-                yield from self._arms(sample, crossovers[sample.id], directions)
+            for sample, crossover in zip(samples, crossovers, strict=True):
+                if crossover is not None:
+                    yield from self._arms(sample, crossover, directions)
 
     def _arms(self, sample: Sample, first: int, directions: Floats) -> Iterator[Trial]:
         """Project d = γ ⊙ (W_U[wrong] - W_U[correct]) out of attention's output; and controls."""
@@ -43,10 +46,12 @@ class Ablations:
             "treatment": ("attention", own, None),
             "mlp": ("mlp", own, None),
             "random_direction": ("attention", random, None),
+            "mlp_random_direction": ("mlp", random, None),
         }
         if donor := self._donor(sample):
             lent = contrasts([donor], self.task)[0] @ directions
             arms["random_donor"] = "attention", lent, donor.id
+            arms["mlp_random_donor"] = "mlp", lent, donor.id
         for condition, stop in ((AT_CROSSOVER, first + 1), (ONWARDS, self.model.n_layers)):
             yield Trial(sample, sample.prompt, condition, first, "none", [])
             for arm, (site, axis, lender) in arms.items():
@@ -54,8 +59,14 @@ class Ablations:
                 yield Trial(sample, sample.prompt, condition, first, arm, edits, donor=lender)
 
     def _donor(self, sample: Sample) -> Sample | None:
-        # The reverse mistake would lend the treatment's own axis.
-        reverse = sample.answer, sample.output
-        usable = [other for other in self.pool if (other.output, other.answer) != reverse]
-        position = pick_donor(sample, usable, self.seed)
-        return None if position is None else usable[position]
+        """A sample with another answer and another output, which shares neither if one can.
+
+        A shared token is half of the treatment's axis, and the reverse mistake is all of it.
+        """
+        own = {sample.answer, sample.output}
+        others = [other for other in self.pool if other.output != sample.output]
+        for shared in (0, 1):
+            usable = [one for one in others if len(own & {one.answer, one.output}) == shared]
+            if (position := pick_donor(sample, usable, self.seed)) is not None:
+                return usable[position]
+        return None

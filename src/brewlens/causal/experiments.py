@@ -6,7 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 from tqdm import tqdm
 
-from brewlens.causal import ablation, patching, reinjection, rewrite, scoring, skipping, twins
+from brewlens.causal import (
+    ablation,
+    patching,
+    reinjection,
+    rewrite,
+    scoring,
+    selection,
+    skipping,
+    twins,
+)
 from brewlens.causal.decomposable import decomposition_problem
 from brewlens.causal.samples import Sample, chunks, donor_pool, pick_donor
 from brewlens.causal.trials import Settings, States, Trial
@@ -25,7 +34,9 @@ _DECODINGS: dict[str, str] = {
 class Experiments:
     """`run(pending)` gives the rows of patching, skipping, reinjection, rewrite and ablation.
 
-    All of a sample's arms, whichever experiment they belong to, share one pass of its prompt.
+    `samples` may hold a sample twice: as it is, and with a false answer (`selection`). Each
+    experiment chooses among both kinds in the same way. All of a sample's arms, whichever
+    experiment and answer they belong to, share one pass of its prompt.
     """
 
     def __init__(
@@ -38,52 +49,63 @@ class Experiments:
         names: Collection[str] = (*_INJECTIONS, "rewrite"),
     ) -> None:
         self.model, self.task, self.states, self.settings = model, task, states, settings
+        true = [sample for sample in samples if sample.original is None]
+        self._false = {sample.id: sample for sample in samples if sample.original is not None}
+        rewriting = "rewrite" in names and bool(true)
         #: Why there are no rewrite and ablation rows, if the architecture is the reason.
-        self.note = decomposition_problem(model, samples[0].prompt) if "rewrite" in names else None
-        attributable = samples if "rewrite" in names and self.note is None else []
-        self._rewritten = {sample.id for sample in rewrite.choose(attributable, task, settings)}
-        self._ablations = ablation.Ablations(model, task, attributable, settings["seed"])
+        self.note = decomposition_problem(model, true[0].prompt) if rewriting else None
+        self._ablations = ablation.Ablations(model, task, true, settings["seed"])
 
-        self._chosen = {
-            name: {sample.id for sample in module.choose(samples, settings)}
-            for name, module in _INJECTIONS.items()
-            if name in names
-        }
-        self._injected: set[str] = set().union(*self._chosen.values())
-        self._pool = donor_pool(samples, settings["seed"]) if self._injected else []
+        self._chosen: dict[str, set[Sample]] = {name: set() for name in _INJECTIONS}
+        self._rewritten: set[Sample] = set()
+        # Resolved controls show an edit's harm and claim no effect, so they need no false answer.
+        kinds = (true, settings), (list(self._false.values()), {**settings, "max_controls": 0})
+        for kind, caps in kinds:
+            for name in _INJECTIONS.keys() & set(names):
+                self._chosen[name].update(_INJECTIONS[name].choose(kind, caps))
+            if rewriting and self.note is None:
+                self._rewritten.update(rewrite.choose(kind, task, caps))
+        self._injected: set[Sample] = set().union(*self._chosen.values())
+        self._pool = donor_pool(true, settings["seed"]) if self._injected else []
         self._donors = list(self._with_states(self._pool))
         if len({donor.answer for donor in self._pool}) == 1:
             log.warning("Every sample of %s has the same answer, so there is no donor.", task.name)
 
-        wanted = self._injected | self._rewritten
+        wanted = {sample.id for sample in self._injected | self._rewritten}
         #: The samples that some experiment takes, in the order in which their states are stored.
-        self.pending = [sample for sample in samples if sample.id in wanted]
+        self.pending = [sample for sample in true if sample.id in wanted]
 
     def run(self, samples: Sequence[Sample]) -> dict[str, pl.DataFrame]:
-        parts = {name: [scoring.SCHEMA.to_frame()] for name in _DECODINGS}
-        parts["rewrite"] = [rewrite.SCHEMA.to_frame()]
+        parts = {name: [rows] for name, rows in self._run_chunk([]).items()}
         with tqdm(total=len(samples), desc=self.task.name, unit="sample") as progress:
             for chunk in chunks(samples):
-                for name, rows in self._run_chunk(chunk).items():
+                false = [self._false[sample.id] for sample in chunk if sample.id in self._false]
+                for name, rows in self._run_chunk([*chunk, *false]).items():
                     parts[name].append(rows)
                 progress.update(len(chunk))
         return {name: pl.concat(rows) for name, rows in parts.items()}
 
     def _run_chunk(self, chunk: Sequence[Sample]) -> dict[str, pl.DataFrame]:
-        rewritten = [sample for sample in chunk if sample.id in self._rewritten]
+        rewritten = [sample for sample in chunk if sample in self._rewritten]
         localised = rewrite.localise(self.model, self.task, rewritten)
-        crossovers = dict(localised.select("id", "crossover").drop_nulls().iter_rows())
-        trials = self._injections([sample for sample in chunk if sample.id in self._injected])
-        trials["ablation"] = list(self._ablations.trials(chunk, crossovers))
-        return scoring.score(self.model, self.task, trials, _DECODINGS) | {"rewrite": localised}
+        trials = self._injections([sample for sample in chunk if sample in self._injected])
+        trials["ablation"] = list(self._ablations.trials(rewritten, list(localised["crossover"])))
+        trials = {name: list(selection.as_run(listed)) for name, listed in trials.items()}
+        rows = scoring.score(self.model, self.task, trials, _DECODINGS)
+        culprits = localised.select("id", "culprit", scored_answer="answer")
+        rows["ablation"] = rows["ablation"].join(
+            culprits, on=["id", "scored_answer"], maintain_order="left"
+        )
+        true = pl.Series([sample.original is None for sample in rewritten], dtype=pl.Boolean)
+        return rows | {"rewrite": localised.filter(true)}
 
     def _injections(self, samples: Sequence[Sample]) -> dict[str, list[Trial]]:
         trials: dict[str, list[Trial]] = {name: [] for name in self._chosen}
         for own in self._with_states(samples):
             position = pick_donor(own.sample, self._pool, self.settings["seed"])
             donor = None if position is None else self._donors[position]
-            for name, ids in self._chosen.items():
-                if own.sample.id in ids:
+            for name, chosen in self._chosen.items():
+                if own.sample in chosen:
                     trials[name] += _INJECTIONS[name].trials(own, donor, self.settings)
         return trials
 

@@ -31,6 +31,8 @@ class Sample:
     fjc: int | None = None
     #: The prompt without code that patching writes into.
     neutral_prompt: str | None = None
+    #: Where `answer` is false, and the outcome and onsets are that answer's: the sample as it is.
+    original: "Sample | None" = None
 
 
 def labelled_samples(
@@ -38,7 +40,7 @@ def labelled_samples(
 ) -> list[Sample]:
     """The examples that have an outcome, in the order in which their states are stored."""
     text = examples.select("question", "id", "prompt", "answer", "program")
-    traced = labels.select("id", "output", "outcome", "fpcl", "fjc")
+    traced = labels.select("id", "output", "outcome", "fpcl", "fjc").drop_nulls("outcome")
     rows = text.join(traced, on="id", maintain_order="left").to_dicts()
     samples = []
     for row in rows:
@@ -71,8 +73,10 @@ def donor_pool(samples: Sequence[Sample], seed: int, size: int = 256) -> list[Sa
 
 
 def pick_donor(sample: Sample, pool: Sequence[Sample], seed: int) -> int | None:
-    """The position in `pool` of a random sample with another answer, if there is one."""
-    others = [i for i, other in enumerate(pool) if other.answer != sample.answer]
+    """The position in `pool` of another sample with another answer, if there is one."""
+    others = [
+        i for i, other in enumerate(pool) if other.answer != sample.answer and other.id != sample.id
+    ]
     return int(generator(seed, "donor", sample).choice(others)) if others else None
 
 

@@ -16,7 +16,7 @@ _DESCRIPTION = pl.Schema(
         "mode": pl.String(),
         "alpha": pl.Float64(),
         "arm": pl.String(),
-        "donor": pl.String(),
+        **dict.fromkeys(["donor", "scored_answer", "scored_outcome"], pl.String()),
     }
 )
 SCHEMA = pl.Schema(
@@ -42,7 +42,7 @@ def score(
     prompts, arms, rows = merged_arms(flat)
     readout = model.intervene(prompts, arms, answers=task.continuations)
     frame = pl.DataFrame([_describe(task, trial) for trial in flat], _DESCRIPTION, orient="row")
-    logits, labels = readout.logits[rows], task.labels(frame["answer"])
+    logits, labels = readout.logits[rows], task.labels(frame["scored_answer"])
     frame = frame.with_columns(
         answers=pl.Series(task.answers).gather(logits.argmax(axis=1)),
         vocabulary=pl.Series(model.output_texts(readout, task.answers)).gather(rows),
@@ -61,9 +61,11 @@ def score(
 
 
 def _describe(task: Task, trial: Trial) -> tuple[object, ...]:
-    sample, condition = trial.sample, trial.condition
+    scored, condition = trial.sample, trial.condition
+    sample = scored.original or scored
     return (
         *(task.name, sample.id, sample.answer, sample.outcome, sample.program),
         *(condition.target, condition.offset, trial.source_layer, trial.layer),
         *(condition.mode, condition.alpha, trial.arm, trial.donor),
+        *(scored.answer, scored.outcome),
     )

@@ -1,13 +1,16 @@
 """The causal experiments that run the model (Appendix F)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from brewlens.causal import twins as loop_twins
 from brewlens.causal.decomposable import decomposition_problem
 from brewlens.causal.experiments import Experiments, compare_twins
 from brewlens.causal.samples import chunks, labelled_samples
+from brewlens.causal.selection import with_false_answers
 from brewlens.engine.model import Model
+from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import HiddenStates
@@ -22,13 +25,16 @@ def intervene(
     model: str,
     task: str,
     experiments: Collection[str],
+    outcomes: Mapping[str, Any],
     **causal: Any,
 ) -> None:
     """Fill the checkpoint's `patching`, `skipping`, `reinjection`, `rewrite` and `ablation`."""
     spec, labels = results.task(task), results.read(layout.LABELS, model=model, task=task)
     samples = labelled_samples(spec, results.examples(task), labels)
+    traced = read_trajectories(results, model, task)
+    false = with_false_answers(samples, traced, Criteria(**outcomes), causal["seed"])
     states = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
-    planned = Experiments(loaded, spec, samples, states, causal, experiments)
+    planned = Experiments(loaded, spec, [*samples, *false], states, causal, experiments)
     shards = list(chunks(planned.pending, SHARD_SIZE)) or [[]]
     for shard in checkpoint.pending(len(shards)):
         for name, rows in planned.run(shards[shard]).items():

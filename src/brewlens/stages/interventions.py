@@ -12,8 +12,8 @@ from brewlens.storage.results import Results
 def interventions(results: Results, model: str, tasks: Sequence[str]) -> Made:
     return {
         layout.TRIALS.format(model=model, experiment=name): pl.concat(
-            results.read(layout.TASK_TRIALS, model=model, task=task, experiment=name)
-            for task in tasks
+            [results.read(layout.TASK_TRIALS, model=model, task=t, experiment=name) for t in tasks],
+            how="diagonal",  # Rows stored by an older version have fewer columns.
         )
         for name in layout.INTERVENTIONS
     }

@@ -1,4 +1,4 @@
-"""Rates of an intervention, and their paired differences from each sham arm."""
+"""Rates of an intervention, and their differences from each sham arm."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
@@ -7,11 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.analysis.intervals import Bootstrap, Estimate, band, codes, divide, group_totals
+from brewlens.causal import selection
 from brewlens.causal.trials import Condition
 from brewlens.core.arrays import Doubles
 
 DECODINGS = ("answers", "vocabulary")
+#: The sham that holds other samples than the treatment: the experiment for a false answer.
+SELECTION = "selection"
+FALSE_PAIR = (selection.ARMS["treatment"], selection.ARMS["random_donor"])
+_RIGHT = [f"correct_{decoding}" for decoding in DECODINGS]
 _CONDITION = pl.Schema(
     {"target": pl.String(), "offset": pl.Int64(), "mode": pl.String(), "alpha": pl.Float64()}
 )
@@ -19,6 +24,11 @@ _CONDITION = pl.Schema(
 
 def condition_frame(conditions: Sequence[Condition]) -> pl.DataFrame:
     return pl.DataFrame([astuple(each) for each in conditions], _CONDITION, orient="row")
+
+
+def with_outcome(rows: pl.DataFrame, outcome: str) -> pl.Expr:
+    """Whether the answer that a row is scored against has this outcome, even in older rows."""
+    return pl.coalesce(rows.select("^scored_outcome$", "outcome").columns) == outcome
 
 
 def by_task(rows: pl.DataFrame, tasks: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -53,6 +63,7 @@ def paired(
     rows: pl.DataFrame, conditions: Sequence[Condition], arms: Sequence[str], columns: Sequence[str]
 ) -> tuple[pl.DataFrame, Doubles]:
     """The samples, and their values as [samples, arms, conditions, columns]; NaN where not run."""
+    rows = rows.filter(pl.col("arm").is_in(arms))
     samples = rows.select("task", "id", "program").unique(maintain_order=True)
     keys = ["target", "mode", "alpha"]
     placed = (
@@ -77,12 +88,39 @@ def mean_over_programs(values: Doubles, samples: pl.DataFrame, bootstrap: Bootst
     return Estimate(*(part.reshape(shape) for part in flat))
 
 
+def difference_over_programs(
+    first: tuple[pl.DataFrame, Doubles], second: tuple[pl.DataFrame, Doubles], bootstrap: Bootstrap
+) -> Estimate:
+    """The difference of two means over different samples, each given as `paired` gives them.
+
+    A program that is on both sides is resampled as one.
+    """
+    shape, width = first[1].shape[1:], int(np.prod(first[1].shape[1:]))
+    if not (len(first[1]) and len(second[1])):
+        return Estimate(*np.full((3, *shape), np.nan))
+    values = np.full((len(first[1]) + len(second[1]), 2, width), np.nan)
+    values[: len(first[1]), 0] = first[1].reshape(-1, width)
+    values[len(first[1]) :, 1] = second[1].reshape(-1, width)
+    columns = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1).reshape(len(values), -1)
+    units = group_totals(columns, codes(programs(pl.concat([first[0], second[0]]))))
+
+    def difference(sums: Doubles) -> Doubles:
+        totals, counts = np.moveaxis(sums.reshape(-1, 2, 2, width), 1, 0)
+        means = divide(totals, counts)
+        return means[:, 0] - means[:, 1]
+
+    # One program says nothing about spread.
+    enough = (np.count_nonzero(units.reshape(-1, 2, 2, width)[:, 1], axis=0) > 1).all(axis=0)
+    ends = (np.where(enough, end, np.nan) for end in band(difference(bootstrap.sums(units))))
+    return Estimate(*(part.reshape(shape) for part in (difference(units.sum(axis=0)), *ends)))
+
+
 def effects(
     rows: pl.DataFrame, conditions: Sequence[Condition], shams: Sequence[str], bootstrap: Bootstrap
 ) -> pl.DataFrame:
     """A row per condition and decoding. Without samples it has n = 0 and blanks."""
-    columns = [f"correct_{decoding}" for decoding in DECODINGS]
-    samples, right = paired(rows, conditions, ["treatment", *shams], columns)
+    selected, shams = SELECTION in shams, [sham for sham in shams if sham != SELECTION]
+    samples, right = paired(rows, conditions, ["treatment", *shams], _RIGHT)
     treated = right[:, 0]
     stacked = np.concatenate([right, treated[:, None] - right[:, 1:]], axis=1)
     means = mean_over_programs(stacked, samples, bootstrap)
@@ -103,7 +141,31 @@ def effects(
             estimate_columns(f"{sham}_rate", part(i))[0],
             *estimate_columns(f"vs_{sham}", part(i + len(shams))),
         )
+    if selected:
+        gain = treated - right[:, 1 + shams.index("random_donor")]
+        table = table.hstack(_selection(rows, conditions, (samples, gain), bootstrap))
     return table
+
+
+def _selection(
+    rows: pl.DataFrame,
+    conditions: Sequence[Condition],
+    true_gain: tuple[pl.DataFrame, Doubles],
+    bootstrap: Bootstrap,
+) -> list[pl.Series]:
+    """A false answer's rate and gain over its donor, and how far the true answer's exceeds it."""
+    samples, right = paired(rows, conditions, FALSE_PAIR, _RIGHT)
+    gain = right[:, 0] - right[:, 1]
+    means = mean_over_programs(np.concatenate([right, gain[:, None]], axis=1), samples, bootstrap)
+    rate, donor_rate, mean_gain = (Estimate(*parts) for parts in zip(*means, strict=True))
+    excess = difference_over_programs(true_gain, (samples, gain), bootstrap)
+    return [
+        pl.Series("selection_n", (~np.isnan(right[:, 0])).sum(axis=0).ravel()),
+        *estimate_columns("selection_rate", rate),
+        estimate_columns("selection_donor_rate", donor_rate)[0],
+        *estimate_columns("selection_gain", mean_gain),
+        *estimate_columns("vs_selection", excess),
+    ]
 
 
 def effect_table(

@@ -7,40 +7,44 @@ import polars as pl
 
 from brewlens.analysis.causal.effects import (
     DECODINGS,
+    FALSE_PAIR,
+    SELECTION,
     by_task,
+    difference_over_programs,
     effect_table,
     estimate_columns,
     labelled,
     mean_over_programs,
     paired,
+    with_outcome,
 )
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.causal import patching, reinjection, skipping
 from brewlens.causal.trials import Settings
 from brewlens.core.arrays import Doubles
 
-_SHAMS = ("none", "random_donor", "scale_only")
+_SHAMS = ("none", "random_donor", SELECTION, "scale_only")
 
 
 def skipping_rescue(
     rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
 ) -> pl.DataFrame:
-    subsets = "outcome", _outcomes("overprocessed", "resolved")
+    subsets = "outcome", _outcomes(rows, "overprocessed", "resolved")
     return effect_table(rows, tasks, subsets, skipping.conditions(settings), _SHAMS, bootstrap)
 
 
 def reinjection_rescue(
     rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
 ) -> pl.DataFrame:
-    subsets = "outcome", _outcomes("unresolved", "resolved")
+    subsets = "outcome", _outcomes(rows, "unresolved", "resolved")
     return effect_table(rows, tasks, subsets, reinjection.conditions(settings), _SHAMS, bootstrap)
 
 
 def patching_flips(
     rows: pl.DataFrame, tasks: Sequence[str], settings: Settings, bootstrap: Bootstrap
 ) -> pl.DataFrame:
-    subsets = "outcome", {"all": pl.lit(True)} | _outcomes("resolved", "overprocessed")
-    return effect_table(rows, tasks, subsets, patching.conditions(settings), _SHAMS[:2], bootstrap)
+    subsets = "outcome", {"all": pl.lit(True)} | _outcomes(rows, "resolved", "overprocessed")
+    return effect_table(rows, tasks, subsets, patching.conditions(settings), _SHAMS[:3], bootstrap)
 
 
 def patching_jump(
@@ -59,8 +63,14 @@ def _jump(rows: pl.DataFrame, settings: Settings, bootstrap: Bootstrap) -> pl.Da
     samples, right = paired(rows, conditions, ["treatment", "random_donor"], columns)
     rates = _mean(right[:, 0], axis=0)
     before, at, after = (_mean(rates[side == sign], axis=0) for sign in (-1, 0, 1))
+    false_samples, false_right = paired(rows, conditions, FALSE_PAIR, columns)
     # [samples, arms, decodings]
-    steps = _mean(right[:, :, side == 0], axis=2) - _mean(right[:, :, side < 0], axis=2)
+    steps, false_steps = (
+        _mean(each[:, :, side == 0], axis=2) - _mean(each[:, :, side < 0], axis=2)
+        for each in (right, false_right)
+    )
+    gain, false_gain = steps[:, 0] - steps[:, 1], false_steps[:, 0] - false_steps[:, 1]
+    excess = difference_over_programs((samples, gain), (false_samples, false_gain), bootstrap)
     return pl.DataFrame(
         [
             pl.Series("decoding", DECODINGS),
@@ -71,9 +81,12 @@ def _jump(rows: pl.DataFrame, settings: Settings, bootstrap: Bootstrap) -> pl.Da
             pl.Series("jump", at - before),
             pl.Series("n_paired", (~np.isnan(steps[:, 0])).sum(axis=0)),
             *estimate_columns("paired_jump", mean_over_programs(steps[:, 0], samples, bootstrap)),
+            *estimate_columns("vs_random_donor", mean_over_programs(gain, samples, bootstrap)),
+            pl.Series("selection_n", (~np.isnan(false_steps[:, 0])).sum(axis=0)),
             *estimate_columns(
-                "vs_random_donor", mean_over_programs(steps[:, 0] - steps[:, 1], samples, bootstrap)
+                "selection_gain", mean_over_programs(false_gain, false_samples, bootstrap)
             ),
+            *estimate_columns("vs_selection", excess),
         ]
     ).fill_nan(None)
 
@@ -82,5 +95,5 @@ def _mean(values: Doubles, axis: int) -> Doubles:
     return divide(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))
 
 
-def _outcomes(*names: str) -> dict[str, pl.Expr]:
-    return {name: pl.col("outcome") == name for name in names}
+def _outcomes(rows: pl.DataFrame, *names: str) -> dict[str, pl.Expr]:
+    return {name: with_outcome(rows, name) for name in names}

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.causal.effects import (
+    SELECTION,
     by_task,
     effect_table,
     estimate_columns,
@@ -21,7 +22,7 @@ from brewlens.causal.trials import layer_at
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
-_SHAMS = ("none", "random_donor", "random_direction", "mlp")
+ABLATION_SHAMS = ("none", "random_donor", "random_direction", SELECTION)
 _COMPONENTS = ("attention", "mlp")
 
 
@@ -44,10 +45,10 @@ def read_rewrites(
     results: Results, model: str, tasks: Sequence[str], late_depth: float
 ) -> Rewrites:
     def gathered(name: str) -> pl.DataFrame:
-        return pl.concat(
-            results.read(layout.TASK_TRIALS, model=model, task=task, experiment=name)
-            for task in tasks
+        parts = (
+            results.read(layout.TASK_TRIALS, model=model, task=t, experiment=name) for t in tasks
         )
+        return pl.concat(parts, how="diagonal")
 
     stored = results.provenance(
         layout.TASK_TRIALS, model=model, task=tasks[0], experiment="rewrite"
@@ -112,18 +113,30 @@ def rewrite_by_layer(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
 
 
 def rewrite_ablation(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
-    culprits = found.localised.select("task", "id", "culprit")
-    rows = found.ablations.join(culprits, on=["task", "id"], maintain_order="left")
+    """Attention's rate and shams, and then the MLP's in the columns that start with `mlp_`."""
+    # Older rows lack `culprit`, and are all of true answers.
+    culprits = found.localised.select("task", "id", true_culprit="culprit")
+    rows = found.ablations.join(culprits, on=["task", "id"], how="left", maintain_order="left")
+    culprit = pl.coalesce(rows.select("^culprit$", "true_culprit").columns)
     # The first third of the late segment is Table 23's "Layer 22/23" when L = 28.
     onset_end = found.late_start + math.ceil((found.n_layers - found.late_start) / 3)
     subsets = {
         "all": pl.lit(True),
-        "attention_culprit": pl.col("culprit") == "attention",
+        "attention_culprit": culprit == "attention",
         "late_onset": pl.col("layer").is_between(found.late_start, onset_end, closed="left"),
     }
-    conditions = AT_CROSSOVER, ONWARDS
-    table = effect_table(rows, found.tasks, ("subset", subsets), conditions, _SHAMS, bootstrap)
-    return table.drop("offset", "mode", "alpha")
+    given = found.tasks, ("subset", subsets), (AT_CROSSOVER, ONWARDS)
+    table = effect_table(rows, *given, (*ABLATION_SHAMS, "mlp"), bootstrap)
+    mlp = effect_table(of_the_mlp(rows), *given, ABLATION_SHAMS, bootstrap)
+    mlp = mlp.select(mlp.columns[mlp.columns.index("rate_low") :]).drop("none_rate")
+    return table.drop("offset", "mode", "alpha").hstack(mlp.select(pl.all().name.prefix("mlp_")))
+
+
+def of_the_mlp(ablations: pl.DataFrame) -> pl.DataFrame:
+    """The MLP's arms as an experiment of their own, under the names that attention's have."""
+    arm = pl.col("arm")
+    own = ablations.filter(arm.str.starts_with("mlp") | (arm == "none"))
+    return own.with_columns(arm.replace("mlp", "treatment").str.strip_prefix("mlp_"))
 
 
 def rewrite_families(

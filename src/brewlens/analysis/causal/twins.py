@@ -61,7 +61,7 @@ def twin_flips(
 ) -> pl.DataFrame:
     """Accuracy after a transplant, for unrolled twins that were wrong and that were right."""
     return pl.concat(
-        labelled(effects(_subset(rows, right), conditions, _ARMS[1:], bootstrap), subset=label)
+        labelled(effects(originally(rows, right), conditions, _ARMS[1:], bootstrap), subset=label)
         for label, right in (("wrong", False), ("right", True))
     ).drop("offset", "mode", "alpha")
 
@@ -75,7 +75,7 @@ def twin_transplant(
     the loops lead, and its interval is blank unless they lead throughout the lead's own interval.
     """
     columns = ["answer_logit", "correct_vocabulary"]
-    samples, values = paired(_subset(rows, False), conditions, _ARMS, columns)
+    samples, values = paired(originally(rows, right=False), conditions, _ARMS, columns)
     logit, right = values.transpose(3, 0, 2, 1).reshape(
         2, len(values), len(conditions) * len(_ARMS)
     )
@@ -104,6 +104,7 @@ def twin_transplant(
     )
 
 
-def _subset(rows: pl.DataFrame, right: bool) -> pl.DataFrame:
+def originally(rows: pl.DataFrame, right: bool) -> pl.DataFrame:
+    """The rows of the twins that were right, or wrong, without an edit."""
     untouched = rows.filter(arm="none", correct_vocabulary=right).select("id")
     return rows.join(untouched, on="id", how="semi", maintain_order="left")

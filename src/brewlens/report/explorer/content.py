@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brewlens.causal import selection
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import Criteria, tail_window
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
@@ -86,14 +87,16 @@ def _samples(traced: Trajectories, labels: pl.DataFrame, results: Results) -> It
 
 
 def _batches(model: str, path: File, columns: list[str]) -> Iterator[pl.DataFrame]:
+    """The rows of each sample's true answer."""
     with parquet.reader(path) as file:
-        for batch in file.iter_batches(columns=["task", "id", *columns]):
-            yield pl.DataFrame(batch).select(pl.lit(model).alias("model"), pl.all())
+        for batch in file.iter_batches(columns=["task", "id", "arm", *columns]):
+            own = pl.DataFrame(batch).filter(~pl.col("arm").is_in(list(selection.ARMS.values())))
+            yield own.select(pl.lit(model).alias("model"), pl.all())
 
 
 def _intervened(model: str, path: File) -> pl.DataFrame:
     empty = pl.DataFrame(schema=dict.fromkeys(KEY, pl.String))
-    return pl.concat([empty, *(batch.unique() for batch in _batches(model, path, []))])
+    return pl.concat([empty, *(batch.select(KEY).unique() for batch in _batches(model, path, []))])
 
 
 def _trials(
@@ -103,7 +106,7 @@ def _trials(
     found: dict[tuple[str, str, str], dict[str, list[Record]]] = defaultdict(dict)
     for (model, experiment), path in paths.items():
         conditions: dict[tuple[Any, ...], Record] = {}
-        for batch in _batches(model, path, [*_CONDITION, "arm", "prediction", "correct"]):
+        for batch in _batches(model, path, [*_CONDITION, "prediction", "correct"]):
             for row in batch.join(chosen, on=KEY, how="semi", maintain_order="left").to_dicts():
                 sample = row["model"], row["task"], row["id"]
                 key = (*sample, row["target"], row["mode"], row["alpha"])
