@@ -1,4 +1,4 @@
-"""The permutation null: lenses and output stay, and answers are swapped within a configuration."""
+"""The permutation null: lenses and output stay, and answers are swapped within `null_groups`."""
 
 from typing import Any
 
@@ -26,9 +26,9 @@ class AnswerNull:
         n = len(answers)
         #: [permutations, n]: the answer that each sample is given.
         self.draws = np.empty((permutations, n), dtype=np.int64)
-        by_config = np.argsort(self.configs, kind="stable")
+        by_group = np.argsort(self.configs, kind="stable")
         for draw in self.draws:
-            draw[by_config] = answers[np.argsort(self.configs + rng.random(n))]
+            draw[by_group] = answers[np.argsort(self.configs + rng.random(n))]
         picked = (self.draws + np.arange(n) * n_answers).ravel()
         self._picks = sparse.csr_array(
             (np.ones(picked.size, np.float32), picked, np.arange(permutations + 1) * n),
@@ -52,8 +52,8 @@ class AnswerNull:
         """[n, columns] that sum to the exact mean over all permutations.
 
         The mean is shared out so that resampling these rows beside the observed ones gives the
-        spread of the excess. A row is what its lenses earn on its configuration's answers, plus
-        how much easier its own answer is for that configuration's lenses: a lens that always
+        spread of the excess. A row is what its lenses earn on its group's answers, plus
+        how much easier its own answer is for that group's lenses: a lens that always
         says "3" then leaves no residual.
         """
         possible = possible.astype(np.float64)

@@ -44,6 +44,7 @@ def difficulty_ranges(difficulty: pl.DataFrame) -> pl.DataFrame:
         highest_at=level.filter(value == value.max()).first(),
         null_lowest=pl.col("null_mean").min(),
         null_highest=pl.col("null_mean").max(),
+        null_groups=pl.col("null_groups").unique(maintain_order=True).str.join("; "),
     )
 
 

@@ -1,5 +1,6 @@
 """Every share, onset and duration with its intervals, its permutation null and the excess."""
 
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,12 +17,15 @@ from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks
 from brewlens.core.arrays import Bools
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import POOLED, Task
+from brewlens.outcomes.groups import Groups, null_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions
 from brewlens.storage.results import Results
+
+log = logging.getLogger(__name__)
 
 #: A dimension of every task: did the sample's program occur in its probe's training rows?
 SEEN = "seen"
@@ -34,6 +38,7 @@ _SCHEMA = pl.Schema(
     [(name, pl.String()) for name in _KEYS]
     + [(name, pl.Int64()) for name in ("n", "count")]
     + [(name, pl.Float64()) for name in _NUMBERS]
+    + [("null_groups", pl.String())]
 )
 Row = tuple[Any, ...]
 
@@ -66,26 +71,42 @@ def summarise(
     """`tasks` gives, task by task, each model's trajectories and which samples were seen."""
     rows: list[Row] = []
     together: list[Tally] = []
+    grouped_by: list[str] = []
     for traced, seen in tasks:
         task, samples, answers = traced[0].task, _shared_samples(traced), traced[0].labels
         depths = {one.model: one.n_layers for one in traced}
         possible = [metrics.contributions(verdicts_of(t, criteria), t.n_layers) for t in traced]
         stream = zlib.crc32(task.name.encode())
-        whole = tally(possible, samples, answers, resampling, stream)
+        groups = null_groups(task, samples)
+        if remark := groups.remark(task):
+            log.warning(remark)
+        grouped_by.append(groups.name)
+        whole = tally(possible, _units(samples, groups), answers, resampling, stream)
         together = list(map(pool_tasks, together, whole)) if together else whole
-        rows += _rows(whole, depths, (task.name, None, None))
+        rows += _rows(whole, depths, (task.name, None, None), groups.name)
         for dimension, level, chosen in _levels(task, samples, seen):
             # Medians are left out here: their histograms would be most of the work.
             part = [each[chosen, :, : len(COLUMNS)] for each in possible]
-            found = tally(part, samples.filter(chosen), answers[chosen], resampling, stream)
-            rows += _rows(found, depths, (task.name, dimension, level))
-    rows += _rows(together, depths, (POOLED, None, None))
+            own = samples.filter(chosen)
+            # A level of a dropped dimension would cut the task's groups into single samples again.
+            within = (
+                groups._replace(codes=groups.codes[chosen])
+                if dimension == SEEN
+                else null_groups(task, own)
+            )
+            found = tally(part, _units(own, within), answers[chosen], resampling, stream)
+            rows += _rows(found, depths, (task.name, dimension, level), within.name)
+    rows += _rows(together, depths, (POOLED, None, None), "; ".join(dict.fromkeys(grouped_by)))
     frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_columns(cs.float().fill_nan(None))
-    return frame.with_columns(
-        distinguishable=pl.when(pl.col("excess_low").is_not_null()).then(
-            (pl.col("excess_low") > 0) | (pl.col("excess_high") < 0)
-        )
+    low, high = pl.col("excess_low"), pl.col("excess_high")
+    distinguishable = pl.when(low.is_not_null()).then((low > 0) | (high < 0))
+    return frame.select(
+        pl.exclude("null_groups"), distinguishable.alias("distinguishable"), "null_groups"
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)
+
+
+def _units(samples: pl.DataFrame, groups: Groups) -> pl.DataFrame:
+    return samples.select("program", group=groups.codes)
 
 
 def _shared_samples(traced: Sequence[Trajectories]) -> pl.DataFrame:
@@ -111,11 +132,13 @@ def _levels(
         yield SEEN, "false", ~seen
 
 
-def _rows(tallies: Sequence[Tally], depths: dict[str, int], where: Row) -> Iterator[Row]:
+def _rows(
+    tallies: Sequence[Tally], depths: dict[str, int], where: Row, groups: str
+) -> Iterator[Row]:
     for (model, n_layers), sums in zip(depths.items(), tallies, strict=True):
-        yield from ((model, *where, *row) for row in _estimates(sums, n_layers))
+        yield from ((model, *where, *row, groups) for row in _estimates(sums, n_layers))
     pooled = pool_models(tallies, list(depths.values()))
-    yield from ((POOLED, *where, *row) for row in _estimates(pooled, None))
+    yield from ((POOLED, *where, *row, groups) for row in _estimates(pooled, None))
 
 
 def _estimates(sums: Tally, n_layers: int | None) -> Iterator[Row]:

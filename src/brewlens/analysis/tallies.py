@@ -46,13 +46,14 @@ def tally(
 ) -> list[Tally]:
     """One tally for each model's `contributions` on the same samples.
 
+    `samples` has `program`, and the `group` within which answers are permuted.
     Models share their resamples and permutations, so their tallies can be pooled. Tallies of
     different samples need different `stream`s to be independent.
     """
     programs = codes(samples["program"])
     rng = np.random.default_rng([resampling.seed, stream, 1])
     null = AnswerNull(
-        answers, models[0].shape[1], samples["config"], programs, resampling.permutations, rng
+        answers, models[0].shape[1], samples["group"], programs, resampling.permutations, rng
     )
     observed = [null.observed(possible) for possible in models]
     expected = [null.expected(possible[..., : len(COLUMNS)]) for possible in models]

@@ -10,13 +10,17 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
 
 from brewlens.figures import theme
-from brewlens.figures.causal.parts import curve, whiskers
+from brewlens.figures.causal.parts import curve, whiskers, with_blanks
 from brewlens.figures.marks import column, labelled_artists, task_title
 
 _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
     "none": ("No edit", {"marker": "_", "markersize": 9, "markeredgewidth": 1.6}),
     "random_donor": ("Random donor", {"marker": "x", "markersize": 4}),
     "scale_only": ("Scaling only", {"marker": "o", "markersize": 4, "markerfacecolor": "white"}),
+    "chance": (
+        "Donor + a false answer's gain",
+        {"marker": "D", "markersize": 4, "markerfacecolor": "#F0E442", "markeredgewidth": 0.7},
+    ),
 }
 
 
@@ -24,6 +28,7 @@ def interventions_figure(
     model: str, patching: pl.DataFrame, skipping: pl.DataFrame, reinjection: pl.DataFrame
 ) -> Figure:
     """From one model's rows of `patching_flips`, `skipping_rescue` and `reinjection_rescue`."""
+    patching, skipping, reinjection = map(_with_chance, (patching, skipping, reinjection))
     tasks = patching["task"].unique(maintain_order=True).to_list()
     shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
     figure = theme.canvas(max(9.0, 1.7 * len(shown)), 10.5)
@@ -34,6 +39,12 @@ def interventions_figure(
     _rescue(middle, skipping, shown, "overprocessed", "(b) Layer skipping: the FJC state into")
     _rescue(bottom, reinjection, shown, "unresolved", "(c) Re-injection: the FPCL state into")
     return figure
+
+
+def _with_chance(table: pl.DataFrame) -> pl.DataFrame:
+    """Add the rate that selection alone would give: the treatment leads it by `vs_selection`."""
+    chance = pl.col("random_donor_rate") + pl.col("selection_gain")
+    return with_blanks(table, "selection_gain").with_columns(chance_rate=chance)
 
 
 def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
@@ -59,10 +70,11 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
     part.colorbar(image, ax=heat, format=PercentFormatter(1, 0), label="Output is the answer")
 
     curve(lines, pooled, "offset", "rate", theme.PALETTE[0], "Own state")
-    for sham in ("none", "random_donor"):
+    for sham in ("none", "random_donor", "chance"):
         label, style = _SHAMS[sham]
         control = column(pooled, f"{sham}_rate")
-        lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
+        if not np.isnan(control).all():
+            lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
     lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
     lines.set_ylim(bottom=-0.04 * lines.get_ylim()[1])  # Keeps a sham at zero off the axis.
@@ -85,7 +97,7 @@ def _rescue(
             continue
         _bars(axes, own, tasks)
     if legend := labelled_artists(part.axes):
-        part.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 7))
+        part.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 8))
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:

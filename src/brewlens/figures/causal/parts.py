@@ -12,6 +12,11 @@ from brewlens.figures.marks import column
 COMPONENTS = {"attention": ("Attention", theme.PALETTE[0]), "mlp": ("MLP", theme.PALETTE[1])}
 
 
+def with_blanks(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """`table` with those of these columns that an older run lacks, blank."""
+    return table.with_columns(pl.lit(None, pl.Float64).alias(n) for n in names if n not in table)
+
+
 def curve(axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: str) -> None:
     """A mean with its interval as a band."""
     axes.plot(rows[x], column(rows, y), color=colour, label=label, marker="o", markersize=2.5)

@@ -11,12 +11,11 @@ from brewlens.figures.causal import parts
 from brewlens.figures.causal.parts import COMPONENTS
 from brewlens.figures.marks import column
 
-_ARMS = {
-    "rate": ("Attention along d", COMPONENTS["attention"][1]),
-    "mlp_rate": ("MLP along d", COMPONENTS["mlp"][1]),
-    "random_donor_rate": ("Attention along a donor's d", "#555555"),
-    "random_direction_rate": ("Attention along a random axis", "#999999"),
-    "none_rate": ("No edit", "#CCCCCC"),
+_MEASURES = {
+    "rate": "Rate",
+    "vs_random_direction": "Over a\nrandom axis",
+    "vs_random_donor": "Over a\ndonor's d",
+    "vs_selection": "Over a false\nanswer's gain",
 }
 
 
@@ -57,17 +56,23 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
     if not rows["n"].sum():
         theme.say_empty(axes, "No sample has a crossover layer (n = 0).")
         return
-    for i, (rate, (label, colour)) in enumerate(_ARMS.items()):
-        x = np.arange(rows.height) + (i - 2) * 0.17
-        bars = axes.bar(x, column(rows, rate), 0.17, color=colour, label=label)
-        axes.bar_label(bars, fmt="{:.0%}", fontsize=7)
-    names = [
-        f"{target.capitalize()}\nn={n}" for target, n in rows.select("target", "n").iter_rows()
-    ]
-    axes.set_xticks(range(rows.height), names)
-    top = max(0.1, np.nanmax([column(rows, rate) for rate in _ARMS]))
-    axes.set(ylabel="Output is the answer again", ylim=(0, 1.5 * top))
-    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1.2 * top, 1)])
+    for i, (component, (label, colour)) in enumerate(COMPONENTS.items()):
+        names = [("mlp_" if component == "mlp" else "") + name for name in _MEASURES]
+        ends = [name + end for name in names for end in ("", "_low", "_high")]
+        for j, row in enumerate(parts.with_blanks(rows, *ends).iter_slices(1)):
+            x = np.arange(len(names)) + (2 * i + j - 1.5) * 0.2
+            heights = [column(row, name)[0] for name in names]
+            title = f"{label}, {row['target'][0].replace('crossover ', '')}"
+            axes.bar(x, heights, 0.2, color=colour, alpha=0.5 if j else 1, label=title)
+            for place, name in zip(x, names, strict=True):
+                parts.whiskers(axes, [place], row, name)
+    axes.axhline(0, color="black", linewidth=0.7)
+    axes.set_xticks(range(len(_MEASURES)), _MEASURES.values())
+    low, high = axes.get_ylim()
+    top = max(high, 0.1)
+    axes.set(ylabel=f"Output is the answer again (n={rows['n'][0]})", xlim=(-0.5, 3.5))
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= 1])
+    axes.set_ylim(low, top + 0.3 * (top - low))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(fontsize="small", ncols=2, loc="upper center", columnspacing=0.8)
 
@@ -96,5 +101,5 @@ def families_figure(summary: pl.DataFrame, families: dict[str, str], gate: float
     axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Late crossovers whose culprit is attention (the rest: MLP)")
-    figure.suptitle("Which component overwrites the answer (hollow: below the logit-lens gate)")
+    figure.suptitle("Which component overwrites the answer (hollow: its two passes disagree)")
     return figure
