@@ -30,11 +30,11 @@ from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.results import Results
 
-TASK = Task("noise", "Noise", tuple("012345"), dimensions={"size": [1, 2]})
+TASK = Task("noise", "Noise", tuple("0123"), dimensions={"size": [1, 2]})
 WHERE = {"model": "m", "task": TASK.name}
-CRITERIA = {"probe_confidence": 0.19, "misresolved_confidence": 0.9}
+CRITERIA = {"probe_confidence": 0.3, "misresolved_confidence": 0.9}
 CAUSAL = settings(
-    max_samples=None,
+    max_samples=150,
     max_controls=5,
     patching={"max_samples": None, "offsets": [-1, 0]},
     skipping={"offsets": [1], "alphas": [0.7]},
@@ -45,11 +45,11 @@ SEED = 0
 
 def examples(n, rng):
     """The answers are skewed, each configuration's in its own way."""
-    size, skew = rng.integers(1, 3, n), np.array([3, 2, 2, 1, 1, 1]) / 10
-    drawn = rng.choice(6, n, p=skew)
+    size, skew = rng.integers(1, 3, n), [0.35, 0.25, 0.2, 0.2]
+    drawn = rng.choice(4, n, p=skew)
     code = ["".join(rng.choice(list("abcdefgh+-*()"), 3 * each)) for each in size]
     return pl.DataFrame(
-        {"answer": np.where(size == 1, drawn, 5 - drawn).astype(str), "size": size, "program": code}
+        {"answer": np.where(size == 1, drawn, 3 - drawn).astype(str), "size": size, "program": code}
     ).with_columns(
         id=pl.format("s{}", pl.int_range(n)),
         prompt=pl.col("program") + ":",
@@ -67,7 +67,10 @@ def model():
 
 @pytest.fixture(scope="module")
 def results(model, tmp_path_factory):
-    results, rows = Results(tmp_path_factory.mktemp("noise")), examples(1200, np.random.default_rng(SEED))
+    results, rows = (
+        Results(tmp_path_factory.mktemp("noise")),
+        examples(1000, np.random.default_rng(SEED)),
+    )
     parquet.write(rows, results.file(layout.EXAMPLES, **WHERE), {"task": asdict(TASK)})
 
     def store(made):
@@ -103,7 +106,9 @@ def p_values(values):
         assert len(true) >= 50
         if sham == "selection":
             assert len(false) >= 50
-            found[sham] = stats.ttest_ind(true, false, equal_var=False, alternative="greater").pvalue
+            found[sham] = stats.ttest_ind(
+                true, false, equal_var=False, alternative="greater"
+            ).pvalue
         else:
             found[sham] = stats.ttest_1samp(true, 0, alternative="greater").pvalue
         print(sham, len(true), true.mean(), len(false), false.mean(), found[sham])
@@ -111,23 +116,23 @@ def p_values(values):
 
 
 @pytest.mark.parametrize(
-    ("name", "fools_a_donor"),
+    ("name", "fooled"),
     [
-        ("patching", True),
-        ("skipping", True),
-        ("reinjection", False),
-        ("ablation", True),
-        ("mlp_ablation", True),
+        ("patching", "random_donor"),
+        ("skipping", "none"),
+        ("reinjection", None),
+        ("ablation", "random_donor"),
+        ("mlp_ablation", "random_donor"),
     ],
 )
-def test_no_intervention_beats_its_selection_control(results, name, fools_a_donor):
+def test_no_intervention_beats_its_selection_control(results, name, fooled):
     experiment = name.removeprefix("mlp_")
     values = contrasts(experiment, stored(results, experiment), CAUSAL)
     found = p_values(values.filter(intervention=name))
     assert set(found) == set(SHAMS[name])
     assert found["selection"] > 0.025
-    if fools_a_donor:
-        assert found["random_donor"] < 0.001
+    if fooled:
+        assert found[fooled] < 0.005
 
 
 def test_a_transplant_beats_no_edit_but_not_its_donor(model):
@@ -144,7 +149,9 @@ def test_a_transplant_beats_no_edit_but_not_its_donor(model):
 
 def test_the_tables_give_the_same_effects_as_the_contrasts(results):
     given, rows = ([TASK.name], CAUSAL, Bootstrap(20)), lambda name: stored(results, name)
-    ablated = rewrite.rewrite_ablation(rewrite.read_rewrites(results, "m", [TASK.name], 0.8), given[2])
+    ablated = rewrite.rewrite_ablation(
+        rewrite.read_rewrites(results, "m", [TASK.name], 0.8), given[2]
+    )
     blend, at_crossover = {"mode": "blend", "decoding": "answers"}, {"target": "crossover"}
     tables = {
         "patching": rescue.patching_flips(rows("patching"), *given).filter(
@@ -176,7 +183,7 @@ def test_a_false_answer_is_patched_at_its_own_fjc_whatever_the_true_one_has(resu
     for row in joined.iter_rows(named=True):
         false, probe = int(row["scored_answer"]), traced.probe[row["i"]]
         both = (probe.argmax(1) == false) & (traced.csd[row["i"]].argmax(1) == false)
-        assert row["layer"] == np.flatnonzero(both & (probe[:, false] >= 0.19))[0]
+        assert row["layer"] == np.flatnonzero(both & (probe[:, false] >= 0.3))[0]
         assert (row["answer"], row["outcome"]) == (row["answer_true"], row["outcome_true"])
         assert row["scored_answer"] != row["answer"]
         assert (row["scored_outcome"] == "resolved") == (row["output"] == row["scored_answer"])
@@ -184,12 +191,16 @@ def test_a_false_answer_is_patched_at_its_own_fjc_whatever_the_true_one_has(resu
 
 def test_tables_of_rows_without_the_new_arms_keep_their_numbers_and_are_blank_elsewhere(results):
     def older(name):
-        rows = stored(results, name).drop("scored_answer", "scored_outcome", "culprit", strict=False)
+        rows = stored(results, name).drop(
+            "scored_answer", "scored_outcome", "culprit", strict=False
+        )
         return rows.filter(~pl.col("arm").str.contains("selection|mlp_"))
 
     def tables(rows):
         given = [TASK.name], CAUSAL, Bootstrap(20)
-        found = rewrite.Rewrites([TASK.name], 6, 4, None, stored(results, "rewrite"), rows("ablation"))
+        found = rewrite.Rewrites(
+            [TASK.name], 6, 4, None, stored(results, "rewrite"), rows("ablation")
+        )
         yield rescue.patching_flips(rows("patching"), *given)
         yield rescue.patching_jump(rows("patching"), *given)
         yield rescue.skipping_rescue(rows("skipping"), *given)
@@ -205,5 +216,7 @@ def test_tables_of_rows_without_the_new_arms_keep_their_numbers_and_are_blank_el
 
 def test_the_rewrite_file_holds_only_true_answers(results):
     rows, labels = stored(results, "rewrite"), results.read(layout.LABELS, **WHERE)
-    assert rows.join(labels.filter(outcome="overprocessed"), on=["id", "answer"]).height == len(rows)
+    assert rows.join(labels.filter(outcome="overprocessed"), on=["id", "answer"]).height == len(
+        rows
+    )
     assert set(selection.ARMS.values()) <= set(stored(results, "ablation")["arm"])

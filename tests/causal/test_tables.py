@@ -14,6 +14,8 @@ from brewlens.analysis.causal.twins import twin_tables
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import scoring, twins
 from brewlens.causal.trials import Condition
+from brewlens.core.task import Task
+from brewlens.outcomes.groups import null_groups
 
 BOOTSTRAP = Bootstrap(2000)
 AT_TWO = Condition("FJC+2", 2, "replace")
@@ -124,10 +126,11 @@ def test_sparsity_finds_a_planted_gap_but_not_one_between_configurations():
     planted, confounded = (
         noise + 0.05 * np.outer(x, np.arange(6) == 3) for x in (over, config == "hard")
     )
-    found = sparsity_summary(labels, planted, 200, 0).row(0, named=True)
+    groups = null_groups(Task("t", "T"), labels)
+    found = sparsity_summary(labels, planted, groups, 200, 0).row(0, named=True)
     assert (found["spike_layer"], found["gap_layer"], found["p_value"]) == (5, 3, 1 / 201)
     assert found["gap"] == pytest.approx(planted[over, 3].mean() - planted[~over, 3].mean())
-    assert sparsity_summary(labels, confounded, 200, 0)["p_value"][0] > 0.05
+    assert sparsity_summary(labels, confounded, groups, 200, 0)["p_value"][0] > 0.05
     curves = sparsity_by_layer(labels, planted, BOOTSTRAP)
     np.testing.assert_allclose(curves.filter(outcome="resolved")["hoyer"], planted[~over].mean(0))
     assert curves.filter(outcome="unresolved").select("n", "hoyer").unique().rows() == [(0, None)]

@@ -1,6 +1,5 @@
 """Every share, onset and duration with its intervals, its permutation null and the excess."""
 
-import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,15 +16,13 @@ from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks
 from brewlens.core.arrays import Bools
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import POOLED, Task
-from brewlens.outcomes.groups import Groups, null_groups
+from brewlens.outcomes.groups import Groups, logged_groups, null_groups
 from brewlens.outcomes.labels import verdicts_of
-from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.taxonomy import DURATIONS, Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import positions
 from brewlens.storage.results import Results
-
-log = logging.getLogger(__name__)
 
 #: A dimension of every task: did the sample's program occur in its probe's training rows?
 SEEN = "seen"
@@ -77,9 +74,7 @@ def summarise(
         depths = {one.model: one.n_layers for one in traced}
         possible = [metrics.contributions(verdicts_of(t, criteria), t.n_layers) for t in traced]
         stream = zlib.crc32(task.name.encode())
-        groups = null_groups(task, samples)
-        if remark := groups.remark(task):
-            log.warning(remark)
+        groups = logged_groups(task, samples)
         grouped_by.append(groups.name)
         whole = tally(possible, _units(samples, groups), answers, resampling, stream)
         together = list(map(pool_tasks, together, whole)) if together else whole
@@ -99,7 +94,9 @@ def summarise(
     rows += _rows(together, depths, (POOLED, None, None), "; ".join(dict.fromkeys(grouped_by)))
     frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_columns(cs.float().fill_nan(None))
     low, high = pl.col("excess_low"), pl.col("excess_high")
-    distinguishable = pl.when(low.is_not_null()).then((low > 0) | (high < 0))
+    # A duration exceeds its null even when both lenses turn right at the same layer.
+    judged = low.is_not_null() & ~pl.col("metric").str.contains_any(list(DURATIONS))
+    distinguishable = pl.when(judged).then((low > 0) | (high < 0))
     return frame.select(
         pl.exclude("null_groups"), distinguishable.alias("distinguishable"), "null_groups"
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)

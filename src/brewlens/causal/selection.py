@@ -13,7 +13,7 @@ import numpy as np
 from brewlens.causal.samples import Sample
 from brewlens.causal.trials import Trial
 from brewlens.core.arrays import Ints
-from brewlens.outcomes.groups import null_groups
+from brewlens.outcomes.groups import logged_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import Trajectories
@@ -51,9 +51,7 @@ def with_false_answers(
     samples: Sequence[Sample], traced: Trajectories, criteria: Criteria, seed: int
 ) -> list[Sample]:
     """Each sample with a false answer, and the onsets and outcome that the lenses give that."""
-    task, groups = traced.task, null_groups(traced.task, traced.samples)
-    if remark := groups.remark(task):
-        log.warning(remark)
+    task, groups = traced.task, logged_groups(traced.task, traced.samples)
     drawn = false_answers(traced.labels, groups.codes, np.random.default_rng(seed))
     possible, row_of = (
         verdicts_of(traced, criteria),

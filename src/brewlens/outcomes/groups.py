@@ -1,5 +1,6 @@
 """The groups within which every null swaps answers: configurations, if they are large enough."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import polars as pl
 
 from brewlens.core.arrays import Ints
 from brewlens.core.task import Task
+
+log = logging.getLogger(__name__)
 
 #: A permutation leaves one sample of each group in place on average, so a quarter at this size.
 MEAN_SIZE = 4
@@ -44,6 +47,14 @@ def null_groups(task: Task, samples: pl.DataFrame) -> Groups:
         )
         found = Groups(_codes(samples, kept), ", ".join(kept) or WHOLE_TASK)
     return found
+
+
+def logged_groups(task: Task, samples: pl.DataFrame) -> Groups:
+    """`null_groups`, with a warning if they are not the configurations."""
+    groups = null_groups(task, samples)
+    if remark := groups.remark(task):
+        log.warning(remark)
+    return groups
 
 
 def _codes(samples: pl.DataFrame, columns: list[str]) -> Ints:

@@ -8,6 +8,7 @@ import polars as pl
 from brewlens.analysis.causal import rescue, rewrite, sparsity, twins
 from brewlens.analysis.causal.effects import labelled, noted
 from brewlens.analysis.intervals import Bootstrap
+from brewlens.outcomes.groups import logged_groups
 from brewlens.stages.types import Made, Settings
 from brewlens.storage import layout
 from brewlens.storage.lens_files import read_lens
@@ -50,8 +51,12 @@ def sparsity_tables(results: Results, settings: Settings) -> Made:
             stored = results.file(layout.SPARSITY, model=model, task=task)
             _, (hoyer,) = read_lens(stored, ["hoyer"], labels["id"])
             curves = sparsity.sparsity_by_layer(labels, hoyer, Bootstrap.of(statistics))
+            scored = labels.select("id").join(
+                results.examples(task), on="id", maintain_order="left"
+            )
+            groups = logged_groups(results.task(task), scored)
             summary = sparsity.sparsity_summary(
-                labels, hoyer, statistics["permutations"], statistics["seed"]
+                labels, hoyer, groups, statistics["permutations"], statistics["seed"]
             )
             yield "sparsity_by_layer", labelled(curves, task=task)
             yield "sparsity_summary", labelled(summary, task=task)

@@ -47,6 +47,7 @@ def run_probes(results: HeldResults, loaded: Model, model: str, task: str) -> No
 def run_interventions(results: HeldResults, loaded: Model, model: str, causal: Settings) -> None:
     """Those that `causal`, the resolved section of the config, names this model for."""
     own = {**causal, "experiments": experiments_of(model, causal)}
+    own["outcomes"] = results.settings["outcomes"]
     tasks = results.settings["tasks"]
     _require_same_states(results, loaded, model, tasks[0])
     for task in tasks:

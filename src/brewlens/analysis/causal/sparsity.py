@@ -6,6 +6,7 @@ import polars as pl
 from brewlens.analysis.causal.effects import estimate_columns, labelled, mean_over_programs
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Doubles
+from brewlens.outcomes.groups import Groups
 from brewlens.outcomes.taxonomy import OUTCOMES
 
 _SUMMARY = pl.Schema(
@@ -32,12 +33,12 @@ def sparsity_by_layer(labels: pl.DataFrame, hoyer: Doubles, bootstrap: Bootstrap
 
 
 def sparsity_summary(
-    labels: pl.DataFrame, hoyer: Doubles, permutations: int, seed: int
+    labels: pl.DataFrame, hoyer: Doubles, groups: Groups, permutations: int, seed: int
 ) -> pl.DataFrame:
     """The peak of Overprocessed sparsity, and its largest lead over Resolved.
 
     A maximum over layers is above zero by chance, so the same maximum is taken with the two
-    outcomes shuffled. Shuffles stay within a configuration, whose prompts look alike.
+    outcomes shuffled. Shuffles stay within `groups`, whose prompts look alike.
     """
     defined = np.isfinite(hoyer).all(axis=1)
     used = (
@@ -51,11 +52,11 @@ def sparsity_summary(
     if over.any() and not over.all():
         weights = np.where(over, 1 / over.sum(), -1 / (~over).sum())
         gaps = weights @ values
-        strata = compared["config"].rank("dense").to_numpy()
+        strata = groups.codes[used]
         order, rng = np.argsort(strata, kind="stable"), np.random.default_rng(seed)
         shuffles = np.argsort(strata + rng.random((permutations, len(strata))), axis=1)
         null = (weights[shuffles] @ values[order]).max(axis=1)
         as_large = (null > gaps.max()) | np.isclose(null, gaps.max(), rtol=1e-9, atol=1e-12)
         row["gap_layer"], row["gap"] = int(gaps.argmax()), gaps.max()
         row["null_gap"], row["p_value"] = null.mean(), (1 + as_large.sum()) / (1 + permutations)
-    return pl.DataFrame([row], _SUMMARY)
+    return pl.DataFrame([row], _SUMMARY).with_columns(null_groups=pl.lit(groups.name))

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.outcomes.groups import Groups, logged_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.scores import overprocessing_scores, predicts_fjc, scores_from_signals
 from brewlens.outcomes.signals import layer_signals, over_answers
@@ -46,6 +47,8 @@ class Evidence:
     possible: NDArray[np.int8]
     #: Widest first.
     scopes: list[Scope]
+    #: By model and task, in the order of the rows: the groups that answers are permuted within.
+    groups: dict[tuple[str, str], Groups]
 
     def score(self, name: str) -> NDArray[Any]:
         return self.scores[name].to_numpy()
@@ -63,6 +66,7 @@ class Evidence:
 def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
     """Score one model and task at a time. A model's tasks must follow each other."""
     frames, means, answers, possible = [], [], [], []
+    groups = {}
     for traced in map(Trajectories.with_csd, runs):
         signals = layer_signals(traced.probe, traced.csd, len(traced.task.answers))
         verdicts = verdicts_of(traced, criteria).outcome.astype(np.int8)
@@ -74,11 +78,12 @@ def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
         means.append(_means_by_outcome(signals, outcome).select(*key, pl.all()))
         answers.append(traced.labels.astype(np.int32))
         possible.append(verdicts)
+        groups[traced.model, traced.task.name] = logged_groups(traced.task, traced.samples)
     widest = max(table.shape[1] for table in possible)
     table = np.vstack([np.pad(part, ((0, 0), (0, widest - part.shape[1]))) for part in possible])
     scores, answer = pl.concat(frames, rechunk=True), np.concatenate(answers)
     outcome = table[np.arange(len(table)), answer]
-    return Evidence(scores, pl.concat(means), outcome, answer, table, _scopes(scores))
+    return Evidence(scores, pl.concat(means), outcome, answer, table, _scopes(scores), groups)
 
 
 def blind_scores(traced: Trajectories, signals: dict[str, Doubles]) -> dict[str, NDArray[Any]]:

@@ -13,10 +13,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.analysis.detection.contrasts import DETECTORS
-from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
+from brewlens.analysis.detection.evidence import Evidence, Row, Scope, frame_of
 from brewlens.analysis.detection.roc import aucs
 from brewlens.analysis.intervals import band
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.core.task import POOLED
 
 _LABELS_PER_BLOCK = 20_000_000
 _COLUMNS = {
@@ -24,6 +25,7 @@ _COLUMNS = {
     **dict.fromkeys(["auc", "null_mean", "null_low", "null_high", "null_max", "p_value"], float),
     "draws": int,
     "note": str,
+    "null_groups": str,
 }
 
 
@@ -38,6 +40,8 @@ def null_table(evidence: Evidence, permutations: int, seed: int) -> pl.DataFrame
         if row["note"] is None:
             (auc,) = aucs(contrast.direction * evidence.score(name)[scope.rows], sides[None])
             row |= _summary(auc, np.concatenate(blocks))
+        if null == "answers":
+            row["null_groups"] = _group_names(evidence, scope)
         rows.append(row)
     return frame_of(rows, _COLUMNS)
 
@@ -69,12 +73,13 @@ def _draws(
     evidence: Evidence, permutations: int, rng: np.random.Generator
 ) -> dict[tuple[int, str, str], list[Doubles]]:
     n = len(evidence.outcome)
-    runs, configs = evidence.codes("model", "task"), evidence.codes("model", "task", "config")
+    runs = evidence.codes("model", "task")
+    groups = runs * n + np.concatenate([each.codes for each in evidence.groups.values()])
     block = max(1, _LABELS_PER_BLOCK // max(n, 1))
     found = defaultdict(list)
     for start in range(0, permutations, block):
         size = min(block, permutations - start)
-        answers = shuffled_within(evidence.answer, configs, size, rng)
+        answers = shuffled_within(evidence.answer, groups, size, rng)
         shuffles = {
             "outcomes_within": shuffled_within(evidence.outcome, runs, size, rng),
             "answers": evidence.possible[np.arange(n), answers],
@@ -93,6 +98,15 @@ def _draws(
                 for null, part in zip(labels, np.split(values, len(labels)), strict=True):
                     found[index, name, null].append(part)
     return found
+
+
+def _group_names(evidence: Evidence, scope: Scope) -> str:
+    names = (
+        groups.name
+        for (model, task), groups in evidence.groups.items()
+        if scope.model in (model, POOLED) and scope.task in (task, POOLED)
+    )
+    return "; ".join(dict.fromkeys(names))
 
 
 def _summary(auc: float, null: Doubles) -> Row:
