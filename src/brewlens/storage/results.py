@@ -20,6 +20,9 @@ class Results:
     def file(self, path: str, **names: str) -> File:
         return self.folder / path.format(**names)
 
+    def has(self, path: str, **names: str) -> bool:
+        return self.file(path, **names).exists()
+
     def read(self, path: str, columns: Sequence[str] | None = None, **names: str) -> pl.DataFrame:
         return parquet.read(self.file(path, **names), columns)
 
@@ -31,6 +34,8 @@ class Results:
 
     def task(self, name: str) -> Task:
         stored = self.provenance(layout.EXAMPLES, task=name)["task"]
+        if self.has(layout.TITLES):  # Apart from the examples, so that a new title reruns no model.
+            stored["title"] = dict(self.read(layout.TITLES).rows()).get(name, stored["title"])
         return Task(**{**stored, "answers": tuple(stored["answers"])})
 
     def examples(self, task: str) -> pl.DataFrame:

@@ -22,7 +22,7 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
     Nothing is written to it. A table that it lacks is computed in memory when you ask for it.
     """
     stored = Results(folder)
-    if not stored.file(layout.OUTCOMES).exists():
+    if not stored.has(layout.OUTCOMES):
         raise BrewlensError(
             f"{stored.folder} has no {layout.OUTCOMES}, so it holds no finished run. Give the "
             "folder that the workflow or `Study.save` wrote."
@@ -35,15 +35,15 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
     causal = settings["causal"]
 
     def having(section: dict[str, Any], path: str, **names: str) -> list[str]:
-        return [m for m in section["models"] if stored.file(path, model=m, **names).exists()]
+        return [m for m in section["models"] if stored.has(path, model=m, **names)]
 
     causal["models"] = having(causal, layout.TRIALS, experiment="patching")
     causal["rewrite"]["models"] = having(
         causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
     )
-    if not stored.file(
+    if not stored.has(
         layout.PROBE_TRAINING, model=settings["anchor"], task=settings["convergence"]["task"]
-    ).exists():
+    ):
         settings["convergence"]["epochs"] = 0  # Training them now would need torch.
     return Study(HeldResults(settings, records, stored.folder), config, {})
 
