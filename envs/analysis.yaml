@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python =3.12
+  - fastexcel >=0.15
   - huggingface_hub >=1.0,<3
   - jinja2 >=3.1,<4
   - jsonschema >=4.20,<5

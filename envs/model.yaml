@@ -8,13 +8,16 @@ dependencies:
   - huggingface_hub >=1.0,<3
   - numpy >=2.0,<3
   - polars >=1.44,<3
+  - protobuf >=5
   - pyarrow >=21
   - pytorch >=2.11,<3
   - scikit-learn >=1.8,<2
   - scipy >=1.15,<2
+  - sentencepiece >=0.2,<1
   - tqdm >=4.66,<5
   - transformers >=5.17,<6
   - pip
   - pip:
       - accelerate >=1.15,<2
       - nnsight >=0.8.1,<0.9 # Not on conda-forge.
+      - peft >=0.18

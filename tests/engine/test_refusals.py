@@ -50,10 +50,50 @@ def test_answer_ids_come_from_context():
     assert tokenizer.encode("7", add_special_tokens=False) != found[:1]
 
 
-def test_one_bos_no_eos_and_special_text_stays_text():
-    (ids,) = Tokens(sentencepiece_like(), None).encode(["<s>x</s>"])
-    assert ids[0] == 0
-    assert not {0, 1} & set(ids[1:])
+def test_special_tokens_are_read_as_the_tokenizer_does_with_one_bos():
+    tokenizer = sentencepiece_like()
+    x, space = tokenizer.convert_tokens_to_ids(["x", "▁"])
+    found = Tokens(tokenizer, None).encode(["x", "<s>x</s>", "<s><s>x<s>"])
+    assert found == [[0, space, x], [0, x, 1], [0, x, 0]]
+
+
+def test_special_tokens_can_stay_text():
+    tokenizer = sentencepiece_like()
+    (ids,) = Tokens(tokenizer, None, special_tokens="text").encode(["<s>x</s>"])
+    assert ids == [0, *tokenizer.convert_tokens_to_ids(list("▁<s>x</s>"))]
+
+
+def test_a_token_without_an_embedding_is_named():
+    tokenizer = tiny_tokenizer()
+    model = Model(tiny_module(vocab_size=len(tokenizer)), tokenizer)
+    tokenizer.add_tokens(["<tool>"])
+    with pytest.raises(BrewlensError, match=r"Prompt 1 has the token '<tool>'.*no embedding"):
+        model.capture([PROMPT, "<tool>" + PROMPT])
+    with pytest.raises(BrewlensError, match="An answer has the token '<tool>'"):
+        model.capture([PROMPT], ["7", "<tool>"])
+
+
+def test_answers_are_checked_a_few_prompts_at_a_time(monkeypatch):
+    tokenizer, sizes = sentencepiece_like([("=", "7")]), []
+    tokens, call = Tokens(tokenizer, None), type(tokenizer).__call__
+
+    def counted(self, texts, **options):
+        sizes.append(len(texts))
+        return call(self, texts, **options)
+
+    monkeypatch.setattr(type(tokenizer), "__call__", counted)
+    prompts = [f'x{i} is "' for i in range(700)]
+    assert tokens.answer_ids(prompts, list("789")) == tokenizer.convert_tokens_to_ids(list("789"))
+    assert sum(sizes) == 700 * 4
+    assert max(sizes) <= 1024
+    with pytest.raises(BrewlensError, match="after 'x ='"):
+        tokens.answer_ids([*prompts, "x ="], list("789"))
+
+
+def test_an_alpha_without_effect_warns():
+    with pytest.warns(UserWarning, match="alpha=0.5 has no effect") as caught:
+        Edit(0, "replace", np.ones(32), 0.5)
+    assert caught[0].filename == __file__
 
 
 def test_a_token_that_spans_the_join_is_refused():
@@ -87,6 +127,9 @@ def test_a_tokenizer_that_loses_indentation_is_refused():
         (lambda m: m.decode(np.full((1, 4, 32), np.nan), PROMPT), "non-finite"),
         (lambda m: m.intervene([PROMPT], [[[Edit(4, "replace", np.ones(32))]]]), "layer 4"),
         (lambda m: m.intervene([PROMPT], [[[Edit(1, "replace", np.ones(32))] * 2]]), "twice"),
+        (lambda m: m.intervene([PROMPT], [[[Edit(1.5, "replace", np.ones(32))]]]), "layer 1.5"),
+        (lambda m: Edit(1, "swap", np.ones(32)), "Unknown mode 'swap'.*norm_match"),
+        (lambda m: Edit(1, "replace", np.ones(32), site="attn"), "Unknown site 'attn'.*attention"),
     ],
 )
 def test_bad_arguments(model, call, message):
@@ -94,7 +137,10 @@ def test_bad_arguments(model, call, message):
         call(model)
 
 
-@pytest.mark.parametrize("option", [{"dtype": "int8"}, {"engine": "quick"}, {"device": "cuda:99"}])
+@pytest.mark.parametrize(
+    "option",
+    [{"dtype": "int8"}, {"engine": "quick"}, {"special_tokens": "split"}, {"device": "cuda:99"}],
+)
 def test_bad_options(folder, option):
     with pytest.raises(BrewlensError, match=next(iter(option.values()))):
         brewlens.load(folder, **option)

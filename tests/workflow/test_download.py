@@ -10,7 +10,8 @@ import hub
 import pytest
 
 from brewlens import BrewlensError
-from brewlens.engine.download import fetch, folder_digest
+from brewlens.engine.checkpoint_files import folder_digest
+from brewlens.engine.download import fetch
 from brewlens.workflow.pinning import pinned_dtype
 
 NEEDED = {"config.json": b"{}", "model.safetensors": b"weights", "tokenizer.model": b"pieces"}

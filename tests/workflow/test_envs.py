@@ -66,7 +66,9 @@ def third_party_imports(source, seen):
 
 @pytest.mark.parametrize("env", ["analysis", "model"])
 def test_an_env_asks_for_the_versions_that_the_package_does(env):
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = [*project["dependencies"], *extras["excel"], *extras["peft"]]
     ranges = {wanted.name: wanted.specifier for wanted in map(Requirement, declared)}
     assert requirements(env).items() <= ranges.items()
     assert ("torch" in requirements(env)) == (env == "model")

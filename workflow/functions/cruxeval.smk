@@ -17,9 +17,9 @@ def cruxeval_subset_settings():
 
 def cruxeval_model_settings(wildcards):
     model = ALL_MODELS[wildcards.model]
+    keys = ("dtype", "device", "trust_remote_code", "special_tokens")
     return {
         # Generation calls the model itself, so there is no faster engine to check on loading.
-        "model": {key: model[key] for key in ("dtype", "device", "trust_remote_code")}
-        | {"engine": "nnsight"},
+        "model": {key: model[key] for key in keys} | {"engine": "nnsight"},
         "max_new_tokens": CRUXEVAL["max_new_tokens"],
     }

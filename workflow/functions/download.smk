@@ -1,15 +1,17 @@
 # What rules/download.smk takes from the config.
 
-from brewlens.engine.download import folder_digest
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.checkpoint_files import local_digests
+from brewlens.engine.download import file_options
 
 DIGEST_MEMO = ".snakemake/model-digests"
 
 
 def download_settings(wildcards):
     model = ALL_MODELS[wildcards.model]
-    folder = Path(model["id"]).expanduser()
-    return {key: model[key] for key in ("id", "revision", "trust_remote_code")} | {
+    try:
         # As a parameter, not an input: new content reruns the model's rules, and a touch does not.
-        "content": folder_digest(folder, Path(DIGEST_MEMO)) if folder.is_dir() else None,
-        "memo": DIGEST_MEMO,
-    }
+        content = local_digests(model["id"], model["tokenizer"], Path(DIGEST_MEMO))
+    except BrewlensError as error:
+        content = str(error)  # The job meets it too, and other models carry on.
+    return file_options(model) | {"content": content, "memo": DIGEST_MEMO}

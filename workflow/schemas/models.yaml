@@ -11,7 +11,7 @@ items:
       type: string
       pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"
     id:
-      description: A Hugging Face id or a folder.
+      description: A Hugging Face id or a folder, of a model or of a PEFT adapter.
       type: string
       minLength: 1
     revision:
@@ -31,6 +31,19 @@ items:
       description: "`auto` takes the fast engine if it agrees with the nnsight one on this model."
       enum: [auto, fast, nnsight]
       default: auto
+    tokenizer:
+      description: A Hugging Face id or a folder to take the tokenizer from, as for a training checkpoint.
+      type: [string, "null"]
+      minLength: 1
+      default: null
+    special_tokens:
+      description: "How a prompt's `<|im_start|>` and the like are read: as those `tokens`, or as plain `text`."
+      enum: [tokens, text]
+      default: tokens
+    allow_pickle:
+      description: Read .bin weights where there are no safetensors, with torch's weights-only loader.
+      type: boolean
+      default: false
     trust_remote_code:
       description: Run Python code that comes with the model.
       type: boolean

@@ -5,7 +5,7 @@ import polars as pl
 from brewlens.engine.generation import complete
 from brewlens.storage import parquet
 from brewlens.workflow.job import Job, run
-from brewlens.workflow.job_model import load_for_job, model_record
+from brewlens.workflow.job_model import load_for_job
 
 
 def main(job: Job) -> None:
@@ -19,7 +19,8 @@ def main(job: Job) -> None:
         completion=pl.Series([completion.text for completion in completions]),
         ending=pl.Series([completion.ending for completion in completions]),
     )
-    parquet.write(frame, job.output("completions"), job.provenance(**model_record(job, model)))
+    provenance = job.provenance(models={job.wildcards["model"]: model.record})
+    parquet.write(frame, job.output("completions"), provenance)
 
 
 run(main)

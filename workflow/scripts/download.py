@@ -4,14 +4,13 @@ import json
 from pathlib import Path
 
 from brewlens.core.files import write_text
-from brewlens.engine.download import fetch
+from brewlens.engine.download import fetch, file_options
 from brewlens.workflow.job import Job, run
 from brewlens.workflow.pinning import pin_file
 
 
 def main(job: Job) -> None:
-    asked = job.settings
-    record = fetch(asked["id"], asked["revision"], asked["trust_remote_code"], Path(asked["memo"]))
+    record = fetch(**file_options(job.settings), memo=Path(job.settings["memo"]))
     pin_file(job.output("model")).unlink(missing_ok=True)
     write_text(json.dumps(record, indent=2) + "\n", job.output("model"))
 

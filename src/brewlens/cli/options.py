@@ -19,16 +19,19 @@ def add_model_options(
     add = parser.add_argument_group("model").add_argument
     add("--model", required=required, help=model_help)
     add("--revision", help="a branch, tag or commit")
+    add("--tokenizer", help="a Hugging Face id or a folder (default: the model's own)")
+    add("--special-tokens", help="read <|im_start|> and the like as tokens (default) or as text")
     add("--dtype", default="auto", help="auto, float32, bfloat16 or float16")
     add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     add("--engine", default="auto", help="auto, fast or nnsight")
+    add("--allow-pickle", action="store_true", help="read .bin weights")
     add("--trust-remote-code", action="store_true", help="run code that comes with the model")
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments of `load`."""
-    names = "revision", "dtype", "device", "engine", "trust_remote_code"
-    return {name: vars(args)[name] for name in names}
+    """The keyword arguments of `load`, less those that were not given and have no default."""
+    names = "revision tokenizer special_tokens dtype device engine allow_pickle trust_remote_code"
+    return {name: vars(args)[name] for name in names.split() if vars(args)[name] is not None}
 
 
 def check_plot(path: Path | None) -> None:

@@ -5,12 +5,12 @@ import ast
 import re
 from pathlib import Path
 
+from brewlens.cli.options import add_model_options, check_plot, model_options, save_plot
 from brewlens.core.errors import BrewlensError
-from brewlens.core.files import atomic, read_text, write_text
+from brewlens.core.files import read_text, write_text
 
 #: Far beyond any context length, and still quick to parse.
 MAX_PROGRAM_BYTES = 1_000_000
-_PLOT_FORMATS = (".png", ".pdf", ".svg")
 _ENDS_IN_QUESTION = re.compile(r'^# The value of .+ is "\s*\Z', re.MULTILINE)
 
 
@@ -28,20 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--probes", type=Path, metavar="FOLDER", help="a finished run's results/lenses/MODEL/TASK")
     add("--plot", type=Path, metavar="FILE", help="save the trajectory as .png, .pdf or .svg")
     add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
-    add = parser.add_argument_group("model").add_argument
-    add("--model", help="a Hugging Face id or a folder (default: the model of --probes)")
-    add("--revision", help="a branch, tag or commit")
-    add("--dtype", default="auto", help="auto, float32, bfloat16 or float16")
-    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
-    add("--engine", default="auto", help="auto, fast or nnsight")
-    add("--trust-remote-code", action="store_true", help="run code that comes with the model")
+    add_model_options(parser, "a Hugging Face id or a folder (default: the model of --probes)")
 
 
 def main(args: argparse.Namespace) -> None:
     if args.model is None and args.probes is None:
         raise BrewlensError("Name a model with --model, or a finished run with --probes.")
-    if args.plot and args.plot.suffix.lower() not in _PLOT_FORMATS:
-        raise BrewlensError(f"--plot {args.plot} must end in one of {', '.join(_PLOT_FORMATS)}.")
+    check_plot(args.plot)
     if args.var and args.program is None:
         raise BrewlensError("--var goes with a program file. A --prompt holds its own question.")
     prompt = args.prompt if args.program is None else program_prompt(args.program, args.var)
@@ -52,15 +45,11 @@ def main(args: argparse.Namespace) -> None:
     from brewlens.studies.prompt_trace import trace
 
     run = FinishedRun(args.probes) if args.probes else None
-    name, revision = args.model, args.revision
+    name, options = args.model, model_options(args)
     if run and name in (None, run.model["id"]):
-        name = run.model["id"]
-        # The hub's main branch may have moved on. A folder's revision is only its digest.
-        if revision is None and not run.model["revision"].startswith("sha256:"):
-            revision = run.model["revision"]
-    options = {key: vars(args)[key] for key in ("dtype", "device", "engine", "trust_remote_code")}
+        name, options = run.model["id"], run.load_options() | options
     asked = {key: vars(args)[key] for key in ("answer", "answers", "answer_prefix", "question")}
-    traced = trace(load(name, revision=revision, **options), prompt, probes=run, **asked)
+    traced = trace(load(name, **options), prompt, probes=run, **asked)
     if args.json == "-":
         print(traced.to_json())
     else:
@@ -68,8 +57,7 @@ def main(args: argparse.Namespace) -> None:
         if args.json:
             write_text(traced.to_json() + "\n", Path(args.json))
     if args.plot:
-        with atomic(args.plot) as scratch:
-            traced.figure().savefig(scratch, format=args.plot.suffix[1:].lower(), dpi=150)
+        save_plot(traced.figure(), args.plot)
 
 
 def program_prompt(path: Path, variable: str | None) -> str:

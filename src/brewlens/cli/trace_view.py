@@ -4,6 +4,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from brewlens.cli.options import printable
 from brewlens.core.arrays import Floats
 from brewlens.outcomes.trajectories import LENSES
 from brewlens.studies.prompt_trace import Trace
@@ -22,14 +23,14 @@ _SCORES = {
 def show(traced: Trace) -> None:
     # With markup off, a user's brackets and colons stay text.
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(_printable(traced.prompt), style="dim", soft_wrap=True)
+    console.print(printable(traced.prompt), style="dim", soft_wrap=True)
     console.print()
     marks = "" if traced.answer is None else f" * marks the true answer, {traced.answer}."
-    console.print(_printable(f"Each lens's top answer and its probability.{marks}"))
+    console.print(printable(f"Each lens's top answer and its probability.{marks}"))
     console.print(_layers(traced, "#" if console.options.ascii_only else "█"))
     console.print()
     for line in _findings(traced):
-        console.print(_printable(line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
 
 
 def _layers(traced: Trace, block: str) -> Table:
@@ -52,7 +53,7 @@ def _cell(traced: Trace, probs: Floats, block: str) -> Text:
     is_answer = top < len(traced.answers)
     name = traced.answers[top] if is_answer else "~"
     right = is_answer and name == traced.answer
-    label = f"{_printable(name)}{'*' * right}".ljust(max(map(len, traced.answers)) + 1)
+    label = f"{printable(name)}{'*' * right}".ljust(max(map(len, traced.answers)) + 1)
     bar = block * round(_BAR_WIDTH * float(probs[top]))
     return Text(f"{label} {probs[top]:.2f} {bar}", style="green" if right else "")
 
@@ -72,8 +73,3 @@ def _findings(traced: Trace) -> list[str]:
     layers = {"FPCL": traced.fpcl, "FJC": traced.fjc, "Brewing duration": traced.delta_brew}
     lines += [f"{name}: {'none' if value is None else value}" for name, value in layers.items()]
     return [*lines, f"Outcome: {traced.outcome}"]
-
-
-def _printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)

@@ -15,24 +15,26 @@ def borrowed(module: Any) -> Iterator[None]:
     That undoes whatever was attached meanwhile, by us, by nnsight or by transformers itself:
     hooks, `forward` attributes, replaced parameters and buffers. Weights are never written to.
     """
-    found = [pair for part in module.modules() for pair in _contents(part)]
+    parts = list(module.modules())
+    containers = [container for part in parts for container in _containers(part)]
+    contents = [container.copy() if container else () for container in containers]
     try:
-        for part in module.modules():
+        for part in parts:
             # Not `eval()`, which some adapters override to merge themselves into the weights.
             vars(part)["training"] = False
-            if hasattr(part, "rope_type"):
-                # Rotary embeddings that follow the length rewrite their frequencies in place.
-                for name, buffer in part.named_buffers(recurse=False):
-                    part._buffers[name] = buffer.clone()
+            if "rope_type" in vars(part):
+                _fresh_frequencies(part)
+            if "rope_deltas" in vars(part):
+                vars(part)["rope_deltas"] = None  # Qwen-VL's offsets for the last image it saw.
         with (
             torch.no_grad(),
             torch.autocast("cpu", enabled=False),
-            torch.autocast(module.device.type, enabled=False),
+            torch.autocast(module.get_input_embeddings().weight.device.type, enabled=False),
             torch.random.fork_rng(devices=[]),
         ):
             yield
     finally:
-        for container, content in found:
+        for container, content in zip(containers, contents, strict=True):
             container.clear()
             container.update(content)
 
@@ -52,8 +54,18 @@ def read_out_in_float32(tail: Iterable[nn.Module]) -> None:
         part.register_forward_pre_hook(lambda _, args: (args[0].float(), *args[1:]))
 
 
-def _contents(part: nn.Module) -> list[tuple[Any, Any]]:
-    """Its attributes, and those that hold its parameters, buffers and hooks, each with a copy."""
+def _fresh_frequencies(rotary: Any) -> None:
+    """LongRoPE rewrites its frequencies in place, and dynamic RoPE keeps a long text's."""
+    for name, buffer in list(rotary.named_buffers(recurse=False)):
+        rotary._buffers[name] = buffer.clone()
+    for name, length in vars(rotary).items():
+        if name.endswith("max_seq_len_cached") and length > getattr(
+            rotary, "original_max_seq_len", length
+        ):
+            vars(rotary)[name] = 0  # The next pass computes them again.
+
+
+def _containers(part: nn.Module) -> list[Any]:
+    """Its attributes, and those of them that hold its parameters, buffers and hooks."""
     attributes = vars(part)
-    held = [value for value in attributes.values() if isinstance(value, dict | set)]
-    return [(container, container.copy()) for container in (attributes, *held)]
+    return [attributes, *(value for value in attributes.values() if isinstance(value, (dict, set)))]

@@ -37,7 +37,7 @@ class FastEngine:
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self.decoder = structure.module.base_model
+        self.decoder = structure.decoder
         self.head = structure.module.get_output_embeddings()
         self.norm = structure.tail[0]
 

@@ -17,7 +17,12 @@ from torch.nn.functional import silu
 def lean_mlps(blocks: nn.ModuleList, config: Any) -> Iterator[None]:
     """While this is active, SiLU-gated MLPs work in place. Others stay as they are."""
     gated = getattr(config, "hidden_act", None) == "silu"
-    mlps: list[Any] = [block.mlp for block in blocks if gated]
+    mlps: list[Any] = [
+        # Not an adapter's wrapper around the MLP, which has more to do.
+        block.mlp
+        for block in blocks
+        if gated and "gate_proj" in dict(block.get_submodule("mlp").named_children())
+    ]
     usual = [mlp.forward for mlp in mlps]
     try:
         for mlp in mlps:

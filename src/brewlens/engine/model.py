@@ -1,7 +1,6 @@
 """A language model as the lenses and experiments see it: text and NumPy in, NumPy out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,18 +13,13 @@ from tqdm import tqdm
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import DIGITS
-from brewlens.engine import selection, structure
-from brewlens.engine.batching import Batcher
-from brewlens.engine.borrowing import borrowed, read_out_in_float32
+from brewlens.engine import selection
 from brewlens.engine.components import Components, trace_components
 from brewlens.engine.edits import Arm
 from brewlens.engine.plan import Plan
 from brewlens.engine.readout import Readout
-from brewlens.engine.reference import ReferenceEngine
-from brewlens.engine.tokens import Tokens
+from brewlens.engine.subject import Subject
 
-_TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
-_CPU_TOKENS, _GPU_TOKENS = 2048, 16384
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -61,66 +55,8 @@ def _using(
     return within
 
 
-class Model:
-    """Made by `brewlens.load`. Between calls, `module` is exactly as it was found."""
-
-    def __init__(
-        self,
-        module: Any,
-        tokenizer: Any,
-        engine: str = "auto",
-        source: dict[str, Any] | None = None,
-    ) -> None:
-        self.module = module
-        self.tokenizer = tokenizer
-        config = module.config.get_text_config()
-        self.context_length: int | None = getattr(config, "max_position_embeddings", None)
-        self._tokens = Tokens(tokenizer, self.context_length)
-        self.encode = self._tokens.encode
-        parameters = module.num_parameters()
-        (trial,) = self.encode([_TRIAL_TEXT])
-        with borrowed(module):
-            found = self.structure = structure.inspect(module, trial)
-        self.n_layers, self.width, self.dtype = len(found.blocks), found.width, found.dtype
-        self.reference = ReferenceEngine(found)
-        self._in_use = False
-        with self.in_use():
-            self.engine = selection.choose(self.reference, engine, trial)
-        self.engine_name = self.engine.name
-        self.batcher = Batcher(_GPU_TOKENS if found.device.type == "cuda" else _CPU_TOKENS)
-        #: What stored results say about this model.
-        self.record: dict[str, Any] = (source or {}) | {
-            "dtype": str(self.dtype).removeprefix("torch."),
-            "device": found.device.type,
-            "engine": self.engine_name,
-            "architecture": type(module).__name__,
-            "n_layers": self.n_layers,
-            "width": self.width,
-            "parameters": parameters,
-            "bos": self._tokens.bos,
-        }
-
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """The module in eval mode, without gradients and with a float32 read-out. May be nested.
-
-        `structure`, `engine` and `reference` are for use in here.
-        """
-        if self._in_use:
-            yield
-            return
-        self._in_use = True
-        try:
-            with borrowed(self.module):
-                if self.dtype != torch.float32:
-                    read_out_in_float32(self.structure.tail)
-                yield
-        finally:
-            self._in_use = False
-            self.reference.release()
-
-    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
-        return self._tokens.answer_ids(prompts, answers)
+class Model(Subject):
+    """Made by `brewlens.load`."""
 
     def output_texts(self, output: Readout, answers: Sequence[str]) -> list[str]:
         """The top token of each row: its answer, or else its text, which never equals an answer."""
@@ -154,6 +90,7 @@ class Model:
             self.batcher.each(_lengths(ids), work, regime=self.structure.regime)
         return States(hidden, lens, self._finite(output))
 
+    @_using
     def decode(
         self, hidden: ArrayLike, target: str | Sequence[str], answers: Sequence[str] = DIGITS
     ) -> Decoded:
@@ -180,6 +117,7 @@ class Model:
         baseline = readout[n * self.n_layers + which[:, None]]
         return Decoded(raw.logits - baseline.logits, raw.other_logit - baseline.other_logit, raw)
 
+    @_using
     def intervene(
         self,
         prompts: Sequence[str],
@@ -224,14 +162,18 @@ class Model:
     @_using
     def answer_directions(self, answer_ids: Sequence[int]) -> Floats:
         """[answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
-        rows = self.module.get_output_embeddings().weight[list(answer_ids)]
+        head, tokens = self.module.get_output_embeddings(), list(answer_ids)
+        if type(head) is torch.nn.Linear:
+            rows = head.weight[tokens]
+        else:  # With an adapter, or quantised: `weight` is not what it multiplies by.
+            basis = torch.eye(self.width, device=head.weight.device)
+            rows = torch.cat([(head(e) - head(0 * e[:1]))[:, tokens] for e in basis.split(256)]).T
         norm = self.structure.tail[0]
         # Norms store their gain in different ways, so measure it on a vector they leave alone.
         signs = torch.tensor([1e3, -1e3], device=rows.device).repeat(self.width)[: self.width]
         gain = (norm(signs) - norm(-signs)).to(rows.device) / (2 * signs.sign())
         return np.asarray((rows * gain).cpu().numpy())
 
-    @_using
     def _run(
         self, label: str, prompts: Sequence[str], plan: Plan, answers: Sequence[str]
     ) -> Readout:

@@ -129,9 +129,9 @@ def _edited(states: Tensor, mode: Mode, vectors: Tensor, alpha: Tensor) -> Tenso
 
 def _check(arm: Arm, n_layers: int, width: int) -> None:
     for edit in arm:
-        if not 0 <= edit.layer < n_layers:
+        if edit.layer not in range(n_layers):
             raise BrewlensError(f"Cannot edit layer {edit.layer}: use 0 to {n_layers - 1}.")
-        if edit.vector.shape != (width,):
-            raise BrewlensError(f"An edit's vector has shape {edit.vector.shape}, not ({width},).")
+        if (shape := tuple(np.shape(edit.vector))) != (width,):
+            raise BrewlensError(f"An edit's vector has shape {shape}, not ({width},).")
     if len({(edit.layer, edit.site) for edit in arm}) < len(arm):
         raise BrewlensError("An arm edits one layer and site twice. Merge the two edits.")

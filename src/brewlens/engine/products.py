@@ -18,14 +18,21 @@ from transformers.pytorch_utils import Conv1D
 #: With AVX2 alone the two libraries are level, and on Intel processors MKL is a little faster.
 ONEDNN = (
     torch.backends.mkldnn.is_available()
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # Private, so a release may drop it.
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
     and torch.cpu.get_capabilities()["sse4a"]  # Only AMD's processors have it.
 )
-if ONEDNN:
-    # torch and oneDNN each keep the kernels of 1,024 shapes. Packed batches seldom repeat a shape,
-    # so that only makes memory grow with the samples. Eight hold the shapes of one batch.
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")
+
+
+def limit_kernel_caches() -> None:
+    """For a process of our own, before its first product, since this holds for the whole of it.
+
+    torch and oneDNN each keep the kernels of 1,024 shapes. Packed batches seldom repeat a shape,
+    so that only makes memory grow with the samples. Eight hold the shapes of one batch.
+    """
+    if ONEDNN:
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")
 
 
 def product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -57,4 +64,5 @@ def fast_products(blocks: nn.ModuleList) -> Iterator[None]:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+    plain = type(weight) in (Tensor, nn.Parameter)  # Quantised ones only pose as float32.
+    return ONEDNN and plain and weight.is_cpu and weight.dtype == torch.float32

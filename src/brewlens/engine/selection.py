@@ -6,14 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Edit
 from brewlens.engine.fast import ARCHITECTURES, FastEngine
 from brewlens.engine.plan import Plan
+from brewlens.engine.provenance import couples_rows
 from brewlens.engine.readout import Readout
 from brewlens.engine.reference import ReferenceEngine
+from brewlens.engine.structure import Structure
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +60,8 @@ def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine
     if wanted == "nnsight":
         return reference
 
-    kind = structure.module.config.model_type
-    objection = f"the fast engine does not cover the architecture '{kind}'"
-    if kind in ARCHITECTURES:
+    objection = _objection(structure)
+    if objection is None:
         fast = FastEngine(structure)
         plan = _trial_plan(hidden.numpy())
         expected = reference.resume(prompts, plan, answer_ids)
@@ -77,6 +78,19 @@ def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine
         raise BrewlensError(f"Cannot use engine 'fast': {objection}. Use 'auto' or 'nnsight'.")
     log.warning("Engine: nnsight, which is slower, because %s.", objection)
     return reference
+
+
+def _objection(structure: Structure) -> str | None:
+    """Why the fast engine is not worth a trial. An untrained adapter on the head would pass one."""
+    kind = getattr(structure.decoder, "config", structure.module.config).model_type
+    head = structure.module.get_output_embeddings()
+    if kind not in ARCHITECTURES:
+        return f"the fast engine does not cover the architecture '{kind}'"
+    if type(head) is not nn.Linear or head.bias is not None or structure.tail[1:] != [head]:
+        return "the fast engine needs a plain linear head, without a bias or an adapter"
+    if couples_rows(structure.module):
+        return "LLM.int8 would let the prompts of a batch affect each other"
+    return None
 
 
 def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:

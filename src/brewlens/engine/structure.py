@@ -34,6 +34,7 @@ class Structure:
     #: The modules that run after the last block, in order: usually a norm and the head.
     tail: list[nn.Module]
     width: int
+    #: The coarsest that the blocks compute in.
     dtype: torch.dtype
     #: Sequences longer than one of these get other rotary frequencies (LongRoPE).
     switches: tuple[int, ...]
@@ -41,7 +42,12 @@ class Structure:
     @property
     def device(self) -> torch.device:
         """Where inputs go. With several GPUs, later blocks are elsewhere."""
-        return next(self.module.get_input_embeddings().parameters()).device
+        return torch.device(self.module.get_input_embeddings().weight.device)
+
+    @property
+    def decoder(self) -> Any:
+        """What runs the blocks: the text part of a vision-language model."""
+        return self.module.get_submodule(self.blocks_path.rpartition(".")[0])
 
     def path(self, layer: int, site: Site) -> str:
         """The module whose output is the block's, or what its attention or MLP adds to it."""
@@ -74,7 +80,8 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
         if isinstance(stack, nn.ModuleList) and len(stack) == n_layers
     }
     other = next(token for token in tokens if token != tokens[-1])
-    ids = torch.tensor([tokens, [*tokens[:-1], other]], device=module.device)
+    device = module.get_input_embeddings().weight.device
+    ids = torch.tensor([tokens, [*tokens[:-1], other]], device=device)
     calls, logits = watch(module, ids)
     order = [called for called, _ in calls]
     # Of nested lists of equal length (such as experts), the outermost comes first.
@@ -92,9 +99,15 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
             f"The blocks of {name} return shape {tuple(hidden.shape)}, not one residual stream "
             "[batch, tokens, width]. Use a standard decoder."
         )
+    # Some models keep their stream in float32 and compute in less.
+    inner = (states for _, states in calls[: end + 1] if states is not None)
+    dtype = max(
+        (states.dtype for states in inner if states.is_floating_point() and states.itemsize > 1),
+        key=lambda dtype: torch.finfo(dtype).eps,
+    )
     earlier, last = (logits[0] - logits[1]).float().abs().split([len(tokens) - 1, 1])
     # Mixtures of experts round differently with other rows in the batch.
-    noise = max(1e-5, 4 * torch.finfo(hidden.dtype).eps) * logits.abs().max()
+    noise = max(1e-5, 4 * torch.finfo(dtype).eps) * logits.abs().max()
     if earlier.max() > min(noise, last.max() / 2):
         raise BrewlensError(
             f"{name} is not a causal decoder: its earlier positions see later tokens. "
@@ -102,11 +115,9 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
         )
     tail = [called for called in order[end + 1 :] if not list(called.children())]
     parts = sublayers(blocks, dict(calls), hidden.shape)
-    added, parallel = added_outputs(module, ids, blocks, parts) if parts else (None, False)
+    added, parallel = added_outputs(module, ids[:1, :3], blocks, parts) if parts else (None, False)
     width, switches = hidden.shape[2], _switches(module.config.get_text_config())
-    return Structure(
-        module, path, blocks, parts, added, parallel, tail, width, hidden.dtype, switches
-    )
+    return Structure(module, path, blocks, parts, added, parallel, tail, width, dtype, switches)
 
 
 def _switches(config: Any) -> tuple[int, ...]:

@@ -48,11 +48,19 @@ class FinishedRun:
 
     def require_model(self, record: Mapping[str, Any]) -> None:
         """Probes of other weights would give numbers that look fine and mean nothing."""
-        if record.get("revision") != self.model["revision"]:
+        # An object in memory has no revision in common with the files that it was loaded from.
+        same_weights = "weights" in record and record["weights"] == self.model.get("weights")
+        if not same_weights and _revisions(record) != _revisions(self.model):
             raise BrewlensError(
                 f"The probes in {self.folder} were fitted on another model: {self.model['id']} at "
-                f"{self.model['revision']}, not {record.get('id')} at {record.get('revision')}. "
+                f"{_revisions(self.model)}, not {record.get('id')} at {_revisions(record)}. "
                 "Trace that model, or run the workflow on this one."
+            )
+        if "bos" in self.model and record["bos"] != self.model["bos"]:
+            raise BrewlensError(
+                f"The probes in {self.folder} were fitted on prompts that begin with the tokens "
+                f"{self.model['bos']}, and this tokenizer begins them with {record['bos']}. Use "
+                "the run's tokenizer, or run the workflow again."
             )
         if record["dtype"] != self.model["dtype"]:
             log.warning(
@@ -61,6 +69,17 @@ class FinishedRun:
                 self.model["dtype"],
                 record["dtype"],
             )
+
+    def load_options(self) -> dict[str, Any]:
+        """The arguments of `load`, beside the id, that give the run's model again."""
+        # The hub's main branch may have moved on. Other revisions are digests, with a prefix.
+        revision = None if ":" in self.model["revision"] else self.model["revision"]
+        return {
+            "revision": revision,
+            "tokenizer": self.model.get("tokenizer", {}).get("id"),
+            # Runs that did not record it read them as text.
+            "special_tokens": self.model.get("special_tokens", "text"),
+        }
 
     def probes_for(self, prompt: str) -> tuple[int, Probes]:
         """The fold that held this prompt out, or the first for any other prompt."""
@@ -76,3 +95,8 @@ class FinishedRun:
 
     def _copies(self, prompt: str) -> pl.DataFrame:
         return self._examples.filter(pl.col("prompt") == prompt)
+
+
+def _revisions(record: Mapping[str, Any]) -> str:
+    base = f" on a base at {record['base']['revision']}" if "base" in record else ""
+    return f"{record.get('revision')}{base}"

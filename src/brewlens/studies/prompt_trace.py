@@ -21,6 +21,7 @@ from brewlens.studies.finished_run import FinishedRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from torch.nn import Module
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Trace:
 
 
 def trace(
-    model: Model | str | Path,
+    model: "Model | Module | str | Path",
     prompt: str,
     *,
     answer: str | int | None = None,
@@ -79,9 +80,11 @@ def trace(
     answers: Sequence[str] | None = None,
     answer_prefix: str | None = None,
     question: str | None = None,
+    tokenizer: Any = None,
 ) -> Trace:
-    """CSD and the logit lens of `prompt` at every layer of a loaded model, hub id or folder.
+    """CSD and the logit lens of `prompt` at every layer of a model.
 
+    `model` and `tokenizer` are as in `brewlens.load`, or `model` is what that returned.
     `probes` is a finished run's `results/lenses/MODEL/TASK`. It adds the probe and the
     ground-truth-free scores and, with `answer`, the onsets and the outcome. The answer set is
     the run's, or `answers`, or the ten digits. `question` is the CSD target, by default the
@@ -92,10 +95,10 @@ def trace(
     truth = None if answer is None else str(answer)
     if truth is not None and truth not in task.answers:
         raise BrewlensError(f"The answer {truth!r} is not in the answer set {list(task.answers)}.")
-    if not isinstance(model, Model):
-        model = load(model)
+    model = load(model, tokenizer=tokenizer)
+    record = model.record
     if run:
-        run.require_model(model.record)
+        run.require_model(record)
     if question is None:
         question = (run.question_for(prompt) if run else None) or last_line(prompt)
     model.encode([prompt, question], ["to trace", "for CSD (the question)"])
@@ -104,7 +107,7 @@ def trace(
     decoded = model.decode(states.hidden, question, task.continuations)
     residual = decoded.residual_logit if run and run.csd_residual_class else None
     traced = Trace(
-        model=model.record,
+        model=record,
         prompt=prompt,
         question=question,
         answers=task.answers,

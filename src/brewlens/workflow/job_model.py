@@ -1,22 +1,19 @@
 """The model of a workflow job."""
 
 import json
-from typing import Any
 
-from brewlens.engine.loading import default_dtype, load_files
+from brewlens.engine.devices import default_dtype
+from brewlens.engine.loading import load_files
 from brewlens.engine.model import Model
+from brewlens.engine.products import limit_kernel_caches
 from brewlens.workflow.job import Job
 from brewlens.workflow.pinning import pinned_dtype
 
 
 def load_for_job(job: Job) -> Model:
     """The input `model` is a download's record, and the setting `model` says how to load it."""
+    limit_kernel_caches()
     record, settings = job.input("model"), {"engine": "auto", **job.settings["model"]}
     if settings["dtype"] == "auto":
         settings["dtype"] = pinned_dtype(record, default_dtype(settings["device"]))
     return load_files(json.loads(record.read_bytes()), **settings)
-
-
-def model_record(job: Job, model: Model) -> dict[str, Any]:
-    """Arguments for `job.provenance`."""
-    return {"models": {job.wildcards["model"]: model.record}}

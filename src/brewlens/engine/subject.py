@@ -1,0 +1,145 @@
+"""A module and its tokenizer, checked, with the engine that runs them and their provenance."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from brewlens.core.task import DIGITS
+from brewlens.engine import selection, structure
+from brewlens.engine.adapters import active_adapters
+from brewlens.engine.batching import Batcher
+from brewlens.engine.borrowing import borrowed, read_out_in_float32
+from brewlens.engine.provenance import couples_rows, fingerprint, quantisation
+from brewlens.engine.reference import ReferenceEngine
+from brewlens.engine.tokens import Tokens, context_length
+
+_TRIAL_TEXT = "x = 3\ny = x + 4\n# The value of y is not known"
+_CPU_TOKENS, _GPU_TOKENS = 2048, 16384
+#: Begins the revision of a model that came from no files.
+IN_MEMORY = "memory:"
+
+
+class Subject:
+    """Between calls, `module` and `tokenizer` are exactly as they were found.
+
+    `source` says which files they came from. A `shared` module's owner may change it between
+    calls: it is then checked again, and its record follows.
+    """
+
+    def __init__(
+        self,
+        module: Any,
+        tokenizer: Any,
+        engine: str = "auto",
+        source: dict[str, Any] | None = None,
+        special_tokens: str = "tokens",
+        shared: bool = False,
+    ) -> None:
+        self.module, self.tokenizer = module, tokenizer
+        self._wanted, self._source, self._special_tokens = engine, source, special_tokens
+        self._shared, self._in_use = shared, False
+        self._record: dict[str, Any] | None = None
+        self._check()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """The module in eval mode, without gradients and with a float32 read-out. May be nested.
+
+        `structure`, `engine` and `reference` are for use in here.
+        """
+        if self._in_use:
+            yield
+            return
+        self._follow()
+        with self._borrowed():
+            yield
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What stored results say about this model. Of a shared one, that takes a pass over it."""
+        self._follow()
+        if self._record is None:
+            weights = fingerprint(self.module)
+            name = self.module.name_or_path or type(self.module).__name__
+            self._record = {
+                **(self._source or {"id": name, "revision": IN_MEMORY + weights}),
+                "weights": weights,
+                "adapters": active_adapters(self.module),
+                "quantisation": quantisation(self.module),
+                "dtype": str(self.dtype).removeprefix("torch."),
+                "device": self.structure.device.type,
+                "engine": self.engine_name,
+                "architecture": type(self.module).__name__,
+                "n_layers": self.n_layers,
+                "width": self.width,
+                "parameters": self._parameters,
+                "context_length": self.context_length,
+                "bos": self._tokens.bos,
+                "special_tokens": self._special_tokens,
+            }
+        return self._record
+
+    def encode(self, prompts: Sequence[str], names: Sequence[str] | None = None) -> list[list[int]]:
+        """Each prompt's token ids. `names` stand for the prompts in error messages."""
+        self._follow()
+        return self._tokens.encode(prompts, names)
+
+    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
+        self._follow()
+        return self._tokens.answer_ids(prompts, answers)
+
+    def _check(self) -> None:
+        module = self.module
+        self.context_length = context_length(module.config)
+        embeddings = len(module.get_input_embeddings().weight)
+        self._tokens = Tokens(self.tokenizer, self.context_length, embeddings, self._special_tokens)
+        self._parameters = module.num_parameters()
+        (trial,) = self._tokens.encode([_TRIAL_TEXT], ["for the check on load"])
+        with borrowed(module):
+            found = self.structure = structure.inspect(module, trial)
+        self.n_layers, self.width, self.dtype = len(found.blocks), found.width, found.dtype
+        self.reference = ReferenceEngine(found)
+        with self._borrowed():
+            self.engine = selection.choose(self.reference, self._wanted, trial)
+        self.engine_name = self.engine.name
+        tokens = _GPU_TOKENS if found.device.type == "cuda" else _CPU_TOKENS
+        self.batcher = Batcher(1 if couples_rows(module) else tokens)
+        self._checked = self._outline()
+
+    def _follow(self) -> None:
+        if self._shared and not self._in_use:
+            self._record = None
+            if self._outline() != self._checked:
+                self._check()
+
+    def _outline(self) -> list[Any]:
+        """All that the check depends on, which the values of the weights do not."""
+        module = self.module
+        return [
+            (context_length(module.config), active_adapters(module)),
+            getattr(self.tokenizer, "add_bos_token", None),
+            *((w.dtype, w.device, w.shape) for w in module.parameters()),
+            *(
+                (
+                    part,
+                    vars(part).get("forward"),
+                    *part._forward_hooks,
+                    *part._forward_pre_hooks,
+                )
+                for part in module.modules()
+            ),
+        ]
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[None]:
+        self._in_use = True
+        try:
+            with borrowed(self.module):
+                if self.dtype != torch.float32:
+                    read_out_in_float32(self.structure.tail)
+                yield
+        finally:
+            self._in_use = False
+            self.reference.release()
