@@ -45,6 +45,18 @@ def test_baselines_use_training_rows_only():
     assert predicted["ngram"].to_list() == ["no"] * 9 + ["yes"]
 
 
+def test_n_grams_have_the_residual_class_where_the_probe_has():
+    rows = [("it rains", "yes", -1)] * 4 + [("it is dry", "no", -1)] * 4
+    rows += [("it snows", "maybe", -1)] * 5 + [("it snows", "yes", 0), ("it rains", "yes", 0)]
+    frame = pl.DataFrame(rows, schema=["prompt", "answer", "fold"], orient="row").with_columns(
+        id=pl.row_index(), config=pl.lit("all"), residual=pl.col("answer") == "maybe"
+    )
+    given = YES_NO, frame.drop("fold"), frame.select("id", "fold")
+    found = baseline_predictions(*given, residual_class=True)
+    assert found["ngram", "majority", "classes"].rows() == [(None, "yes", 3), ("yes", "yes", 3)]
+    assert baseline_predictions(*given)["ngram", "classes"].row(0) == ("yes", 2)
+
+
 @pytest.mark.skipif(not RELEASED.is_dir(), reason="the released CUE-Bench is not beside the repo")
 def test_text_alone_gives_most_of_released_value_tracking():
     rows = [

@@ -12,21 +12,33 @@ from brewlens.core.task import Task
 from brewlens.lenses.folds import UNSCORED, scored_folds
 
 
-def baseline_predictions(task: Task, examples: pl.DataFrame, folds: pl.DataFrame) -> pl.DataFrame:
-    """`task`, `id`, and the answers that `majority` and `ngram` give for each scored sample."""
-    rows = examples.join(folds, on="id", maintain_order="left").filter(~pl.col("residual"))
+def baseline_predictions(
+    task: Task, examples: pl.DataFrame, folds: pl.DataFrame, residual_class: bool = False
+) -> pl.DataFrame:
+    """`task`, `id`, and the answers that `majority` and `ngram` give for each scored sample.
+
+    With `residual_class` the n-grams train on the residual rows, as the probe does. Their answer
+    is null where they choose that class, and `classes` says how many they had.
+    """
+    rows = examples.join(folds, on="id", maintain_order="left")
+    if not residual_class:
+        rows = rows.filter(~pl.col("residual"))
     labels, fold = task.labels(rows["answer"]), rows["fold"].to_numpy()
-    configs = codes(rows["config"])
+    configs, residual = codes(rows["config"]), rows["residual"].to_numpy()
     words = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 3), lowercase=False)
     counts = words.fit_transform(rows["prompt"]).astype(np.float32)
     majority, ngram = np.zeros_like(labels), np.zeros_like(labels)
     for k in scored_folds(fold):
         held = fold == k
-        majority[held] = _majority(configs, labels, ~held)[configs[held]]
+        majority[held] = _majority(configs, labels, ~held & ~residual)[configs[held]]
         ngram[held] = _ngram(counts[~held], labels[~held], counts[held])
-    answers = np.array(task.answers)
+    answers = pl.Series([*task.answers, None])
     predicted = rows.select(
-        task=pl.lit(task.name), id="id", majority=answers[majority], ngram=answers[ngram]
+        task=pl.lit(task.name),
+        id="id",
+        majority=answers.gather(majority),
+        ngram=answers.gather(ngram),
+        classes=pl.lit(len(task.answers) + int(residual.any()), pl.Int64),
     )
     return predicted.filter(fold != UNSCORED)
 

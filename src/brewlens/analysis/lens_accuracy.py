@@ -37,7 +37,7 @@ class ProbedTask:
         return np.asarray(getattr(self.traced, lens).argmax(axis=2) == self.traced.labels[:, None])
 
     def baseline_right(self, name: str) -> Bools:
-        return (self.controls[name] == self.traced.samples["answer"]).to_numpy()
+        return self.controls[name].eq_missing(self.traced.samples["answer"]).to_numpy()
 
 
 def accuracy_tables(

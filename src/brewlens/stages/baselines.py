@@ -11,7 +11,10 @@ from brewlens.storage.results import Results
 def baselines(results: Results, settings: Settings) -> Made:
     predicted = (
         baseline_predictions(
-            results.task(task), results.examples(task), results.read(layout.FOLDS, task=task)
+            results.task(task),
+            results.examples(task),
+            results.read(layout.FOLDS, task=task),
+            settings["probe"]["residual_class"],
         )
         for task in settings["tasks"]
     )
