@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from brewlens.outcomes.causes import causes
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, Verdicts, verdicts
 from brewlens.outcomes.trajectories import Trajectories
 from brewlens.storage import layout
@@ -37,6 +38,7 @@ def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
         pl.when(pl.Series(traced.has_csd)).then(last_correct).alias("csd_last_correct"),
         "config",
         "program",
+        *causes(traced, criteria),
     )
 
 

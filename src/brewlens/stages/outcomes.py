@@ -9,6 +9,7 @@ from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.stages.types import Made, Settings
+from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -23,3 +24,17 @@ def outcomes(results: Results, settings: Settings) -> Made:
     pairs = product(settings["models"], settings["tasks"])
     labels = (results.read(layout.LABELS, model=model, task=task) for model, task in pairs)
     return {layout.OUTCOMES: pl.concat(labels)}
+
+
+def with_causes(results: Results, settings: Settings) -> pl.DataFrame:
+    """The stored outcomes. Older ones lack the causes of Overprocessed, which the lenses give."""
+    stored, keys = results.read(layout.OUTCOMES), ["model", "task", "id"]
+    model, task = stored.select("model", "task").row(0)
+    if "cause" in stored.columns or not results.has(layout.PROBE, model=model, task=task):
+        return stored
+    again = pl.concat(
+        label_outcomes(results, model, task, **settings["outcomes"])[layout.LABELS]
+        for model, task in with_lenses(results, settings)
+    )
+    found = again.select(*keys, "cause", "erased_layer")
+    return stored.join(found, on=keys, how="left", maintain_order="left")
