@@ -1,6 +1,6 @@
-"""Tables and figures across models, and the summary, on simulated lenses."""
+"""Tables and figures across models, on simulated lenses."""
 
-import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,14 +11,14 @@ from synthetic import write_results
 
 from brewlens.analysis.comparison import models as compare
 from brewlens.analysis.comparison.draws import METRICS, headline_draws
+from brewlens.analysis.comparison.null_gaps import with_null_bands
 from brewlens.analysis.statistics import stored_statistics
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError
 from brewlens.figures import across_models, scaling
+from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.report.summary.headline import findings, headline, verdict
-from brewlens.report.summary.page import summary_page
-from brewlens.report.summary.text import summary_text
+from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
 
@@ -44,6 +44,7 @@ def run(tmp_path_factory):
     traits = {"strong": {"skill": 0.95}, "noise": {"skill": 0}, "alone": {"layers": 4}}
     folder = write_results(tmp_path_factory.mktemp("results"), traits, TASKS, 10, layers=8)
     found = SimpleNamespace(
+        results=Results(folder),
         outcomes=parquet.read(folder / "outcomes.parquet"),
         records=parquet.provenance(folder / "outcomes.parquet")["models"],
         statistics=stored_statistics(
@@ -131,41 +132,22 @@ def test_an_empty_class_leaves_blanks_and_every_figure_is_still_drawn(run):
         assert any(axes.has_data() for axes in figure.axes)
 
 
-def test_the_summary_tells_planted_signal_from_noise(run):
-    lines = {(line.model, line.task): line for line in headline(run.statistics)}
-    assert list(lines) == [(model, task) for model in NAMES for task in [*TASKS, "all"]]
-    assert verdict(lines["strong", "all"].cells["resolved_pct"]) == "above"
-    assert verdict(lines["strong", "all"].cells["no_brewing_pct"]) == "below"
-    assert verdict(lines["noise", "all"].cells["resolved_pct"]) == "within"
-    assert next(findings(list(lines.values()))) == (
-        "Resolved is above its null in 4 of 6 model-task pairs, "
-        "not distinguishable from its null in 2."
-    )
+def test_the_band_of_a_null_difference_is_that_of_relabelled_samples(run):
+    resampling = Resampling(permutations=1000)
+    found = with_null_bands(run.differences, run.results, TASKS, Criteria(), resampling)
+    (row,) = found.filter(task="loop", metric="resolved_pct").to_dicts()
+    pair = [read_trajectories(run.results, name, "loop") for name in ("strong", "noise")]
 
+    def resolved(traced, seed):
+        order = pl.Series(np.random.default_rng(seed).random(traced.samples.height))
+        dealt = traced.samples.with_columns(order=order).with_columns(
+            pl.col("answer").sort_by("order").over("config")
+        )
+        outcome = label_frame(replace(traced, samples=dealt), Criteria())["outcome"]
+        return 100 * (outcome == "resolved").sum() / (outcome != "no_brewing").sum()
 
-def test_the_terminal_summary_shows_what_the_samples_give(run):
-    brewing = run.outcomes.filter(model="strong", task="computing").drop_nulls("fpcl")
-    share = 100 * (brewing["outcome"] == "resolved").mean()
-    duration = 100 * (brewing["fjc"] - brewing["fpcl"]).mean() / 8
-    text = summary_text(headline(run.statistics))
-    assert re.search(rf"^computing \(n=270\) +{share:.1f}\+ .* {duration:.1f}[+-]?$", text, re.M)
-    assert text.endswith("results/report.html\n")
-
-
-@pytest.mark.parametrize("copies", [1, 3])
-def test_the_terminal_summary_fits_100_columns(run, copies):
-    _, statistics = emptied(run)
-    statistics = statistics.filter(pl.col("model") != "all")
-    renamed = pl.concat(
-        statistics.with_columns(pl.col("model") + "-long" * 30 + str(i)) for i in range(copies)
-    )
-    text = summary_text(headline(renamed))
-    assert max(map(len, text.splitlines())) <= 100
-    assert text.count("    null") == 3 * copies
-    assert "n/a" in text.split("\n\nShares")[0]
-
-
-def test_the_page_keeps_text_as_text_and_says_where_samples_are_lacking(run):
-    records = {name: record | {"architecture": "<script>"} for name, record in run.records.items()}
-    assert "&lt;script&gt;" in summary_page(headline(run.statistics), records, RESAMPLING)
-    assert summary_page(headline(emptied(run)[1]), records, RESAMPLING).count("no samples") == 5
+    gaps = [resolved(pair[0], seed) - resolved(pair[1], seed) for seed in range(60)]
+    spread = (row["null_high"] - row["null_low"]) / (2 * 1.96)
+    assert spread == pytest.approx(np.std(gaps), rel=0.3)
+    assert row["null_low"] < np.mean(gaps) < row["null_high"] < row["difference"]
+    assert found.select(pl.col("null_difference").is_between("null_low", "null_high").all()).item()
