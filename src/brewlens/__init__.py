@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from brewlens.benchmark.reader import read_examples
     from brewlens.engine.loading import load
     from brewlens.lenses.probe import fit_probes
+    from brewlens.studies.answer_reader import fit_readout
     from brewlens.studies.opening import open_study
     from brewlens.studies.patch_pictures import attention_pattern, patch_map
     from brewlens.studies.patching import patch
@@ -29,6 +30,7 @@ __all__ = [
     "Study",
     "attention_pattern",
     "fit_probes",
+    "fit_readout",
     "load",
     "open_study",
     "patch",
@@ -44,6 +46,7 @@ _HOME = {
     "open_study": "brewlens.studies.opening",
     "study": "brewlens.studies.running",
     "fit_probes": "brewlens.lenses.probe",
+    "fit_readout": "brewlens.studies.answer_reader",
     "load": "brewlens.engine.loading",
     "patch": "brewlens.studies.patching",
     "patch_map": "brewlens.studies.patch_pictures",
