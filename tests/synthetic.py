@@ -157,7 +157,7 @@ def write_results(
             if outcomes:
                 scored = label_frame(_scored(traced), Criteria())
                 path = folder / "outcomes" / name / f"{task.name}.parquet"
-                parquet.write(scored, path, provenance)
+                parquet.write(scored, path, provenance | {"settings": asdict(Criteria())})
                 labels.append((list(records).index(name), scored))
     if outcomes:
         gathered = pl.concat(frame for _, frame in sorted(labels, key=lambda pair: pair[0]))

@@ -1,29 +1,10 @@
-# The summary of a run, the index to the paper, and the report that holds every result.
+# The index to the paper, and the report that holds every result.
 
 
 include: "../functions/report.smk"
 
 
 report: "../report/workflow.rst"
-
-
-rule summary:
-    input:
-        statistics=STATISTICS,
-    output:
-        text=stored(layout.SUMMARY_TEXT),
-        page=deliver(stored(layout.SUMMARY_PAGE), "0 Summary", "Summary of this run"),
-    log:
-        log_file("summary"),
-    benchmark:
-        timing_file("summary")
-    localrule: True
-    conda:
-        ANALYSIS_ENV
-    params:
-        **job("summary", run_settings("statistics")),
-    shell:
-        RUN_SCRIPT
 
 
 rule paper_index:

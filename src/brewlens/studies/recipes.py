@@ -112,6 +112,8 @@ RECIPES = (
         lambda s: {**s, "models": s["causal"]["rewrite"]["models"]},
         needs=("rewrite",),
     ),
+    Recipe("findings.findings", _names("findings lens_onsets lens_bands")),
+    Recipe("readouts.readouts", ("readouts",)),
     Recipe(
         "model_comparison.model_comparison",
         _names("models model_comparison base_differences model_correlations no_brewing_scaling"),
@@ -122,4 +124,4 @@ RECIPES = (
 )
 RECIPE_OF = {made: recipe for recipe in RECIPES for made in recipe.makes}
 #: The tables that change when a study gains its interventions.
-AFTER_INTERVENTIONS = ("against_paper", "published_context")
+AFTER_INTERVENTIONS = _names("against_paper published_context findings lens_onsets lens_bands")

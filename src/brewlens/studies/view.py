@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
+from brewlens.stages.outcomes import with_causes
 from brewlens.stages.settings import met_needs, resolved
-from brewlens.stages.summary import summary
+from brewlens.stages.summary import summary, summary_fragment
 from brewlens.storage import layout
 from brewlens.studies.held import HeldResults
 from brewlens.studies.recipes import AFTER_INTERVENTIONS, RECIPE_OF
@@ -63,7 +64,12 @@ class Study:
     @property
     def outcomes(self) -> pl.DataFrame:
         """A row per model and scored example: its output, onsets and outcome."""
-        return self._results.read(layout.OUTCOMES)
+        return with_causes(self._results, self._results.settings)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """A verdict and a sentence on each claim, for each model and task."""
+        return self.table("findings")
 
     @property
     def tables(self) -> list[str]:
@@ -140,7 +146,7 @@ class Study:
     def _repr_html_(self) -> str:
         image = base64.b64encode(self.figure()._repr_png_()).decode()  # type: ignore[attr-defined]
         return (
-            f"<pre>{escape(repr(self))}</pre>"
+            f"{summary_fragment(self._results, self._results.settings)}"
             f'<img alt="Accuracy of each lens by layer" src="data:image/png;base64,{image}">'
         )
 

@@ -1,6 +1,6 @@
 """The numbers that a run is summed up by, all in percent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,11 @@ METRICS = {
     "no_brewing_pct": "No brewing",
     "delta_brew_norm": "Brewing duration",
 }
-_NUMBERS = ("value", "ci_low", "ci_high", "null_mean", "excess", "excess_low", "excess_high")
+DURATION = "delta_brew_norm"
+_NUMBERS = (
+    *("value", "program_ci_low", "program_ci_high"),
+    *("null_mean", "excess", "excess_low", "excess_high"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def headline(statistics: pl.DataFrame) -> list[Line]:
     )
     if rows.filter(pl.col("task") != POOLED)["task"].n_unique() == 1:
         rows = rows.filter(pl.col("task") != POOLED)
-    scale = pl.when(pl.col("metric") == "delta_brew_norm").then(100).otherwise(1)
+    scale = pl.when(pl.col("metric") == DURATION).then(100).otherwise(1)
     groups = rows.with_columns(pl.col(_NUMBERS) * scale).partition_by("model", "task", as_dict=True)
     return [
         Line(model, task, {row["metric"]: row for row in group.iter_rows(named=True)})
@@ -58,27 +62,18 @@ def by_model(lines: Sequence[Line]) -> dict[str, list[Line]]:
     return found
 
 
-def verdict(cell: dict[str, Any]) -> str | None:
-    """Where the value stands to its null: "above", "below", "within", or None for unknown."""
-    if cell["distinguishable"] is None:
+def side(cell: dict[str, Any]) -> str | None:
+    """Whether it is "above" or "below", where a share is distinguishable from its null.
+
+    The duration exceeds its null even where both lenses turn right together, so it has no side.
+    """
+    if cell["metric"] == DURATION or not cell["distinguishable"]:
         return None
-    if not cell["distinguishable"]:
-        return "within"
     return "above" if cell["excess_low"] > 0 else "below"
 
 
-def findings(lines: Sequence[Line]) -> Iterator[str]:
-    """How often Resolved, no_brewing and the brewing duration differ from their nulls."""
-    leaves = [line for line in lines if line.task != POOLED]
-    unit = "task" if len(by_model(lines)) == 1 else "model-task pair"
-    words = {
-        "above": "above its null",
-        "below": "below its null",
-        "within": "not distinguishable from its null",
-        None: "without enough samples to tell",
-    }
-    for metric in ("resolved_pct", "no_brewing_pct", "delta_brew_norm"):
-        found = [verdict(line.cells[metric]) for line in leaves]
-        parts = [f"{text} in {found.count(key)}" for key, text in words.items() if key in found]
-        parts[0] += f" of {len(leaves)} {unit}{'s' if len(leaves) > 1 else ''}"
-        yield f"{METRICS[metric]} is {', '.join(parts)}."
+def tone(cell: dict[str, Any]) -> str | None:
+    """Whether that side is "better" or "worse". Only of Resolved is more better."""
+    if (found := side(cell)) is None:
+        return None
+    return "better" if (found == "above") == (cell["metric"] == "resolved_pct") else "worse"

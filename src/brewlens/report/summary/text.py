@@ -4,23 +4,26 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from brewlens.report.summary.headline import METRICS, Line, by_model, findings, verdict
+import polars as pl
 
-WIDTH = 100
-#: With more models than this, each gets only its pooled line.
-DETAILED_MODELS = 3
+from brewlens.report.summary.findings import DETAILED_MODELS, WIDTH, findings_text
+from brewlens.report.summary.headline import METRICS, Line, by_model, side
+
 _CELL = 12
 _HEADINGS = ("Resolved", "Overproc.", "Misres.", "Unresolved", "No brewing", "Brewing")
-_MARKS = {"above": "+", "below": "-", "within": " ", None: " "}
+_MARKS = {"above": "+", "below": "-", None: " "}
 _KEY = (
-    "Shares are percent of the samples that brew, and No brewing of all samples. Brewing is "
-    "FJC - FPCL in percent of the depth. The null swaps answers within a configuration; + and - "
-    "mark values distinguishably above and below it. Swapped answers that happen to stay right "
-    "carry a real gap into the null, so judge signal by Resolved and No brewing."
+    "The first four are percent of the samples that brew, and No brewing of all samples. Brewing "
+    "is FJC - FPCL in percent of the depth. Intervals resample programs. The null swaps answers "
+    "within a configuration; + and - mark shares above and below it, with no correction for their "
+    "number. The duration exceeds its null even without brewing, so it is never marked."
 )
 
 
-def summary_text(lines: Sequence[Line]) -> str:
+def summary_text(findings: pl.DataFrame, lines: Sequence[Line]) -> str:
+    """The findings, and then the outcome shares of the samples that have an outcome."""
+    if not any(line.n for line in lines):
+        return findings_text(findings) + "\n"
     models = by_model(lines)
     if len(models) > DETAILED_MODELS:
         last = [own[-1] for own in models.values()]
@@ -29,18 +32,18 @@ def summary_text(lines: Sequence[Line]) -> str:
         blocks = [
             _block(model, [(line.label, line) for line in own]) for model, own in models.items()
         ]
-    notes = (textwrap.fill(note, WIDTH) for note in (_KEY, " ".join(findings(lines))))
-    return "\n\n".join([*blocks, *notes]) + "\n"
+    return "\n\n".join([findings_text(findings), *blocks, textwrap.fill(_KEY, WIDTH)]) + "\n"
 
 
 def _block(title: str, lines: Sequence[tuple[str, Line]]) -> str:
     rows = [*_row(title, [f"{heading} " for heading in _HEADINGS]), "-" * WIDTH]
     for label, line in lines:
         cells = [line.cells[metric] for metric in METRICS]
-        values = [_number(cell["value"]) + _MARKS[verdict(cell)] for cell in cells]
-        rows += _row(f"{label} (n={line.n:,})", values)
+        values = [_number(cell["value"]) + _MARKS[side(cell)] for cell in cells]
+        rows += _row(label, values)
         rows += _row("    95% interval", [f"{_interval(cell)} " for cell in cells])
         rows += _row("    null", [f"{_number(cell['null_mean'])} " for cell in cells])
+        rows += _row("    n", [f"{cell['n']:,} " for cell in cells])
     return "\n".join(rows)
 
 
@@ -58,6 +61,6 @@ def _number(value: float | None) -> str:
 
 
 def _interval(cell: dict[str, Any]) -> str:
-    if cell["ci_low"] is None:
+    if cell["program_ci_low"] is None:
         return "n/a"
-    return f"{_number(cell['ci_low'])}-{_number(cell['ci_high'])}"
+    return f"{_number(cell['program_ci_low'])}-{_number(cell['program_ci_high'])}"

@@ -1,0 +1,1 @@
+"""Verdicts on a run's claims, from intervals that all hold at once."""

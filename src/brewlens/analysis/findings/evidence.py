@@ -1,0 +1,62 @@
+"""All that the claims about one model on one task rest on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brewlens.analysis.findings.bands import Contrast, Programs
+from brewlens.analysis.nulls import AnswerNull
+from brewlens.core.arrays import Bools, Doubles
+from brewlens.outcomes.groups import null_groups
+from brewlens.outcomes.trajectories import Trajectories
+
+
+@dataclass(frozen=True)
+class Evidence:
+    traced: Trajectories
+    #: Per sample: `fold`, `seen`, and the answers of the baselines `majority` and `ngram`.
+    controls: pl.DataFrame
+    #: How many examples each answer has, those that only train included.
+    class_sizes: NDArray[np.int64]
+    base: str | None = None
+    #: Why some samples have no CSD.
+    csd_note: str | None = None
+    #: The rows of `analysis.causal.contrasts`, by intervention.
+    interventions: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    @property
+    def fresh(self) -> Bools:
+        """The samples whose answer a probe cannot have learnt by heart from a copy.
+
+        A user's `group` can hold different questions, and those are no copies.
+        """
+        same = self.traced.samples.select(pl.col("answer").n_unique().over("program") == 1)
+        return np.asarray(~(self.controls["seen"] & same.to_series()).to_numpy())
+
+
+class Subset:
+    """Some of a model's samples. Methods take arrays with a row for every sample."""
+
+    def __init__(self, traced: Trajectories, rows: Bools, programs: Programs) -> None:
+        self.rows, samples = rows, traced.samples.filter(rows)
+        self.clusters = programs.of(samples["program"])
+        groups, n_answers = null_groups(traced.task, samples).codes, len(traced.task.answers)
+        # The null's mean is exact, so no permutation is drawn.
+        self._null = AnswerNull(
+            traced.task.labels(samples["answer"]),
+            n_answers,
+            groups,
+            self.clusters.members,
+            permutations=0,
+            rng=np.random.default_rng(0),
+        )
+
+    def mean(self, values: NDArray[Any]) -> Contrast:
+        return self.clusters.mean(values[self.rows])
+
+    def beside_null(self, possible: NDArray[Any]) -> tuple[NDArray[Any], Doubles]:
+        """Of [n, answers, columns]: what the chosen rows add, and their part of the null."""
+        return self._null.observed(possible[self.rows]), self._null.expected(possible[self.rows])

@@ -1,0 +1,83 @@
+"""A verdict on each claim, and the layer from which each lens beats its null."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from brewlens.analysis.baselines import baseline_predictions
+from brewlens.analysis.causal.contrasts import contrasts
+from brewlens.analysis.findings.evidence import Evidence
+from brewlens.analysis.findings.table import findings_tables
+from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+from brewlens.stages.types import Made, Settings
+from brewlens.stages.with_lenses import with_lenses
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+
+def findings(results: Results, settings: Settings) -> Made:
+    """Reads `outcomes`, `findings`, `statistics.seed`, `described`, `causal` and `twins`."""
+    models: dict[str, list[str]] = {}
+    for model, task in with_lenses(results, settings):
+        models.setdefault(task, []).append(model)
+    return findings_tables(
+        (_evidence(results, settings, task, own) for task, own in models.items()),
+        Criteria(**settings["outcomes"]),
+        settings["findings"],
+        settings["statistics"]["seed"],
+    )
+
+
+def _evidence(
+    results: Results, settings: Settings, task: str, models: list[str]
+) -> tuple[pl.Series, list[Evidence]]:
+    examples = results.examples(task)
+    traced = [read_trajectories(results, model, task) for model in models]
+    sizes = examples.filter(~pl.col("residual"))["answer"].unique_counts().to_numpy()
+    bases = {m["name"]: m["base"] for m in settings["described"] if m["base"] in models}
+    controls = _controls(results, traced[0], examples)
+    return examples["program"], [
+        Evidence(
+            each,
+            each.samples.select("id").join(controls, on="id", maintain_order="left"),
+            sizes.astype(np.int64),
+            bases.get(each.model),
+            None if each.has_csd.any() else _csd_note(results, each),
+            dict(_interventions(results, settings, each.model, task)),
+        )
+        for each in traced
+    ]
+
+
+def _controls(results: Results, traced: Trajectories, examples: pl.DataFrame) -> pl.DataFrame:
+    """The folds, and baselines that had the probe's classes. Older results have none such."""
+    task, folds = traced.task, results.read(layout.FOLDS, task=traced.task.name)
+    stored = results.read(layout.BASELINES) if results.has(layout.BASELINES) else folds
+    if "classes" in stored.columns:
+        return folds.join(stored.filter(task=task.name), on="id")
+    residual_class = traced.probe.shape[2] > len(task.answers)
+    return folds.join(baseline_predictions(task, examples, folds, residual_class), on="id")
+
+
+def _csd_note(results: Results, traced: Trajectories) -> str | None:
+    return results.provenance(layout.DECODED, model=traced.model, task=traced.task.name).get("note")
+
+
+def _interventions(
+    results: Results, settings: Settings, model: str, task: str
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    causal, stored = settings["causal"], {}
+    if model in causal["models"]:
+        for name in layout.INTERVENTIONS:
+            stored[name] = results.read(layout.TRIALS, model=model, experiment=name)
+        if task == "loop_unrolled" and settings["twins"]:
+            stored["transplant"] = results.read(layout.TRANSPLANT, model=model)
+    if model in causal["rewrite"]["models"]:
+        path = layout.TASK_TRIALS
+        stored["ablation"] = results.read(path, model=model, task=task, experiment="ablation")
+    for experiment, rows in stored.items():
+        found = contrasts(experiment, rows.filter(task=task), causal)
+        for name in (experiment, "mlp_ablation") if experiment == "ablation" else (experiment,):
+            yield name, found.filter(intervention=name)

@@ -1,0 +1,76 @@
+# What the run shows, what it does not and what it cannot tell; read-outs; the summary.
+
+
+def findings_settings():
+    causal = causal_settings(*INTERVENTIONS) | {
+        "models": CAUSAL_MODELS,
+        "rewrite": {"models": REWRITE_MODELS},
+    }
+    return run_settings("outcomes", "findings") | {
+        "statistics": {"seed": config["statistics"]["seed"]},
+        "described": [{key: each[key] for key in ("name", "base")} for each in MODELS.values()],
+        "causal": causal,
+        "twins": HAS_TWINS,
+    }
+
+
+rule findings:
+    input:
+        **trajectories_of(MODELS),
+        **{name: expand(path, model=CAUSAL_MODELS) for name, path in INTERVENTIONS.items()},
+        folds=expand(FOLDS, task=TASKS),
+        baselines=stored(layout.BASELINES),
+        decoded=everywhere(stored(layout.DECODED)),
+        ablation=expand(PER_TASK["ablation"], model=REWRITE_MODELS, task=TASKS),
+        transplant=expand(stored(layout.TRANSPLANT), model=CAUSAL_MODELS if HAS_TWINS else []),
+    output:
+        **table("findings", "0 Summary", "Findings"),
+        **table("lens_onsets", "2 Lenses", "Each lens's onset and loss on a whole task"),
+        **table("lens_bands", "2 Lenses", "Each lens over its null, by layer"),
+    log:
+        log_file("findings"),
+    benchmark:
+        timing_file("findings")
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("findings", findings_settings()),
+    shell:
+        RUN_SCRIPT
+
+
+rule readouts:
+    input:
+        **trajectories_of(MODELS),
+    output:
+        **table("readouts", "3 Outcomes", "Read-outs that see no label"),
+    log:
+        log_file("readouts"),
+    benchmark:
+        timing_file("readouts")
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("readouts", run_settings() | BOOTSTRAP),
+    shell:
+        RUN_SCRIPT
+
+
+rule summary:
+    input:
+        statistics=STATISTICS,
+        findings=rules.findings.output.findings_parquet,
+    output:
+        text=stored(layout.SUMMARY_TEXT),
+        page=deliver(stored(layout.SUMMARY_PAGE), "0 Summary", "Summary of this run"),
+    log:
+        log_file("summary"),
+    benchmark:
+        timing_file("summary")
+    localrule: True
+    conda:
+        ANALYSIS_ENV
+    params:
+        **job("summary", run_settings("statistics", "findings")),
+    shell:
+        RUN_SCRIPT
