@@ -1,4 +1,4 @@
-"""Count the labels that differ between two runs on the same samples, such as two dtypes."""
+"""Count the labels and hand-overs that differ between two runs, such as in two dtypes."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from brewlens import BrewlensError
-from brewlens.storage import parquet
+from brewlens.causal.handover.following import ONE_CAUSE
+from brewlens.storage import layout, parquet
 
 LABELS = ("output", "fpcl", "fjc", "outcome")
 
@@ -25,7 +26,23 @@ def label_changes(first: Path, second: Path) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
+def handover_changes(first: Path, second: Path) -> pl.DataFrame:
+    """By task: the pairs that have a hand-over in either file, and how many of them differ."""
+    keys = ["task", "id", "kind"]
+    one, other = (parquet.read(path, [*keys, "handover"]) for path in (first, second))
+    both = one.join(other, on=keys, maintain_order="left").filter(ONE_CAUSE)
+    layers = pl.col("handover"), pl.col("handover_right")
+    return both.group_by("task", maintain_order=True).agg(
+        n_handover=pl.coalesce(layers).count(), handover=layers[0].ne_missing(layers[1]).sum()
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs=2, type=Path, metavar="results/outcomes/MODEL")
-    print(label_changes(*parser.parse_args().folders).write_csv(), end="")
+    folders = [folder.resolve() for folder in parser.parse_args().folders]
+    table = label_changes(*folders)
+    pairs = [folder.parents[1] / layout.HANDOVER.format(model=folder.name) for folder in folders]
+    if all(path.exists() for path in pairs):
+        table = table.join(handover_changes(*pairs), on="task", how="left", maintain_order="left")
+    print(table.write_csv(), end="")

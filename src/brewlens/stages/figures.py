@@ -21,7 +21,7 @@ from brewlens.figures import (
     theme,
     trajectories,
 )
-from brewlens.figures.causal import interventions, rewrite, sparsity, twins
+from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.typical import typical_samples
@@ -120,6 +120,11 @@ MODEL_FIGURES: dict[str, Callable[[_Model], Figure]] = {
     "sparsity": _of_own_tables(sparsity.sparsity_figure, "sparsity_by_layer", "sparsity_summary"),
     "twins": _of_own_tables(twins.twins_figure, "twin_by_layer", "twin_transplant"),
     "rewrite": _of_own_tables(rewrite.rewrite_figure, "rewrite_by_layer", "rewrite_ablation"),
+    "handover": lambda m: handover.handover_figure(
+        m.name,
+        *m.tables("handover_summary", "handover_samples", "handover_map", "handover_heads"),
+        titles=m.titles,
+    ),
     "beside_published": _beside_published,
 }
 RUN_FIGURES: dict[str, _RunFigure] = {
@@ -161,11 +166,12 @@ NEEDS = {
     "resolved_against_base": ("pair",),
     "loop_syntax": ("twins",),
     "twins": ("causal", "twins"),
+    "handover": ("handover",),
 }
 #: The figures that have something to show where no sample has CSD.
 _WITHOUT_CSD = {
     *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
-    *("probe_training_heatmap", "twins"),
+    *("probe_training_heatmap", "twins", "handover"),
 }
 
 
@@ -180,6 +186,7 @@ def models_shown(name: str, settings: Settings) -> list[str]:
         "convergence": [settings["anchor"]],
         "causal": causal["models"],
         "rewrite": causal["rewrite"]["models"],
+        "handover": settings["counterfactuals"]["models"],
     }
     return list(next((fewer[n] for n in NEEDS.get(name, ()) if n in fewer), settings["models"]))
 

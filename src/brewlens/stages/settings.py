@@ -28,6 +28,7 @@ def resolved(config: Config) -> dict[str, Any]:
         "anchor": anchor,
         "tasks": tasks,
         "causal": causal,
+        "counterfactuals": chosen("counterfactuals", config["counterfactuals"]),
         "convergence": {**config["convergence"], "task": _training_task(config, tasks)},
         "described": [
             {key: entry[key] for key in ("name", "family", "size", "base")} | {"id": _shown(entry)}

@@ -3,6 +3,7 @@
 DEFAULT_FOLDER = "results"
 
 EXAMPLES = "benchmark/{task}.parquet"
+COUNTERFACTUALS = "counterfactuals/{task}.parquet"
 FOLDS = "folds/{task}.parquet"
 BASELINES = "baselines.parquet"
 DOWNLOADED = "models/{model}.json"
@@ -30,6 +31,14 @@ TRIALS = "causal/{model}/{experiment}.parquet"
 SPARSITY = "causal/{model}/{task}/sparsity.parquet"
 TWIN_GAPS = "causal/{model}/twin_gaps.parquet"
 TRANSPLANT = "causal/{model}/transplant.parquet"
+HANDOVER = "causal/{model}/handover.parquet"
+#: All that the counterfactual pairs give for one model.
+HANDOVER_FILES = {
+    "pairs": HANDOVER,
+    "map": "causal/{model}/handover_map.parquet",
+    "heads": "causal/{model}/handover_heads.parquet",
+    "twins": "causal/{model}/handover_twins.parquet",
+}
 
 CRUXEVAL_DATA = "cruxeval/test.jsonl"
 CRUXEVAL_ITEMS = "cruxeval/items.parquet"

@@ -1,0 +1,1 @@
+"""The tables of the counterfactual pairs, each for one model and task."""

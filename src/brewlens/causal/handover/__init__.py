@@ -1,0 +1,1 @@
+"""Counterfactual pairs: whether a model follows a change, and what carries it to the output."""

@@ -1,0 +1,65 @@
+"""One model on the counterfactual pairs of every task."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from brewlens.causal.handover import heads as head_search
+from brewlens.causal.handover import redrawn, shifts, token_map
+from brewlens.causal.handover.following import ONE_CAUSE, follow_test
+from brewlens.engine.model import Model
+from brewlens.storage import layout, parquet
+from brewlens.storage.checkpoint import Checkpoint
+from brewlens.storage.results import Results
+
+_SCHEMAS = {
+    "pairs": shifts.SCHEMA,
+    "map": token_map.SCHEMA,
+    "heads": head_search.SCHEMA,
+    "twins": redrawn.SCHEMA,
+}
+
+
+def handover(
+    loaded: Model,
+    results: Results,
+    checkpoint: Checkpoint,
+    *,
+    tasks: Sequence[str],
+    target: str | None,
+    max_samples: int | None,
+    max_redrawn: int,
+    seed: int,
+    map: Mapping[str, Any],
+    heads: Mapping[str, Any],
+) -> None:
+    """Fill the checkpoint's `layout.HANDOVER_FILES`, a task at a time. `target` is CSD's."""
+    every = {name: results.read(layout.COUNTERFACTUALS, task=name) for name in tasks}
+    unequal = {name: shifts.unequal_lengths(loaded, pairs) for name, pairs in every.items()}
+    no_heads = head_search.heads_problem(loaded)
+
+    def of(name: str) -> dict[str, pl.DataFrame]:
+        task, examples = results.task(name), results.examples(name)
+        pairs = shifts.choose(every[name], examples, max_samples, seed)
+        if pairs.is_empty():
+            return {}
+        pairs = shifts.measure(loaded, task, pairs)
+        made = {"pairs": pairs.select(*shifts.SCHEMA)}
+        # Where the model does not follow, the pairs that clear the noise do so by chance.
+        if not follow_test(pairs.filter(ONE_CAUSE), task.answers).followed:
+            return made
+        clear = pairs.drop_nulls("handover")
+        made["map"] = token_map.token_map(loaded, task, clear.filter(ONE_CAUSE), **map)
+        if no_heads is None:
+            made["heads"] = head_search.carrying_heads(loaded, task, clear, seed, **heads)
+        questions = examples.select("id", question=pl.lit(target) if target else "question")
+        twice = clear.drop_nulls("redrawn").head(max_redrawn)
+        twice = twice.join(questions, on="id", maintain_order="left")
+        return made | {"twins": redrawn.both_twins(loaded, task, twice)}
+
+    for shard in checkpoint.pending(len(tasks)):
+        made = of(tasks[shard])
+        for name, schema in _SCHEMAS.items():
+            checkpoint.save(name, shard, parquet.arrow(made.get(name, schema.to_frame())))
+    checkpoint.finish(unequal=unequal, no_heads=no_heads)

@@ -1,0 +1,62 @@
+"""The tables of the counterfactual pairs. `settings["models"]` are those that took part."""
+
+from collections import defaultdict
+from itertools import product
+
+import polars as pl
+
+from brewlens.analysis.causal.effects import labelled
+from brewlens.analysis.handover import locations, summary
+from brewlens.analysis.handover.twin_onsets import twin_onsets
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.benchmark.counterfactuals import twin_counts
+from brewlens.outcomes.taxonomy import Criteria
+from brewlens.stages.types import Made, Settings
+from brewlens.storage import layout
+from brewlens.storage.results import Results
+
+_NO_MAP = "No pair with a hand-over has equal lengths and fits `counterfactuals.map`."
+_NO_HALVES = "Fewer than two programs have a hand-over and fit `counterfactuals.heads`."
+
+
+def handover_tables(results: Results, settings: Settings) -> Made:
+    tables = defaultdict(list)
+    for model, task in product(settings["models"], settings["tasks"]):
+        for name, frame in _tables(results, settings, model, task).items():
+            tables[name].append(labelled(frame, model=model, task=task))
+    return {name: pl.concat(frames) for name, frames in tables.items()}
+
+
+def _tables(results: Results, settings: Settings, model: str, task: str) -> Made:
+    spec, bootstrap = results.task(task), Bootstrap.of(settings["statistics"])
+    stored = results.provenance(layout.HANDOVER, model=model)
+    pairs, tokens, heads, twins = (
+        results.read(layout.HANDOVER_FILES[name], model=model).filter(task=task)
+        for name in ("pairs", "map", "heads", "twins")
+    )
+    onsets = twin_onsets(
+        twins,
+        results.read(layout.FOLDS, task=task),
+        results.read(layout.PROBE_WEIGHTS, model=model, task=task),
+        spec,
+        Criteria(**settings["outcomes"]),
+        settings["csd"]["residual_class"],
+    )
+    labels = results.read(layout.LABELS, model=model, task=task)
+    samples = summary.sample_table(pairs, labels, onsets)
+    counts = twin_counts(results.examples(task), results.read(layout.COUNTERFACTUALS, task=task))
+    overview = summary.summary_table(
+        pairs, samples, spec.answers, counts, stored["unequal"][task], bootstrap
+    )
+    layers = pl.lit(labels["n_layers"][0], pl.Int64).alias("n_layers")
+    reason = summary.why_not_located(pairs, spec.answers)
+    return {
+        "handover_summary": overview.insert_column(overview.columns.index("handover"), layers),
+        "handover_samples": samples,
+        "handover_map": locations.or_reason(
+            locations.map_table(tokens, bootstrap), reason or _NO_MAP
+        ),
+        "handover_heads": locations.or_reason(
+            locations.head_table(heads, bootstrap), reason or stored["no_heads"] or _NO_HALVES
+        ),
+    }

@@ -1,0 +1,13 @@
+"""Run one model on the counterfactual pairs of every task."""
+
+from brewlens.stages.handover import handover
+from brewlens.workflow.job import Job, run
+from brewlens.workflow.job_model import load_for_job
+
+
+def main(job: Job) -> None:
+    model = load_for_job(job)
+    handover(model, job.results, job.checkpoint(model.record), **job.stage_settings)
+
+
+run(main)
