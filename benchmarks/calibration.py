@@ -22,7 +22,7 @@ THRESHOLDS = {"smallest_effect": 5, "smallest_gap": 1}
 STRONG = Plan(output=0.45, text=0.2, probe=0.85, csd=0.75, lost=0.3, patching=(0.5, 0.1))
 #: Plans, and a pattern for the claims that are false in each.
 NO_SIGNAL = {
-    "nothing": (Plan(patching=(0, 0)), "."),
+    "nothing": (Plan(patching=(0, 0), pairs="random"), "."),
     # A model at chance supports nothing by rule, so this is the test of the intervals.
     "only the output": (Plan(output=0.5, patching=(0.2, 0.2), base=0.5), "^[^s]"),
 }
@@ -37,15 +37,21 @@ ONE_FALSE = {
     ),
     "never lost": (replace(STRONG, output=0.75, lost=0), "overprocessing"),
     "a false answer gains as much": (replace(STRONG, patching=(0.4, 0.4)), "patching"),
+    # Fewer than five answers have too few orders to tell a lucky network from one that follows.
+    "a random network": (replace(STRONG, answers=(10,), pairs="random"), "handover"),
+    "a model that copies digits": (replace(STRONG, answers=(10,), pairs="copies"), "handover"),
     "the base is alike": (replace(STRONG, base=STRONG.output), "_vs_base"),
 }
 _MODERATE = Plan(output=0.25, text=0.1, probe=0.5, csd=0.45, lost=0.2, patching=(0.3, 0.1))
 PLANTED = {
-    f"{size}, n = {n:,}": replace(plan, n=n, answers=(10,), base=0)
+    f"{size}, n = {n:,}": replace(plan, n=n, answers=(10,), pairs="follows", base=0)
     for size, plan in (("strong", STRONG), ("moderate", _MODERATE))
     for n in (300, 1200)
 }
-_TRUE = ["solves", "probe_beats_text", "decodable", "brewing", "overprocessing", "patching"]
+_TRUE = [
+    *("solves", "probe_beats_text", "decodable", "brewing", "overprocessing"),
+    *("patching", "handover", "accuracy_vs_base"),
+]
 
 
 def judged(name: str, plan: Plan, count: int) -> Iterator[tuple[Study, dict[str, pl.DataFrame]]]:
@@ -70,7 +76,7 @@ def power_and_coverage(name: str, plan: Plan, count: int) -> dict[str, Any]:
     rows = []
     for study, tables in judged(name, plan, count):
         claims = tables["findings"].filter(model="model").rows_by_key("claim", named=True)
-        row = {c: claims[c][0]["verdict"] == "supported" for c in [*_TRUE, "accuracy_vs_base"]}
+        row = {c: claims[c][0]["verdict"] == "supported" for c in _TRUE}
         covered = dict(_covered(study, claims, tables["lens_onsets"].filter(model="model")))
         rows.append(row | covered | {"covers all": all(covered.values())})
     return {"case": name, "studies": count} | pl.DataFrame(rows).mean().row(0, named=True)

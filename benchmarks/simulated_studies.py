@@ -15,6 +15,7 @@ from brewlens.analysis.findings.evidence import Evidence
 from brewlens.core.arrays import Doubles, Floats, Ints
 from brewlens.core.task import Task
 from brewlens.outcomes.trajectories import Trajectories
+from brewlens.storage.lens_files import list_column
 
 LAYERS, FOLDS, CONFIGS, WIDTH = 16, 5, 6, 24
 #: The layer from which a lost answer is gone.
@@ -41,6 +42,8 @@ class Plan:
     rise: int = 1
     #: Patching's gain over its donor, and the same for false answers.
     patching: tuple[float, float] | None = None
+    #: How the model answers a changed literal: "follows", "copies" any digit, or "random".
+    pairs: str | None = None
     #: The `output` of a base model, which is otherwise planned alike.
     base: float | None = None
 
@@ -94,7 +97,8 @@ class Study:
         traced = Trajectories(name, self.task, samples, probe, csd, csd, csd[..., 0])
         trials = {"patching": self._trials(*plan.patching)} if plan.patching else {}
         sizes = np.bincount(self.answer[self.program])
-        return Evidence(traced, self.controls, sizes[sizes > 0], interventions=trials)
+        pairs = self._pairs(plan.pairs) if plan.pairs else None
+        return Evidence(traced, self.controls, sizes[sizes > 0], interventions=trials, pairs=pairs)
 
     def _controls(self) -> pl.DataFrame:
         labels, configs = self.answer[self.program], self.config[self.program]
@@ -146,6 +150,27 @@ class Study:
             .sample(fraction=0.5, seed=int(false))
             for sham, false, value in sides
         )
+
+    def _pairs(self, behaviour: str) -> pl.DataFrame:
+        """The rows of handover.parquet. Any network moves each logit in a fixed way by digit."""
+        k, own = len(self.overall), self.answer[:100]
+        other = (own + self.rng.integers(1, k, len(own))) % k
+        fixed = self.rng.standard_normal((k, k))
+        frames = []
+        for kind, helped in (("literal", behaviour != "random"), ("swap", behaviour == "follows")):
+            by_digit = fixed + 5 * np.eye(k) * helped
+            moved = by_digit[own] - by_digit[other] + self.rng.standard_normal((len(own), k))
+            rows = np.arange(len(own))
+            text = pl.DataFrame({"program": rows, "answer": own, "counterfactual_answer": other})
+            frames.append(
+                text.cast(pl.String).with_columns(
+                    list_column("answer_shifts", moved),
+                    shift=moved[rows, own] - moved[rows, other],
+                    kind=pl.lit(kind),
+                    handover=self.plan.csd_onset,
+                )
+            )
+        return pl.concat(frames)
 
     def _draw(self, probabilities: Doubles) -> Ints:
         below = probabilities.cumsum(axis=-1)[..., :-1]

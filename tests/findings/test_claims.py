@@ -32,7 +32,7 @@ def judged(evidence, **changes):
 
 @pytest.fixture(scope="module")
 def strong():
-    return Study(replace(STRONG, patching=(0.7, 0)), SEED).evidence[0]
+    return Study(replace(STRONG, patching=(0.7, 0), pairs="follows"), SEED).evidence[0]
 
 
 def test_planted_claims_are_supported_with_their_layers_and_numbers(strong):
@@ -40,6 +40,7 @@ def test_planted_claims_are_supported_with_their_layers_and_numbers(strong):
     assert {row["verdict"] for row in found.values()} == {"supported"}
     assert [found["brewing"][key] for key in ("effect", "effect_low", "effect_high")] == [6, 6, 6]
     assert "from layer 10 [10, 10]" in found["decodable"]["sentence"]
+    assert "median hand-over is at layer 10" in found["handover"]["sentence"]
     assert "text baseline" not in found["brewing"]["sentence"]
 
     samples = strong.traced.samples
@@ -72,6 +73,7 @@ def test_a_probe_that_remembers_copies_has_no_early_onset(strong):
     probe = strong.traced.probe.copy()
     probe[copies] = np.eye(10)[strong.traced.labels[copies], None]
     seen = replace(strong, controls=strong.controls.with_columns(seen=copies), interventions={})
+    seen = replace(seen, pairs=None)
     found, tables = judged(seen, program=program, probe=probe)
     assert tables["lens_onsets"].filter(lens="probe").select("n", "onset").row(0) == (150, 4)
     assert "without the 150 samples whose program" in found["probe_beats_text"]["sentence"]

@@ -91,7 +91,7 @@ def test_figures_say_what_a_bare_run_lacks():
 
 
 def test_the_rules_run_on_one_model_and_one_task(tmp_path):
-    results = write_results(tmp_path / "results", ["m"], ["loop"], 3, layers=3, outcomes=False)
+    results = write_results(tmp_path / "results", ["m"], ["loop"], 4, layers=3, outcomes=False)
     config = {
         "models": [{"name": "m", "id": "simulated/m"}],
         "tasks": ["loop"],

@@ -10,6 +10,7 @@ def findings_settings():
         "statistics": {"seed": config["statistics"]["seed"]},
         "described": [{key: each[key] for key in ("name", "base")} for each in MODELS.values()],
         "causal": causal,
+        "counterfactuals": {"models": HANDOVER_MODELS},
         "twins": HAS_TWINS,
     }
 
@@ -22,6 +23,7 @@ rule findings:
         baselines=stored(layout.BASELINES),
         decoded=everywhere(stored(layout.DECODED)),
         ablation=expand(PER_TASK["ablation"], model=REWRITE_MODELS, task=TASKS),
+        pairs=expand(HANDOVER_FILES["pairs"], model=HANDOVER_MODELS),
         transplant=expand(stored(layout.TRANSPLANT), model=CAUSAL_MODELS if HAS_TWINS else []),
     output:
         **table("findings", "0 Summary", "Findings"),

@@ -18,7 +18,7 @@ from brewlens.storage.results import Results
 
 
 def findings(results: Results, settings: Settings) -> Made:
-    """Reads `outcomes`, `findings`, `statistics.seed`, `described`, `causal` and `twins`."""
+    """`causal`, `causal.rewrite` and `counterfactuals` name the models that have those claims."""
     models: dict[str, list[str]] = {}
     for model, task in with_lenses(results, settings):
         models.setdefault(task, []).append(model)
@@ -46,6 +46,7 @@ def _evidence(
             bases.get(each.model),
             None if each.has_csd.any() else _csd_note(results, each),
             dict(_interventions(results, settings, each.model, task)),
+            _pairs(results, settings, each.model, task),
         )
         for each in traced
     ]
@@ -65,6 +66,12 @@ def _csd_note(results: Results, traced: Trajectories) -> str | None:
     return results.provenance(layout.DECODED, model=traced.model, task=traced.task.name).get("note")
 
 
+def _pairs(results: Results, settings: Settings, model: str, task: str) -> pl.DataFrame | None:
+    if model in settings["counterfactuals"]["models"] and results.has(layout.HANDOVER, model=model):
+        return results.read(layout.HANDOVER, model=model).filter(task=task)
+    return None
+
+
 def _interventions(
     results: Results, settings: Settings, model: str, task: str
 ) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -72,7 +79,8 @@ def _interventions(
     if model in causal["models"]:
         for name in layout.INTERVENTIONS:
             stored[name] = results.read(layout.TRIALS, model=model, experiment=name)
-        if task == "loop_unrolled" and settings["twins"]:
+        twins = settings["twins"] and results.has(layout.TRANSPLANT, model=model)
+        if twins and task == "loop_unrolled":
             stored["transplant"] = results.read(layout.TRANSPLANT, model=model)
     if model in causal["rewrite"]["models"]:
         path = layout.TASK_TRIALS

@@ -74,6 +74,8 @@ class Band:
     n: Ints
     #: A further standard error, which more programs would not shrink.
     lasting: Doubles | float = 0.0
+    #: How far from zero an interval reaches at most, unless its estimate is further.
+    limit: float = 1.0
 
     def at(self, critical: float, growth: float = 1.0) -> Estimate:
         """The intervals, or what they would be with `growth` times as many programs."""
@@ -82,7 +84,7 @@ class Band:
         # Wilson's term: programs that all agree do not show that the next one will.
         unseen = critical / 2 / programs
         half = student * np.sqrt(self.error**2 / growth + self.lasting**2 + unseen**2)
-        limit = np.maximum(np.abs(self.value), 1)
+        limit = np.maximum(np.abs(self.value), self.limit)
         low, high = np.maximum(self.value - half, -limit), np.minimum(self.value + half, limit)
         return Estimate(self.value, low, high)
 

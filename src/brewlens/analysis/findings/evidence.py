@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from brewlens.analysis.findings.bands import Contrast, Programs
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Bools, Doubles
-from brewlens.outcomes.groups import null_groups
+from brewlens.outcomes.groups import CONFIGURATION, null_groups
 from brewlens.outcomes.trajectories import Trajectories
 
 
@@ -26,6 +26,8 @@ class Evidence:
     csd_note: str | None = None
     #: The rows of `analysis.causal.contrasts`, by intervention.
     interventions: dict[str, pl.DataFrame] = field(default_factory=dict)
+    #: The task's rows of handover.parquet.
+    pairs: pl.DataFrame | None = None
 
     @property
     def fresh(self) -> Bools:
@@ -43,12 +45,14 @@ class Subset:
     def __init__(self, traced: Trajectories, rows: Bools, programs: Programs) -> None:
         self.rows, samples = rows, traced.samples.filter(rows)
         self.clusters = programs.of(samples["program"])
-        groups, n_answers = null_groups(traced.task, samples).codes, len(traced.task.answers)
+        groups = null_groups(traced.task, samples)
+        within = "" if groups.name == CONFIGURATION else f" (within {groups.name})"
+        self.null_name = f"permuted answers{within}"
         # The null's mean is exact, so no permutation is drawn.
         self._null = AnswerNull(
             traced.task.labels(samples["answer"]),
-            n_answers,
-            groups,
+            len(traced.task.answers),
+            groups.codes,
             self.clusters.members,
             permutations=0,
             rng=np.random.default_rng(0),

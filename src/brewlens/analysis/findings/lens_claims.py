@@ -23,7 +23,6 @@ OVERPROCESSING = Wording(
     "answers are found and then lost",
     "on balance, answers are not found and then lost",
 )
-NULL = "permuted answers"
 #: The best guess is sought among this many of the commonest answers.
 _GUESSES = 10
 _ALL_SEEN = (
@@ -78,7 +77,7 @@ def _beats_text(evidence: Evidence, probe: Reading, programs: Programs) -> Beats
         BEATS_TEXT,
         band,
         ["at layer {option} it is right on {rate}"],
-        ["n-grams of the prompt", "each configuration's commonest answer", NULL],
+        ["n-grams of the prompt", "each configuration's commonest answer", probe.subset.null_name],
         np.broadcast_to(probe.accuracy.value[:, None], band.value.shape),
         remark=_left_out(probe, "whose program trained their probe"),
     )
@@ -86,8 +85,8 @@ def _beats_text(evidence: Evidence, probe: Reading, programs: Programs) -> Beats
 
 def _beats_null(csd: Reading, programs: Programs, remark: str) -> Beats:
     band = programs.claim(stacked([csd.accuracy - csd.null]))
-    subject = "at layer {option} it is right on {rate}"
-    return Beats(DECODABLE, band, [subject], [NULL], csd.accuracy.value[:, None], remark=remark)
+    subject, null = "at layer {option} it is right on {rate}", csd.subset.null_name
+    return Beats(DECODABLE, band, [subject], [null], csd.accuracy.value[:, None], remark=remark)
 
 
 class _Decodable:
@@ -123,7 +122,7 @@ def _overprocessing(evidence: Evidence, csd: Reading, programs: Programs, remark
             "CSD is right at layer {option} and the output wrong on {rate}",
             "CSD is right at layer {option} on {rate}",
         ],
-        [NULL, "the model's output"],
+        [csd.subset.null_name, "the model's output"],
         np.column_stack([lost.value, csd.accuracy.value]),
         remark=remark,
     )

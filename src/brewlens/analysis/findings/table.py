@@ -20,6 +20,7 @@ from brewlens.analysis.findings.claims import (
 )
 from brewlens.analysis.findings.degenerate import KINDS, degeneracy
 from brewlens.analysis.findings.evidence import Evidence, Subset
+from brewlens.analysis.findings.handover_claim import handover_claim
 from brewlens.analysis.findings.lens_claims import lens_claims, solves
 from brewlens.analysis.findings.onsets import SUMMARY, Curve, readings
 from brewlens.outcomes.causes import causes, described
@@ -98,6 +99,8 @@ def _cases(models: Sequence[Evidence], programs: Programs, criteria: Criteria) -
             *lens_claims(evidence, lenses, programs, split and f"; {split}"),
             *causal_claims(evidence, programs),
         ]
+        if evidence.pairs is not None:
+            claims.append(handover_claim(evidence.pairs, traced.task.answers, programs))
         if evidence.base is not None:
             claims += base_claims(traced, named[evidence.base], everyone, programs, criteria)
         curves = {lens: Curve.of(reading) for lens, reading in lenses.items()}

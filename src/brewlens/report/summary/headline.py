@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.task import POOLED
+from brewlens.outcomes.groups import CONFIGURATION
 
 METRICS = {
     "resolved_pct": "Resolved",
@@ -60,6 +61,14 @@ def by_model(lines: Sequence[Line]) -> dict[str, list[Line]]:
     for line in lines:
         found.setdefault(line.model, []).append(line)
     return found
+
+
+def null_scope(lines: Sequence[Line]) -> str:
+    """Within what the nulls swap answers. Older results do not say, and used configurations."""
+    found = {line.task: line.cells["no_brewing_pct"].get("null_groups") for line in lines}
+    coarser = [t for t, name in found.items() if t != POOLED and name not in (None, CONFIGURATION)]
+    others = f" (in {', '.join(coarser)}, where those are too small, within coarser groups)"
+    return f"within each configuration{others if coarser else ''}"
 
 
 def side(cell: dict[str, Any]) -> str | None:

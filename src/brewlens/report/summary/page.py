@@ -9,7 +9,15 @@ from jinja2 import Environment, StrictUndefined
 
 from brewlens.analysis.findings.degenerate import KINDS
 from brewlens.report.summary.findings import DETAILED_MODELS, spoken, tally
-from brewlens.report.summary.headline import DURATION, METRICS, Line, by_model, side, tone
+from brewlens.report.summary.headline import (
+    DURATION,
+    METRICS,
+    Line,
+    by_model,
+    null_scope,
+    side,
+    tone,
+)
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">
@@ -44,6 +52,7 @@ def summary_fragment(
         records=records,
         settings=settings,
         few=findings["model"].n_unique() <= DETAILED_MODELS,
+        null_scope=null_scope(lines),
         metrics=METRICS,
         duration=DURATION,
         degenerate=KINDS,

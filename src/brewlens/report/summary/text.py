@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.report.summary.findings import DETAILED_MODELS, WIDTH, findings_text
-from brewlens.report.summary.headline import METRICS, Line, by_model, side
+from brewlens.report.summary.headline import METRICS, Line, by_model, null_scope, side
 
 _CELL = 12
 _HEADINGS = ("Resolved", "Overproc.", "Misres.", "Unresolved", "No brewing", "Brewing")
@@ -15,7 +15,7 @@ _MARKS = {"above": "+", "below": "-", None: " "}
 _KEY = (
     "The first four are percent of the samples that brew, and No brewing of all samples. Brewing "
     "is FJC - FPCL in percent of the depth. Intervals resample programs. The null swaps answers "
-    "within a configuration; + and - mark shares above and below it, with no correction for their "
+    "{}; + and - mark shares above and below it, with no correction for their "
     "number. The duration exceeds its null even without brewing, so it is never marked."
 )
 
@@ -32,7 +32,8 @@ def summary_text(findings: pl.DataFrame, lines: Sequence[Line]) -> str:
         blocks = [
             _block(model, [(line.label, line) for line in own]) for model, own in models.items()
         ]
-    return "\n\n".join([findings_text(findings), *blocks, textwrap.fill(_KEY, WIDTH)]) + "\n"
+    key = textwrap.fill(_KEY.format(null_scope(lines)), WIDTH)
+    return "\n\n".join([findings_text(findings), *blocks, key]) + "\n"
 
 
 def _block(title: str, lines: Sequence[tuple[str, Line]]) -> str:
