@@ -13,7 +13,7 @@ from brewlens.storage import parquet
 from brewlens.storage.hidden import HiddenStates, hidden_table
 
 SCHEMAS = Path(__file__).parents[1] / "workflow" / "schemas"
-WIRED_LAYERS, ANSWER_LAYER, WRONG = 8, 2, "9"
+WIRED_LAYERS, ANSWER_LAYER, WRONG = 8, 2, {"!": "9", "?": "0"}
 
 
 def settings(**causal):
@@ -28,8 +28,9 @@ def store_states(path, ids, hidden):
 
 
 def run_all(model, task, samples, folder, **causal):
-    hidden = model.capture([sample.prompt for sample in samples], task.continuations).hidden
-    states = store_states(folder / "hidden.parquet", [sample.id for sample in samples], hidden)
+    prompts = {sample.id: sample.prompt for sample in samples}
+    hidden = model.capture(list(prompts.values()), task.continuations).hidden
+    states = store_states(folder / "hidden.parquet", list(prompts), hidden)
     experiments = Experiments(model, task, samples, states, settings(**causal))
     return experiments.run(experiments.pending)
 
@@ -45,10 +46,10 @@ def answering_module(architecture="llama", layers=4, answers=DIGITS, **config):
 
 def wired_model(layer, component):
     """Layer 2's attention copies the prompt's digit. If the prompt has a "!", `component` of
-    `layer` then writes a stronger 9. Nothing else does anything.
+    `layer` then writes a stronger 9, and for a "?" a 0. Nothing else does anything.
 
     Axes of the residual stream: 0 a constant, 1-10 a digit token, 11-20 the answer that the head
-    reads, 21 a "!" token, 22 that there was one.
+    reads, 21 a "!" token, 22 that there was one, and 23 and 24 the same for "?".
     """
     module = tiny_module(layers=WIRED_LAYERS, num_key_value_heads=4, tie_word_embeddings=False)
     tokenizer, blocks = tiny_tokenizer(), module.model.layers
@@ -57,21 +58,22 @@ def wired_model(layer, component):
         for name, weight in module.named_parameters():
             weight.fill_(float("norm" in name))
         embedding[:, 0] = 10
-        embedding[tokenizer.encode("!"), 21] = 1
         # With zero queries, attention is the mean over the prompt.
         copy = blocks[ANSWER_LAYER].self_attn
         copy.v_proj.weight.copy_(torch.eye(32))
-        copy.o_proj.weight[22, 21] = 30
         for i, digit in enumerate(DIGITS):
             embedding[tokenizer.encode(digit), 1 + i] = 1
             copy.o_proj.weight[11 + i, 1 + i] = 30
             module.lm_head.weight[tokenizer.encode(digit), 11 + i] = 1
-        culprit, wrong = blocks[layer], 11 + int(WRONG)
-        if component == "attention":
-            culprit.self_attn.v_proj.weight[0, 21] = 1
-            culprit.self_attn.o_proj.weight[wrong, 0] = 120
-        else:
-            culprit.mlp.gate_proj.weight[0, 0] = 1
-            culprit.mlp.up_proj.weight[0, 22] = 1
-            culprit.mlp.down_proj.weight[wrong, 0] = 1.5
+        for i, (mark, digit) in enumerate(WRONG.items()):
+            culprit, token, wrong = blocks[layer], 21 + 2 * i, 11 + int(digit)
+            embedding[tokenizer.encode(mark), token] = 1
+            copy.o_proj.weight[token + 1, token] = 30
+            if component == "attention":
+                culprit.self_attn.v_proj.weight[i, token] = 1
+                culprit.self_attn.o_proj.weight[wrong, i] = 120
+            else:
+                culprit.mlp.gate_proj.weight[i, 0] = 1
+                culprit.mlp.up_proj.weight[i, token + 1] = 1
+                culprit.mlp.down_proj.weight[wrong, i] = 1.5
     return Model(module, tokenizer)

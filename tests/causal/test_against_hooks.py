@@ -1,5 +1,6 @@
 """Every stored row equals a plain hooked pass that is rebuilt from the row's own columns."""
 
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from tiny import tiny_tokenizer
 
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.causal import twins
+from brewlens.causal import rewrite, twins
 from brewlens.causal.experiments import compare_twins
 from brewlens.causal.samples import Sample
 from brewlens.core.task import NEUTRAL_TARGET, Task
@@ -61,11 +62,13 @@ class Oracle:
 
     def check(self, row, prompt, edits, decoding):
         logits = hooked_logits(self.module, self.tokenizer.encode(prompt), edits)
-        true, among_answers = self.token(row["answer"]), logits[self.ids].argmax()
+        scored = row["scored_answer"]
+        assert (scored != row["answer"]) == ("selection" in row["arm"])
+        true, among_answers = self.token(scored), logits[self.ids].argmax()
         assert row["answer_logit"] == pytest.approx(logits[true], abs=2e-3), row
         assert row["correct_answers"] == (self.ids[among_answers] == true)
         assert row["correct_vocabulary"] == (logits.argmax() == true)
-        assert row["correct"] == row[f"correct_{decoding}"] == (row["prediction"] == row["answer"])
+        assert row["correct"] == row[f"correct_{decoding}"] == (row["prediction"] == scored)
         if decoding == "answers" or logits.argmax() in self.ids:
             assert row["prediction"] == self.task.answers[among_answers]
 
@@ -76,15 +79,23 @@ def case(request, tmp_path_factory):
     task, model = oracle.task, oracle.model
     prompts = [f"{'y = x; ' * (i % 4)}x = {i * 7}\nThe value of x{i % 3} is:" for i in range(12)]
     outputs = model.output_texts(model.capture(prompts, task.continuations).output, task.answers)
-    samples = {}
+    samples, false = {}, {}
     for i, (prompt, output) in enumerate(zip(prompts, outputs, strict=True)):
         outcome, fpcl, fjc = ONSETS[i % len(ONSETS)]
         others = [answer for answer in task.answers if answer != output]
         target = task.neutral_target or prompt.splitlines()[-1]
         fields = prompt, others[i % len(others)], str(i), output, outcome, fpcl, fjc, target
         samples[f"s{i}"] = Sample(f"s{i}", *fields)
+        onsets = dict(zip(("outcome", "fpcl", "fjc"), ONSETS[(i + 2) % len(ONSETS)], strict=True))
+        answer = others[(i + 1) % len(others)]
+        false[f"s{i}"] = replace(
+            samples[f"s{i}"], answer=answer, original=samples[f"s{i}"], **onsets
+        )
     folder = tmp_path_factory.mktemp("causal")
-    frames = run_all(model, task, list(samples.values()), folder, skipping={"offsets": [1, 2]})
+    frames = run_all(
+        model, task, [*samples.values(), *false.values()], folder, skipping={"offsets": [1, 2]}
+    )
+    oracle.scored = lambda row: (false if "selection" in row["arm"] else samples)[row["id"]]
     return oracle, samples, frames
 
 
@@ -92,9 +103,9 @@ def case(request, tmp_path_factory):
 def test_injections(case, experiment):
     oracle, samples, frames = case
     rows = frames[experiment]
-    assert {"treatment", "none", "random_donor"} <= set(rows["arm"])
+    assert {"treatment", "none", "random_donor", "selection", "selection_donor"} <= set(rows["arm"])
     for row in rows.iter_rows(named=True):
-        own, offset = samples[row["id"]], row["offset"]
+        own, offset = oracle.scored(row), row["offset"]
         if experiment == "patching":
             source = layer = own.fjc + offset
         elif experiment == "skipping":
@@ -102,8 +113,9 @@ def test_injections(case, experiment):
         else:
             source, layer = own.fpcl, oracle.n_layers + offset
         assert (row["source_layer"], row["layer"]) == (source, layer)
-        lender = samples[row["donor"]] if row["arm"] == "random_donor" else own
-        assert (lender.answer != own.answer) == (row["arm"] == "random_donor")
+        lent = row["arm"].endswith("donor")
+        lender = samples[row["donor"]] if lent else own
+        assert (lender.answer != own.answer) == (lender.id != own.id) == lent
         vector = oracle.states(lender.prompt)[source] * (row["arm"] != "scale_only")
         edits = [] if row["arm"] == "none" else [edit(layer, row["mode"], vector, row["alpha"])]
         if experiment == "patching":
@@ -113,14 +125,19 @@ def test_injections(case, experiment):
 
 
 def test_each_experiment_takes_its_outcomes_and_pairs_every_sham(case):
-    _, samples, frames = case
+    oracle, samples, frames = case
     failures = {
         "patching": "overprocessed",
         "skipping": "overprocessed",
         "reinjection": "unresolved",
     }
     for name, failure in failures.items():
-        rows = frames[name]
+        selected = pl.col("arm").str.starts_with("selection")
+        rows, false = frames[name].filter(~selected), frames[name].filter(selected)
+        wanted = (failure, "resolved") if name == "patching" else (failure,)
+        assert set(false["id"]) == {
+            i for i in samples if oracle.scored({"id": i, "arm": "selection"}).outcome in wanted
+        }
         assert set(rows["id"]) == {
             i for i in samples if samples[i].outcome in (failure, "resolved")
         }
@@ -148,13 +165,26 @@ def test_localisation(case):
         assert row["reconstruction_error"] < 1e-4
 
 
+def test_the_gate_fails_when_the_traced_pass_does_not_give_the_stored_output(case):
+    oracle, samples, _ = case
+    stale = [replace(one, answer=one.output, output=one.answer) for one in samples.values()]
+    stale = [one for one in stale if one.answer in oracle.task.answers]
+    assert set(rewrite.localise(oracle.model, oracle.task, stale)["lens_agrees"]) == {False}
+
+
 def test_ablation(case):
     oracle, samples, frames = case
-    rows = frames["ablation"].join(frames["rewrite"].select("id", "crossover"), on="id")
-    assert set(rows["arm"]) >= {"treatment", "none", "random_donor", "mlp", "mlp_random_donor"}
+    rows, shams = frames["ablation"], {"random_donor", "random_direction"}
+    shams |= {"selection", "selection_donor"}
+    assert set(rows["arm"]) == {"treatment", "none", "mlp", *shams, *(f"mlp_{s}" for s in shams)}
     head, gain = oracle.module.lm_head.weight.detach(), oracle.norm.weight.detach()
     for row in rows.filter(~pl.col("arm").str.ends_with("random_direction")).iter_rows(named=True):
-        lender, first = samples[row["donor"] or row["id"]], row["crossover"]
+        own = oracle.scored(row)
+        lender = samples[row["donor"]] if row["arm"].endswith("donor") else own
+        assert lender is own or (lender.output != own.output and lender.answer != own.answer)
+        lens = oracle.lens(oracle.states(own.prompt))
+        behind = lens[:, oracle.token(own.output)] <= lens[:, oracle.token(own.answer)]
+        first = int(np.flatnonzero(behind)[-1]) + 1
         axis = gain * (head[oracle.token(lender.output)] - head[oracle.token(lender.answer)])
         layers = range(first, first + 1 if row["target"] == "crossover" else oracle.n_layers)
         site = "mlp" if row["arm"].startswith("mlp") else "attention"

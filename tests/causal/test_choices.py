@@ -1,13 +1,19 @@
 """Samples, donors, layers and sparsity: the parts that need no model."""
 
+from collections import Counter
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 from causal_cases import settings
 
 from brewlens.causal import reinjection, skipping, twins
+from brewlens.causal.ablation import Ablations
+from brewlens.causal.experiments import Experiments
 from brewlens.causal.rewrite import crossover
 from brewlens.causal.samples import Sample, chunks, donor_pool, draw, labelled_samples, pick_donor
+from brewlens.causal.selection import false_answers
 from brewlens.causal.sparsity import hoyer
 from brewlens.causal.trials import States, layer_at, merged_arms
 from brewlens.core.task import Task
@@ -46,6 +52,38 @@ def test_a_donor_is_found_even_if_one_sample_alone_has_another_answer():
     assert len(pool) == 5
     assert pool[pick_donor(pool[0], pool, seed=0)].answer == "1"
     assert pick_donor(pool[0], pool[:4], seed=0) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_false_answers_are_their_groups_answers_and_as_many_as_can_be(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(6, size=50)
+    answers = rng.choice(4, 50, p=rng.dirichlet(np.ones(4))) + 4 * groups
+    false = false_answers(answers, groups, rng)
+    assert not (false == answers).any()
+    for group in set(groups):
+        true, drawn = Counter(answers[groups == group]), Counter(false[groups == group])
+        assert drawn.pop(-1, 0) == max(0, 2 * max(true.values()) - true.total())
+        assert drawn <= true
+
+
+def test_an_ablations_donor_shares_no_token_with_the_treatment_if_it_can():
+    def donors(*mistakes):
+        pool = [Sample(each, "", each[0], "", output=each[1]) for each in mistakes]
+        made = (Ablations(None, Task("t", "T"), pool, seed) for seed in range(20))
+        return {getattr(each._donor(pool[0]), "id", None) for each in made}
+
+    assert donors("12", "32", "21", "13", "31", "34") == {"34"}
+    assert donors("12", "32", "21", "13", "31") == {"31"}
+    assert donors("12", "32", "21") == {None}
+
+
+def test_samples_without_an_outcome_are_left_out():
+    examples = pl.DataFrame(dict.fromkeys(("id", "prompt", "answer", "program", "question"), "a"))
+    labels = pl.DataFrame({"id": "a", "output": "x", "outcome": None, "fpcl": 0, "fjc": None})
+    assert labelled_samples(Task("t", "T"), examples, labels) == []
+    nothing = Experiments(None, Task("t", "T"), [], SimpleNamespace(take=list), settings())
+    assert {len(rows) for rows in nothing.run(nothing.pending).values()} == {0}
 
 
 @pytest.mark.parametrize("count", [0, 1, 64, 65, 200])

@@ -7,6 +7,7 @@ from causal_cases import settings
 from scipy import stats
 
 from brewlens.analysis.causal import rescue
+from brewlens.analysis.causal.contrasts import contrasts
 from brewlens.analysis.causal.effects import effects
 from brewlens.analysis.causal.rewrite import rewrite_families
 from brewlens.analysis.causal.sparsity import sparsity_by_layer, sparsity_summary
@@ -46,6 +47,38 @@ def test_differences_are_paired_and_their_interval_is_scipys():
     assert (row["none_rate"], row["vs_none"]) == pytest.approx((none.mean(), difference.mean()))
     assert (row["vs_none_low"], row["vs_none_high"]) == pytest.approx(expected, abs=0.008)
     assert row["random_donor_rate"] is row["vs_random_donor"] is None
+
+
+def test_the_two_gains_are_compared_unpaired_as_scipy_does():
+    rng = np.random.default_rng(0)
+    rates = {"treatment": 0.5, "random_donor": 0.1, "selection": 0.3, "selection_donor": 0.1}
+    right = {arm: rng.random(150 if "selection" in arm else 250) < p for arm, p in rates.items()}
+    frame = pl.concat(
+        rows(arm, each, program=lambda i, arm=arm: f"{i}{'selection' in arm}")
+        for arm, each in right.items()
+    )
+    row = effects(frame, [AT_TWO], ["random_donor", "selection"], BOOTSTRAP).row(0, named=True)
+    true = right["treatment"] * 1.0 - right["random_donor"]
+    false = right["selection"] * 1.0 - right["selection_donor"]
+    expected = stats.bootstrap(
+        [true, false], lambda a, b, axis: a.mean(axis) - b.mean(axis), method="percentile", rng=0
+    ).confidence_interval
+    assert (row["n"], row["selection_n"], row["rate"]) == (250, 150, right["treatment"].mean())
+    assert row["selection_gain"] == pytest.approx(false.mean())
+    assert row["vs_selection"] == pytest.approx(true.mean() - false.mean())
+    assert (row["vs_selection_low"], row["vs_selection_high"]) == pytest.approx(expected, abs=0.012)
+
+
+def test_a_task_without_false_answers_has_no_selection_contrast():
+    arms = "treatment", "random_donor", "selection", "selection_donor"
+    frame = pl.concat(rows(arm, [1, 0], "FJC+0") for arm in arms)
+    frame = pl.concat([frame, frame[:4].with_columns(task=pl.lit("older"))])
+    found = contrasts("patching", frame, settings()).select("task", "sham").unique()
+    assert set(found.rows()) == {
+        ("t", "random_donor"),
+        ("t", "selection"),
+        ("older", "random_donor"),
+    }
 
 
 def test_copies_of_a_program_do_not_narrow_the_interval():

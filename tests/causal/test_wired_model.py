@@ -1,5 +1,7 @@
 """A model whose mechanism is known, from its stored states to the finished tables."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from causal_cases import ANSWER_LAYER, WIRED_LAYERS, WRONG, run_all, settings, wired_model
@@ -18,7 +20,8 @@ GRID = {"patching": {"offsets": [-2, -1, 0]}, "skipping": {"offsets": [1, 2, 3, 
 def wired(request, tmp_path_factory):
     model, samples = wired_model(*request.param), []
     for digit in "12345678":
-        for mark, output, outcome in (("", digit, "resolved"), ("!", WRONG, "overprocessed")):
+        spoiler = list(WRONG.items())[int(digit) % 2]
+        for mark, output, outcome in (("", digit, "resolved"), (*spoiler, "overprocessed")):
             prompt, name = f"x = {digit}{mark}\n{NEUTRAL_TARGET}", digit + mark
             onsets = ANSWER_LAYER, ANSWER_LAYER
             samples.append(
@@ -26,7 +29,12 @@ def wired(request, tmp_path_factory):
             )
     outputs = model.capture([sample.prompt for sample in samples]).output.top_answer
     assert [str(output) for output in outputs] == [sample.output for sample in samples]
-    frames = run_all(model, TASK, samples, tmp_path_factory.mktemp("wired"), **GRID)
+    # As if the lenses had named another digit at the same layer.
+    false = [
+        replace(one, answer=str(int(one.answer) % 8 + 1), outcome="overprocessed", original=one)
+        for one in samples
+    ]
+    frames = run_all(model, TASK, samples + false, tmp_path_factory.mktemp("wired"), **GRID)
     eligible = pl.DataFrame({"task": ["copy"] * 8, "rival": [True] * 8})
     rows = frames["rewrite"], frames["ablation"]
     return *request.param, frames, rewrite.Rewrites(["copy"], WIRED_LAYERS, 6, eligible, *rows)
@@ -53,6 +61,9 @@ def test_only_ablating_the_culprit_brings_the_answer_back(wired):
         assert (row["rate"], row["mlp_rate"]) == (by_attention, not by_attention)
         assert (row["none_rate"], row["random_direction_rate"]) == (0, 0)
         assert row["vs_none"] == row["vs_none_low"] == by_attention
+        culprit, innocent = ("", "mlp_") if by_attention else ("mlp_", "")
+        assert row[f"{culprit}vs_random_donor"] == row[f"{culprit}vs_random_direction"] == 1
+        assert row[f"{culprit}vs_selection_low"] > 0 >= row[f"{innocent}vs_selection"]
     sizes = dict(table.filter(target="crossover").select("subset", "n").rows())
     assert sizes == {
         "all": 8,
@@ -68,6 +79,7 @@ def test_skipping_rescues_once_it_passes_the_culprit(wired):
     for row in table.filter(outcome="overprocessed").iter_rows(named=True):
         passed = row["target"] == "final" or ANSWER_LAYER + row["offset"] >= layer
         assert row["rate"] == row["vs_none"] == row["vs_random_donor"] == passed
+        assert row["vs_selection"] >= passed
     assert table.filter(outcome="resolved")["rate"].to_list() == [1] * 5
 
 
@@ -76,3 +88,4 @@ def test_patching_jumps_where_the_answer_is_written(wired):
     table = rescue.patching_jump(rows, ["copy"], settings(**GRID), BOOTSTRAP)
     columns = "pre_fjc", "at_fjc", "post_fjc", "jump", "paired_jump", "vs_random_donor"
     assert table.select(columns).unique().rows() == [(0, 1, None, 1, 1, 1)]
+    assert set(table["vs_selection"]) == set(table["vs_selection_low"]) == {1}

@@ -40,6 +40,10 @@ def results(tmp_path_factory):
         sample | condition | {"arm": arm, "prediction": text, "correct": text == sample["answer"]}
         for arm, text in said.items()
     ]
+    # A false answer's rows belong neither among this sample's results nor to another sample.
+    other = first(folder, model="deep", task="loop", outcome="unresolved")
+    false = {"arm": "selection", "target": "FJC+4", "layer": 3}
+    rows += [rows[0] | false, rows[0] | false | {"id": other["id"]}]
     parquet.write(pl.DataFrame(rows), folder / "causal" / "deep" / "skipping.parquet", {})
     for name in ("patching", "reinjection"):
         parquet.write(pl.DataFrame(rows).clear(), folder / f"causal/deep/{name}.parquet", {})

@@ -9,7 +9,7 @@ properties:
       - { type: array, uniqueItems: true, items: { type: string } }
     default: all
   max_samples:
-    description: Most Overprocessed samples, Unresolved samples and loop twins that an experiment takes from a task. Null is all; F.2 and F.4 use 50.
+    description: Most Overprocessed samples, Unresolved samples and loop twins that an experiment takes from a task, and as many again with a false answer. Null is all; F.2 and F.4 use 50.
     type: [integer, "null"]
     minimum: 1
     default: 20
@@ -94,7 +94,7 @@ properties:
         anyOf: *which
         default: all
       gate:
-        description: A model counts towards its family if its last-layer logit lens gives its output on at least this share of samples.
+        description: A model counts towards its family if its last-layer logit lens gives its output on at least this share of samples. It checks that two passes agree, not the lens.
         type: number
         minimum: 0
         maximum: 1

@@ -25,14 +25,14 @@ def intervene(
     model: str,
     task: str,
     experiments: Collection[str],
-    outcomes: Mapping[str, Any] | None = None,
+    outcomes: Mapping[str, Any],
     **causal: Any,
 ) -> None:
     """Fill the checkpoint's `patching`, `skipping`, `reinjection`, `rewrite` and `ablation`."""
     spec, labels = results.task(task), results.read(layout.LABELS, model=model, task=task)
     samples = labelled_samples(spec, results.examples(task), labels)
     traced = read_trajectories(results, model, task).with_csd()
-    false = with_false_answers(samples, traced, Criteria(**outcomes or {}), causal["seed"])
+    false = with_false_answers(samples, traced, Criteria(**outcomes), causal["seed"])
     states = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
     planned = Experiments(loaded, spec, [*samples, *false], states, causal, experiments)
     shards = list(chunks(planned.pending, SHARD_SIZE)) or [[]]
