@@ -23,10 +23,10 @@ lint: $(VENV)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
-# Needs root and Debian.
+# SmolLM2-135M through `--profile slurm` to a report. Needs root, Debian and the hub.
 test-slurm: $(VENV)
 	tools/slurm-sandbox.sh install
-	$(BIN)/pytest tests/proofs/prove_slurm.py $(ARGS)
+	$(BIN)/pytest tests/proofs/prove_slurm.py tests/proofs/prove_site.py $(ARGS)
 
 # Needs conda or micromamba on PATH.
 test-conda: $(VENV)

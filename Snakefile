@@ -8,6 +8,7 @@ from snakemake.utils import min_version
 from brewlens.core.config import validated
 from brewlens.core.errors import BrewlensError
 from brewlens.stages.settings import resolved
+from brewlens.workflow.check.plan import offer_plan
 from brewlens.workflow.config_files import check_config_file
 from brewlens.workflow.exclusion import without_excluded
 from brewlens.workflow.internals import Snakemake
@@ -33,6 +34,7 @@ try:
     REQUESTED = validated(config, Path(workflow.basedir) / "workflow" / "schemas")
     config.update(without_excluded(REQUESTED))
     config["output"] = str(Path(config["output"]).expanduser())
+    offer_plan(SNAKEMAKE, config)
     RESOLVED = resolved(config)
 except BrewlensError as error:
     sys.exit(f"brewlens: {error}")

@@ -14,6 +14,8 @@ ROOT = Path(__file__).parents[1]
 PARTS = "Snakefile pyproject.toml README.md LICENSE config envs profiles resources src workflow"
 # The twins are the one pair of tasks that brings in every rule.
 TASKS = ["loop", "loop_unrolled"]
+SNAKEMAKE = ("-m", "snakemake")
+BREWLENS = ("-c", "from brewlens.cli import main; main()")
 GPU_RULES = {
     *("capture", "decode", "intervene", "twins", "cruxeval_generate"),
     *("probes", "probe_training"),
@@ -95,11 +97,11 @@ class Checkout:
         source = self.folder / path
         source.write_text(f"{source.read_text()}\n{line}\n")
 
-    def start(self, *options, env=None, output=subprocess.PIPE):
+    def start(self, *options, env=None, output=subprocess.PIPE, program=SNAKEMAKE):
         inherited = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
         own = {"PYTHONPATH": str(self.folder / "src"), "HF_HUB_OFFLINE": "1"}
         return subprocess.Popen(
-            [sys.executable, "-m", "snakemake", *options],
+            [sys.executable, *program, *options],
             cwd=self.folder,
             env=inherited | own | (env or {}),
             stdout=output,
@@ -107,8 +109,11 @@ class Checkout:
             text=True,
         )
 
-    def snakemake(self, *options, succeeds=True, env=None):
-        process = self.start(*options, env=env)
+    def brewlens(self, *options, succeeds=True, env=None):
+        return self.snakemake(*options, succeeds=succeeds, env=env, program=BREWLENS)
+
+    def snakemake(self, *options, succeeds=True, env=None, program=SNAKEMAKE):
+        process = self.start(*options, env=env, program=program)
         output, _ = process.communicate()
         assert (process.returncode == 0) == succeeds, output[-6000:]
         return output

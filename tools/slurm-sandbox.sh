@@ -63,6 +63,7 @@ SlurmdLogFile=$D/log/slurmd.log
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+TaskProlog=$D/bin/prolog
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0
@@ -73,11 +74,14 @@ MinJobAge=3600
 GresTypes=gpu
 NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:fake:2
 PartitionName=cpu Nodes=ALL Default=YES DefMemPerCPU=500
-PartitionName=gpu Nodes=ALL DefMemPerCPU=500
+PartitionName=gpu Nodes=ALL DefMemPerCPU=500 MaxTime=24:00:00
 CONF
     # Snakemake's jobstep plugin drops SLURM_CONF before it calls srun.
     printf '#!/bin/sh\nSLURM_CONF=%q exec /usr/bin/srun "$@"\n' "$SLURM_CONF" >"$D/bin/srun"
-    chmod +x "$D/bin/srun"
+    # SLURM applies the lines of job.env to every job. brewlens would stop at a GPU it cannot use.
+    echo "export BREWLENS_PRETEND_GPUS=1" >"$D/job.env"
+    printf '#!/bin/sh\nexec /bin/cat %q\n' "$D/job.env" >"$D/bin/prolog"
+    chmod +x "$D/bin/srun" "$D/bin/prolog"
 }
 
 do_start() {

@@ -1,131 +1,171 @@
-"""The whole workflow through `--profile slurm` on a real, throwaway SLURM: `make test-slurm`."""
+"""Pretrained SmolLM2-135M through `--profile slurm` on a real, throwaway SLURM: `make test-slurm`."""
 
+import json
 import os
 import re
 import shlex
-import shutil
+import socket
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-import hub
 import polars as pl
 import pytest
-from checkout import GPU_RULES, ROOT, Checkout, tiny_config
+from checkout import GPU_RULES, TASKS, Checkout, tiny_config
 
-SANDBOX = ROOT / "tools/slurm-sandbox.sh"
+from brewlens.storage import parquet
+
 # The sandbox has no accounting database, and its jobs last seconds.
 ON_SANDBOX = shlex.split(
     "--profile slurm --configfile config/config.yaml --jobs 4 --max-threads 1 --local-cores 2 "
     "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 1 "
     "--seconds-between-status-checks 1"
 )
-VICTIM = "rule_decode_wildcards_tiny_loop"
+MODEL = "smollm2-135m"
+SMALL = {
+    "tasks": TASKS,
+    "benchmark": {"samples_per_config": 1},
+    "evaluation": {"folds": 2},
+    "statistics": tiny_config()["statistics"],
+    "convergence": {"epochs": 1},
+    "causal": {"max_samples": 1, "max_controls": 1, "patching": {"max_samples": 2}},
+}
+PASSES = f"rule_passes-{MODEL}_capture_decode"
+# Put in the module that every job imports, it records whether the job can reach the hub.
+WITNESS = """
+import os
+
+if "SLURM_JOB_ID" in os.environ and sys.argv[0].endswith(".py") and "scripts" in sys.argv[0]:
+    import urllib.request
+
+    from huggingface_hub.constants import ENDPOINT
+
+    try:
+        urllib.request.urlopen(ENDPOINT, timeout=10)
+        _outcome = "reached"
+    except OSError as error:
+        _outcome = str(error)
+    Path(f"witness/{os.environ['SLURM_JOB_ID']}").write_text(json.dumps([ENDPOINT, _outcome]))
+"""
 
 
 @pytest.fixture(scope="module")
-def slurm():
-    """Environment variables that point SLURM's commands at the sandbox."""
-    # Not under pytest's folder, which is private: munge wants a socket that anyone can reach.
-    folder = Path(tempfile.mkdtemp(prefix="slurm-sandbox-"))
-    env = {
-        "SLURM_SANDBOX_DIR": str(folder),
-        "SLURM_CONF": str(folder / "slurm.conf"),
-        "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
-    }
-    try:
-        subprocess.run([SANDBOX, "start"], env=os.environ | env, check=True)
-        yield env
-    finally:
-        subprocess.run([SANDBOX, "stop"], env=os.environ | env, check=True)
-    shutil.rmtree(folder)
+def nowhere(slurm):
+    """The address that every job has for the hub and for any proxy: a port that refuses."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        proxies = ["http_proxy", "https_proxy", "all_proxy"]
+        with Path(slurm["SLURM_SANDBOX_DIR"], "job.env").open("a") as env:
+            for name in ("HF_ENDPOINT", *proxies, *map(str.upper, proxies)):
+                print(f"export {name}={address}", file=env)
+            print("unset no_proxy", "unset NO_PROXY", sep="\n", file=env)
+        yield address
 
 
 def submitted(slurm):
-    """SLURM's own record of every job, oldest first."""
+    """SLURM's own record of every job of the workflow, oldest first."""
     command = ["scontrol", "--oneliner", "show", "job"]
     lines = subprocess.check_output(command, env=os.environ | slurm, text=True).splitlines()
-    jobs = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if line.startswith("JobId")]
+    jobs = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if "Comment=rule_" in line]
     for job in jobs:
-        job["rule"] = job["Comment"].removeprefix("rule_").split("_wildcards_")[0]
+        job["rule"] = re.split(r"_wildcards_|-", job["Comment"].removeprefix("rule_"))[0]
     return sorted(jobs, key=lambda job: int(job["JobId"]))
 
 
-def cancel_once_started(slurm, checkout, run):
-    while not (checkout.results / "logs/decode/tiny/loop.log").exists():
+def cancel_in_the_middle(slurm, checkout, run):
+    while not any(checkout.results.glob("logs/decode/*/*.log")):
         assert run.poll() is None, (checkout.folder / "run.log").read_text()[-6000:]
         time.sleep(0.1)
-    (victim,) = (job for job in submitted(slurm) if job["Comment"] == VICTIM)
+    (victim,) = (job for job in submitted(slurm) if job["Comment"] == PASSES)
     subprocess.run(["scancel", victim["JobId"]], env=os.environ | slurm, check=True)
 
 
 @pytest.fixture(scope="module")
-def runs(slurm, tmp_path_factory):
-    """One study, run locally and on SLURM, where a job is cancelled and a second model is gated."""
-    folder = tmp_path_factory.mktemp("slurm")
+def runs(slurm, nowhere, tmp_path_factory):
+    """One study on SLURM, where an allocation is cancelled and a second model cannot be had."""
+    folder, online = tmp_path_factory.mktemp("slurm"), slurm | {"HF_HUB_OFFLINE": "0"}
     local = Checkout.create(folder / "local")
-    local.add_model("tiny", "qwen2")
-    local.configure(**tiny_config("tiny"))
+    local.configure(**SMALL)
     cluster = local.copy(folder / "cluster")
+    cluster.edit("src/brewlens/workflow/job.py", WITNESS)
+    (cluster.folder / "witness").mkdir()
+    (cluster.folder / "empty").mkdir()
     cluster.configure(
-        models=[*local.config["models"], {"name": "locked", "id": "gated/model"}],
+        models=[*local.config["models"], {"name": "broken", "id": "empty"}],
         # So little memory that the retry asks for both GPUs.
         cluster={"partition": "cpu", "gpu_partition": "gpu", "gpu_memory_gb": 8},
     )
     with (
-        hub.serve({"gated/model": {"main": {"config.json": b"{}"}}}, folder) as online,
         (cluster.folder / "run.log").open("w") as log,
-        cluster.start(*ON_SANDBOX, env=slurm | online, output=log) as run,
+        cluster.start(*ON_SANDBOX, env=online, output=log) as run,
     ):
         try:
-            cancel_once_started(slurm, cluster, run)
+            cancel_in_the_middle(slurm, cluster, run)
             # The reference fills the time that the cluster's run spends waiting on SLURM.
-            local.snakemake("--cores", "2")
+            local.snakemake("--cores", "1", f"results/outcomes/{MODEL}/loop.parquet", env=online)
             assert run.wait() != 0
         finally:
             run.terminate()
     ending = (cluster.folder / "run.log").read_text()[-3000:]
-    assert "gated/model is gated" in ending
-    advice = ending.split("To finish without locked, add: ")[1].splitlines()[0]
-    left = cluster.plan(*ON_SANDBOX, *shlex.split(advice), env=slurm)
-    cluster.snakemake(*ON_SANDBOX, *shlex.split(advice), env=slurm)
+    assert "empty has no config.json" in ending
+    advice = shlex.split(ending.split("To finish without broken, add: ")[1].splitlines()[0])
+    left = cluster.plan(*ON_SANDBOX, *advice, env=slurm)
+    printed = cluster.snakemake(*ON_SANDBOX, *advice, env=online)
+    assert "Report: results/report.html" in printed
+    assert cluster.plan(*ON_SANDBOX, *advice, env=slurm) == set()
     return {"local": local, "cluster": cluster, "left": left, "jobs": submitted(slurm)}
 
 
-def test_gpu_rules_and_no_others_were_given_gpus(runs):
+def test_the_pretrained_model_reached_the_report_though_no_job_could_reach_the_hub(runs, nowhere):
+    cluster = runs["cluster"]
+    assert (cluster.results / "report.html").exists()
+    record = parquet.provenance(cluster.results / "outcomes.parquet")["models"][MODEL]
+    assert (record["id"], len(record["revision"])) == ("HuggingFaceTB/SmolLM2-135M", 40)
     for job in runs["jobs"]:
-        on_gpu = job["rule"] in GPU_RULES
+        hub, outcome = json.loads((cluster.folder / "witness" / job["JobId"]).read_text())
+        assert hub == nowhere, job
+        assert "refused" in outcome, job
+
+
+def test_gpu_rules_and_no_others_were_given_gpus_on_one_node(runs):
+    gpu_jobs = GPU_RULES - {"capture", "decode", "cruxeval_generate"} | {"passes"}
+    for job in runs["jobs"]:
+        on_gpu = job["rule"] in gpu_jobs
         assert ("gpu" in job.get("TresPerJob", "")) == on_gpu, job
         assert job["Partition"] == ("gpu" if on_gpu else "cpu"), job
         assert job["NumTasks"] == "1", job  # Else two GPUs would run the script twice.
-    rules = {job["rule"] for job in runs["jobs"]}
-    assert rules > GPU_RULES - {"cruxeval_generate"}
+    rules = [job["rule"] for job in runs["jobs"]]
+    # Two tasks, and one allocation for each rule. The cancelled one has two.
+    assert sorted(rule for rule in rules if rule in gpu_jobs) == sorted([*gpu_jobs, "passes"])
     assert "download" not in rules
 
 
-def test_the_cancelled_job_was_retried_with_more(runs):
-    first, retry = (job for job in runs["jobs"] if job["Comment"] == VICTIM)
+def test_the_cancelled_allocation_was_retried_with_more_and_kept_its_finished_jobs(runs):
+    first, retry = (job for job in runs["jobs"] if job["Comment"] == PASSES)
     assert (first["JobState"], retry["JobState"]) == ("CANCELLED", "COMPLETED")
-    assert (first["TresPerJob"][-1], retry["TresPerJob"][-1]) == ("1", "2")
-    assert int(retry["MinMemoryNode"][:-1]) > int(first["MinMemoryNode"][:-1])
-    assert retry["TimeLimit"] > first["TimeLimit"]
     assert [job for job in runs["jobs"] if job["JobState"] != "COMPLETED"] == [first]
+    # Four jobs of 11 minutes and 6.9 GB, one after the other.
+    asked = ("TresPerJob", "TimeLimit", "MinMemoryNode", "NumCPUs")
+    assert [first[key].split(":", 1)[-1] if key == asked[0] else first[key] for key in asked] == [
+        *("gpu:1", "00:44:00", "6902M", "1")
+    ]
+    assert (retry["TresPerJob"][-1], retry["TimeLimit"]) == ("2", "01:24:00")
+    assert retry["MinMemoryNode"] == "13804M"
+    results = runs["cluster"].results
+    logs = [log.read_text() for log in results.glob("logs/capture/*/*.log")]
+    assert any("Kept from an earlier attempt" in log for log in logs)
+    assert list(results.rglob("*.spare")) == []
 
 
-def test_the_gated_model_held_up_only_the_summaries(runs):
+def test_the_broken_model_held_up_only_the_summaries(runs):
     assert {job.task for job in runs["left"]} == {None}
     assert not {job.rule for job in runs["left"]} & GPU_RULES
-    assert (runs["cluster"].results / "report.html").exists()
 
 
 def test_the_results_equal_a_local_runs(runs):
-    local, cluster = (
-        {
-            path.relative_to(runs[name].results): pl.read_parquet(path)
-            for path in runs[name].results.rglob("*.parquet")
-        }
-        for name in ("local", "cluster")
-    )
-    assert set(local) == set(cluster) > {Path("outcomes.parquet")}
-    assert [name for name in local if not local[name].equals(cluster[name])] == []
+    local, cluster = runs["local"].results, runs["cluster"].results
+    names = [path.relative_to(local) for path in local.rglob("*.parquet")]
+    assert {"hidden", "decoded", "probe", "loop"} <= {name.stem for name in names}
+    for name in names:
+        assert pl.read_parquet(local / name).equals(pl.read_parquet(cluster / name)), name

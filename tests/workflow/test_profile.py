@@ -1,10 +1,15 @@
 """What jobs ask of a cluster or of one machine. tests/proofs/prove_slurm.py submits them."""
 
 import shutil
+import sys
+from collections import Counter
 
 import pytest
 import yaml
 from checkout import GPU_RULES, Checkout
+
+from brewlens.workflow.check.plan import read_plan
+from brewlens.workflow.check.site import sbatch_options
 
 SITE = {"account": "lab", "partition": "cpu", "gpu_partition": "gpu"}
 
@@ -14,6 +19,16 @@ def paper_jobs(tmp_path_factory):
     checkout = Checkout.create(tmp_path_factory.mktemp("paper"))
     checkout.configure(cluster=SITE)
     return checkout.plan("--profile", "slurm")
+
+
+def submissions(checkout, monkeypatch, *options):
+    """What would be sent to SLURM, where a model's tasks are one job."""
+    monkeypatch.chdir(checkout.folder)
+    monkeypatch.delenv("SNAKEMAKE_PROFILE", raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(checkout.folder / "src"))
+    plan = read_plan([sys.executable, "-m", "snakemake", "--profile", "slurm", *options])
+    assert plan.refusal is None
+    return plan.submissions
 
 
 def capture_resources(jobs, model):
@@ -42,6 +57,43 @@ def test_only_gpu_rules_ask_for_a_gpu_and_every_job_follows_the_site(paper_jobs)
         assert (10 <= int(job.resources["runtime"]) < 60) == benchmarked, job
 
 
+def test_the_papers_study_is_at_most_100_gpu_jobs_each_sized_for_its_tasks_in_turn(
+    fresh, monkeypatch, paper_jobs
+):
+    jobs = [job for job in submissions(fresh, monkeypatch) if "gpu" in job["resources"]]
+    assert len(jobs) <= 100
+    assert max(Counter((job["model"], *job["rules"]) for job in jobs).values()) == 1
+    for job in jobs:
+        own = [j for j in paper_jobs if j.model == job["model"] and j.rule in job["rules"]]
+        asked = job["resources"]
+        assert (asked["gpu"], asked["nodes"], asked["threads"]) == (1, 1, 8), job
+        assert asked["mem_mb"] == max(int(j.resources["mem_mb"]) for j in own), job
+        assert asked["runtime"] == sum(int(j.resources["runtime"]) for j in own), job
+        assert 3 * asked["runtime"] <= 24 * 60, job  # The last attempt still fits a day.
+
+
+def test_a_targeted_rerun_submits_only_its_own_job(rerun, monkeypatch):
+    options = ["--configfile", "config/config.yaml", "--until", "decode"]
+    (rerun.results / "lenses/second/loop/decoded.parquet").unlink()
+    (job,) = submissions(rerun, monkeypatch, *options)
+    assert (job["rules"], job["model"], job["resources"]["runtime"]) == (["decode"], "second", 11)
+
+
+@pytest.mark.parametrize(
+    ("site", "expected"),
+    [({"gpu_type": "a100"}, "--gpus=a100:2"), ({"gres": True}, "--gres=gpu:2")],
+)
+def test_several_gpus_are_asked_for_on_one_node_in_the_sites_words(
+    fresh, monkeypatch, site, expected
+):
+    fresh.configure(cluster=site | {"gpu_memory_gb": 24})
+    target = "results/lenses/qwen2.5-coder-14b/loop/decoded.parquet"
+    (job,) = submissions(fresh, monkeypatch, target)
+    options = sbatch_options(job["resources"])
+    assert [option for option in options if "gpu" in option] == [expected]
+    assert "--nodes=1" in options
+
+
 def test_resources_follow_the_size_and_grow_on_retry(fresh, paper_jobs):
     small, large = (capture_resources(paper_jobs, f"qwen2.5-coder-{n}b") for n in (0.5, 14))
     assert small[0] < 28_000 < large[0]  # 14B parameters in bfloat16 are 28 GB.
@@ -64,6 +116,15 @@ def test_another_config_takes_the_papers_place_and_a_cpu_model_gets_no_gpu(fresh
     assert {job.model for job in jobs} == {"mine", None}
     assert not [job for job in jobs if "gpu" in job.resources or "cruxeval" in job.rule]
     assert all(int(job.resources["runtime"]) >= 60 for job in jobs if job.rule == "capture")
+
+
+def test_probes_are_told_the_models_device(fresh):
+    fresh.configure(models=[{"name": "mine", "id": "lab/mine", "device": "cpu"}])
+    targets = [f"results/lenses/mine/loop/{name}.parquet" for name in ("probe", "probe_training")]
+    lines = fresh.snakemake("--dry-run", "--printshellcmds", *targets).splitlines()
+    for script in ("probes.py", "probe_training.py"):
+        (command,) = (line for line in lines if script in line)
+        assert '"device": "cpu"' in command
 
 
 @pytest.mark.parametrize(("tasks", "threads"), [(["loop"], 4), (["loop", "computing"], 2)])

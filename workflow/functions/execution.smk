@@ -3,6 +3,7 @@
 import math
 
 import brewlens
+from brewlens.workflow.gpus import gpu_resources
 from brewlens.workflow.internals import TURN
 
 
@@ -88,24 +89,14 @@ def gpus(wildcards, attempt):
 
 def on_gpus(count):
     """Resources for `count(wildcards, attempt)` GPUs on one node, in the site's words."""
-    site = config["cluster"]
 
-    def with_gpus(value):
-        return lambda w, attempt: value(count(w, attempt)) if count(w, attempt) else None
+    def resource(name):
+        return lambda w, attempt: gpu_resources(config["cluster"], count(w, attempt)).get(name)
 
-    resources = {
-        "nodes": with_gpus(lambda n: 1),  # Or two GPUs may be on two nodes.
-        TURN: lambda w: 1 if SNAKEMAKE.on_cluster and count(w, 1) else None,
-    }
-    if site["gres"]:
-        kind = ":".join(filter(None, ["gpu", site["gpu_type"]]))
-        resources["gres"] = with_gpus(lambda n: f"{kind}:{n}")
-    else:
-        resources |= {"gpu": count, "gpu_model": with_gpus(lambda n: site["gpu_type"])}
-    if site["gpu_partition"]:
-        partitions = site["gpu_partition"], site["partition"]
-        resources["slurm_partition"] = lambda w: partitions[0 if count(w, 1) else 1]
-    return resources
+    def turn(wildcards):
+        return 1 if SNAKEMAKE.on_cluster and count(wildcards, 1) else None
+
+    return {name: resource(name) for name in gpu_resources(config["cluster"], 1)} | {TURN: turn}
 
 
 def minutes(wildcards, benchmarked):

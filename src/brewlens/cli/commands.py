@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from brewlens import __version__
-from brewlens.cli import patch, trace
+from brewlens.cli import check, patch, trace
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import write_text
 from brewlens.core.installation import workflow_root
@@ -67,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Every option goes to Snakemake, such as --cores 4 (default: all), --dry-run, "
         "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster.",
     )
+    check.add_arguments(
+        commands.add_parser("check", help="find what would make a run fail", allow_abbrev=False)
+    )
     for name, module, purpose in (
         ("trace", trace, "follow one prompt through a model's layers"),
         ("patch", patch, "find the layer, token or head that carries two prompts' difference"),
@@ -82,9 +85,11 @@ def main() -> None:
     if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
         # Replacing this process hands Ctrl-C and the exit status straight to Snakemake.
         os.execv(sys.executable, snakemake_command(arguments[1:]))
-    given = _parser().parse_args(arguments)
     try:
-        if given.command == "init":
+        if arguments[:1] == ["check"]:
+            given, options = _parser().parse_known_args(arguments)
+            check.main(snakemake_command(options), given.wait)
+        elif (given := _parser().parse_args(arguments)).command == "init":
             init(given.folder)
         else:
             given.main(given)

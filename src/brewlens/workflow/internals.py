@@ -1,7 +1,7 @@
 """The only code that reaches past Snakemake's documented interface.
 
 Each name that it relies on is read before it is replaced, so a Snakemake that lacks one fails at
-once, and tests/workflow/test_internals.py shows that each still has its effect.
+once. The tests of staleness, locks, config files and the profile show each one's effect.
 """
 
 import json
@@ -80,6 +80,14 @@ class Snakemake:
     @property
     def triggers(self) -> set[str]:
         return {name.lower() for name in _names(self._workflow.dag_settings.rerun_triggers)}
+
+    def slurm_options(self) -> dict[str, str] | None:
+        """What the plugin adds to each job, or None for another executor. A dry run drops both."""
+        from snakemake.cli import parse_args
+
+        _, given = parse_args(None)
+        options = {"qos": given.slurm_qos, "reservation": given.slurm_reservation}
+        return {k: v for k, v in options.items() if v} if given.executor == "slurm" else None
 
     def default_resources(self, resources: Mapping[str, str]) -> None:
         for rule in self._workflow.rules:

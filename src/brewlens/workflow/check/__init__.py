@@ -1,0 +1,1 @@
+"""`brewlens check`: what would make a run fail, found before it starts."""

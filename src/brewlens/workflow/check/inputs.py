@@ -1,0 +1,118 @@
+"""Each task's data, each model's files, and each tokenizer on each task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from brewlens.benchmark.cruxeval import download as cruxeval_download
+from brewlens.benchmark.cruxeval.items import BUILT_IN_TEMPLATE, select_items
+from brewlens.benchmark.cue_bench import CUE_BENCH
+from brewlens.benchmark.dataset import load_dataset
+from brewlens.benchmark.own_generator import load_generator
+from brewlens.benchmark.sampling import generate
+from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
+from brewlens.engine.checkpoints import read_config
+from brewlens.engine.devices import default_dtype
+from brewlens.engine.download import ModelRecord, Size, access, fetch, file_options
+from brewlens.engine.loading import load_tokens
+from brewlens.engine.tokens import Tokens
+from brewlens.lenses.folds import assign_folds
+from brewlens.workflow.check.ledger import Ledger
+
+Config = Mapping[str, Any]
+Examples = list[tuple[Task, pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Model:
+    """One whose files can be had."""
+
+    small_files: ModelRecord
+    size: Size
+    #: Of one example's hidden states. None are stored for CRUXEval's extra models.
+    state_bytes: int
+
+
+def check_tasks(ledger: Ledger, config: Config) -> Examples:
+    drawn = config["benchmark"]["samples_per_config"], config["benchmark"]["seed"]
+
+    def generated(entry: Config) -> tuple[Task, pl.DataFrame]:
+        return generate(load_generator(entry), *drawn)
+
+    makers = {name: partial(generate, CUE_BENCH[name], *drawn) for name in config["tasks"]}
+    makers |= {entry["name"]: partial(generated, entry) for entry in config["generators"]}
+    makers |= {entry["name"]: partial(load_dataset, entry) for entry in config["datasets"]}
+    tasks = []
+    for name, make in makers.items():
+        with ledger.check(f"task {name}") as facts:
+            task, examples = make()
+            tasks.append((task, examples))
+            assign_folds(task, examples, **config["evaluation"])
+            facts.append(f"{examples.height:,} examples")
+    if config["cruxeval"]["enabled"]:
+        with ledger.check("CRUXEval"):
+            _check_cruxeval(config["cruxeval"])
+    return tasks
+
+
+def check_models(ledger: Ledger, config: Config, tasks: Examples, local: bool) -> dict[str, Model]:
+    extra = config["cruxeval"]["extra_models"] * config["cruxeval"]["enabled"]
+    models = {}
+    for entry in [*config["models"], *extra]:
+        name, options, tokens = entry["name"], file_options(entry), None
+        with ledger.check(f"model {name}") as facts:
+            size, files = access(**options), fetch(**options, weights=False)
+            tokens = load_tokens(**options, special_tokens=entry["special_tokens"])
+            models[name] = Model(files, size, 0 if entry in extra else _states(entry, files, local))
+            facts.append(f"{size.total / 1e9:.1f} GB, {size.missing / 1e9:.1f} to download")
+            if not local:
+                _check_size(entry, size)
+        for task, examples in tasks if tokens and entry not in extra else ():
+            with ledger.check(f"tokens of {name} on {task.name}"):
+                assert tokens
+                _check_tokens(tokens, task, examples, config["csd"]["target"])
+    return models
+
+
+def _check_cruxeval(settings: Config) -> None:
+    data, template = settings["data"], settings["template"]
+    select_items(
+        Path(data).expanduser() if data else cruxeval_download.fetch(),
+        Path(template).expanduser() if template else BUILT_IN_TEMPLATE,
+        settings["items"],
+        settings["seed"],
+    )
+
+
+def _states(entry: Config, files: ModelRecord, local: bool) -> int:
+    shape = read_config(files, entry["trust_remote_code"]).get_text_config()
+    device = entry["device"]
+    automatic = default_dtype(device) if local or device == "cpu" else "bfloat16"
+    dtype = automatic if entry["dtype"] == "auto" else entry["dtype"]
+    return int(shape.num_hidden_layers * shape.hidden_size * (2 if dtype == "bfloat16" else 4))
+
+
+def _check_size(entry: Config, size: Size) -> None:
+    """A job's memory and GPUs follow `size`. Weights take at most four bytes each."""
+    least, declared = size.total / 4e9, entry["size"] or 8
+    if least > 1.25 * declared + 0.1:
+        raise BrewlensError(
+            f"{entry['name']} has at least {least:.1f} billion parameters, and its jobs would be "
+            f"given room for {declared}. Set its `size`."
+        )
+
+
+def _check_tokens(tokens: Tokens, task: Task, examples: pl.DataFrame, target: str | None) -> None:
+    prompts = examples["prompt"].to_list()
+    tokens.encode(prompts, examples["id"].to_list())
+    tokens.answer_ids(prompts, task.continuations)
+    scored = examples.filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
+    questions = scored["question"].unique(maintain_order=True) if target is None else [target]
+    targets = [*questions, *filter(None, [task.neutral_target])]
+    tokens.encode(targets, [f"{text[-40:]!r} (a target)" for text in targets])
+    tokens.answer_ids([prompts[0], *targets], task.continuations)
