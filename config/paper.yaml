@@ -99,6 +99,13 @@ causal:
   rewrite:
     models: all # Table 24 compares families.
 
+counterfactuals:
+  models: anchor
+  max_samples: 400
+  max_redrawn: 100
+  map: { max_pairs: 40, max_tokens: null }
+  heads: { max_pairs: 100, top: 10 }
+
 cruxeval:
   enabled: true
   extra_models: # In Table 59, but not in Table 1.

@@ -7,3 +7,4 @@ tasks: [value_tracking, loop]
 benchmark: { samples_per_config: 150 }
 causal: { models: [], rewrite: { models: [] } }
 convergence: { epochs: 0 }
+counterfactuals: { max_samples: 16, max_redrawn: 0, map: { max_pairs: 0 }, heads: { max_pairs: 0 } }

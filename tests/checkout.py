@@ -17,7 +17,7 @@ TASKS = ["loop", "loop_unrolled"]
 SNAKEMAKE = ("-m", "snakemake")
 BREWLENS = ("-c", "from brewlens.cli import main; main()")
 GPU_RULES = {
-    *("capture", "decode", "intervene", "twins", "cruxeval_generate"),
+    *("capture", "decode", "intervene", "twins", "handover", "cruxeval_generate"),
     *("probes", "probe_training"),
 }
 
@@ -54,6 +54,7 @@ def tiny_config(*names):
         "benchmark": {"samples_per_config": 5},
         "statistics": {"resamples": 50, "permutations": 10},
         "causal": {"models": "anchor", "rewrite": {"models": "anchor"}},
+        "counterfactuals": {"models": "anchor"},
     }
 
 

@@ -1,4 +1,4 @@
-"""Pretrained SmolLM2-135M through `--profile slurm` on a real, throwaway SLURM: `make test-slurm`."""
+"""Pretrained SmolLM2-135M through `--profile slurm` on a throwaway SLURM: `make test-slurm`."""
 
 import json
 import os

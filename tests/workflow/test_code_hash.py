@@ -27,7 +27,7 @@ def hashed(tmp_path):
 
 
 def test_every_version_of_python_gives_this_hash(hashed):
-    assert hashed(CODE) == "GOLDEN"
+    assert hashed(CODE) == "c5fbba576227bbf7"
 
 
 @pytest.mark.parametrize(

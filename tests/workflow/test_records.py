@@ -109,7 +109,12 @@ def test_a_spare_is_reused_only_for_the_same_recipe_and_inputs(jobs):
 def test_only_the_workflows_unwanted_tables_and_figures_are_set_aside(tmp_path):
     wanted, own = tmp_path / "figures/a/flows.png", tmp_path / "figures/mine.png"
     unwanted = ["figures/b/flows.png", "tables/twins.csv"]
-    for path in (wanted, own, tmp_path / "lenses/b/flows.parquet", *(tmp_path / u for u in unwanted)):
+    for path in (
+        wanted,
+        own,
+        tmp_path / "lenses/b/flows.parquet",
+        *(tmp_path / u for u in unwanted),
+    ):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     moved = set_aside(tmp_path, {wanted}, {"flows", "twins"})

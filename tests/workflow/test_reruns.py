@@ -86,7 +86,8 @@ def test_an_added_task_runs_its_own_jobs_and_the_summaries(rerun):
     jobs = rerun.plan()
     assert {job.task for job in jobs} == {"computing", None}
     assert runs_of("capture", jobs) == everywhere(tasks=["computing"])
-    assert not [job for job in jobs if job.task is None and "gpu" in job.resources]
+    # `handover` is one job for all of a model's tasks.
+    assert {job.rule for job in jobs if job.task is None and "gpu" in job.resources} == {"handover"}
     assert "report" in rules(jobs)
 
 

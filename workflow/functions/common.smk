@@ -107,7 +107,7 @@ def run_settings(*sections, models=MODELS):
 
 def model_settings(wildcards):
     """The keys of a model's entry that change what it computes."""
-    keys = ("dtype", "device", "engine", "trust_remote_code")
+    keys = ("dtype", "device", "engine", "trust_remote_code", "special_tokens")
     return {key: MODELS[wildcards.model][key] for key in keys}
 
 
