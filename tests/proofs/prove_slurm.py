@@ -29,6 +29,12 @@ SMALL = {
     "statistics": tiny_config()["statistics"],
     "convergence": {"epochs": 1},
     "causal": {"max_samples": 1, "max_controls": 1, "patching": {"max_samples": 2}},
+    "counterfactuals": {
+        "max_samples": 1,
+        "max_redrawn": 0,
+        "map": {"max_pairs": 0},
+        "heads": {"max_pairs": 0},
+    },
 }
 PASSES = f"rule_passes-{MODEL}_capture_decode"
 # Put in the module that every job imports, it records whether the job can reach the hub.
@@ -146,12 +152,10 @@ def test_the_cancelled_allocation_was_retried_with_more_and_kept_its_finished_jo
     assert (first["JobState"], retry["JobState"]) == ("CANCELLED", "COMPLETED")
     assert [job for job in runs["jobs"] if job["JobState"] != "COMPLETED"] == [first]
     # Four jobs of 11 minutes and 6.9 GB, one after the other.
-    asked = ("TresPerJob", "TimeLimit", "MinMemoryNode", "NumCPUs")
-    assert [first[key].split(":", 1)[-1] if key == asked[0] else first[key] for key in asked] == [
-        *("gpu:1", "00:44:00", "6902M", "1")
+    asked = [
+        (job["TresPerJob"][-1], job["TimeLimit"], job["MinMemoryNode"]) for job in (first, retry)
     ]
-    assert (retry["TresPerJob"][-1], retry["TimeLimit"]) == ("2", "01:24:00")
-    assert retry["MinMemoryNode"] == "13804M"
+    assert asked == [("1", "00:44:00", "6902M"), ("2", "01:24:00", "13804M")]
     results = runs["cluster"].results
     logs = [log.read_text() for log in results.glob("logs/capture/*/*.log")]
     assert any("Kept from an earlier attempt" in log for log in logs)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -67,10 +68,18 @@ def _spelled(node: object) -> str:
     return f"{type(node).__name__}({','.join(present)})"
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Far fewer than ast.walk's nodes, and every start of the workflow pays."""
+    for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, part, ()):
+            yield child
+            yield from _statements(child)
+
+
 @cache
 def _imports(source: Path) -> frozenset[Path]:
     names: list[str] = []
-    for node in ast.walk(_tree(source)):
+    for node in _statements(_tree(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -97,7 +106,7 @@ def _neighbours(file: Path, folder: Path) -> set[Path]:
         tree = _tree(file)
     except (OSError, SyntaxError) as error:
         raise BrewlensError(f"Cannot load the generator file {file}: {error}.") from error
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    imports = (node for node in _statements(tree) if isinstance(node, ast.Import | ast.ImportFrom))
     names = {
         (getattr(node, "module", None) or alias.name).partition(".")[0]
         for node in imports
