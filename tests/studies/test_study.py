@@ -106,7 +106,7 @@ def test_a_study_writes_no_file_and_finds_its_answers(model, tmp_path, monkeypat
         ({"probes": {"C": 1}}, "did you mean 'probe'"),
         ({"probe": {"C": -1}}, "probe.C"),
         ({"output": "here"}, "workflow only"),
-        ({"models": [{"name": "model", "dtype": "float16"}]}, "brewlens.load"),
+        ({"models": [{"name": "llamaforcausallm", "dtype": "float16"}]}, "brewlens.load"),
         ({"causal": {"models": ["other"]}}, "'other' is not among the models"),
         ({"evaluation": {"folds": 19}}, "too few samples"),
     ],
@@ -151,7 +151,7 @@ def test_a_notebook_shows_the_summary_and_a_working_explorer(study, tmp_path):
 def test_a_saved_study_opens_whole(saved):
     whole, folder = saved
     opened = brewlens.open_study(folder)
-    assert {"patching_jump", "rewrite_summary", "onsets"} <= set(whole.tables)
+    assert {"patching_jump", "rewrite_summary", "handover_summary", "findings"} <= set(whole.tables)
     assert (opened.tables, opened.figures) == (whole.tables, whole.figures)
     for name in whole.tables:
         assert_frame_equal(opened.table(name), whole.table(name), check_exact=True)
@@ -163,7 +163,7 @@ def test_a_saved_study_opens_whole(saved):
 def test_trace_takes_a_saved_studys_probes(saved, model):
     whole, folder = saved
     row = whole.outcomes.row(3, named=True)
-    probes = folder / "lenses/model/examples"
+    probes = folder / "lenses" / whole.models[0] / "examples"
     traced = brewlens.trace(model, rows()[3]["prompt"], answer=row["answer"], probes=probes)
     assert (traced.fpcl, traced.outcome) == (row["fpcl"], row["outcome"])
 

@@ -54,6 +54,7 @@ def met_needs(settings: Config) -> list[str]:
         "twins": settings["twins"],
         "causal": causal["models"],
         "rewrite": causal["rewrite"]["models"],
+        "handover": settings["counterfactuals"]["models"],
         "convergence": settings["convergence"]["epochs"],
         "cruxeval": settings["cruxeval"]["enabled"],
     }

@@ -82,7 +82,7 @@ def _models(records: Mapping[str, Any], described: list[dict[str, Any]]) -> list
             )
     by_name = {entry["name"]: entry for entry in described}
     return [
-        {"name": name, "id": record.get("id") or record["architecture"]} | by_name.get(name, {})
+        {"name": name, "id": record["id"]} | by_name.get(name, {})
         for name, record in records.items()
     ]
 

@@ -38,6 +38,7 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
         return [m for m in section["models"] if stored.has(path, model=m, **names)]
 
     causal["models"] = having(causal, layout.TRIALS, experiment="patching")
+    settings["counterfactuals"]["models"] = having(settings["counterfactuals"], layout.HANDOVER)
     causal["rewrite"]["models"] = having(
         causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
     )
@@ -71,7 +72,7 @@ def _reduced(
 ) -> dict[str, Any]:
     """The config of just these models and tasks."""
     kept = [entries.get(name) or {"name": name, "id": records[name]["id"]} for name in models]
-    sections = ("benchmark", "csd", "evaluation", "explorer", "probe", "statistics")
+    sections = ("benchmark", "csd", "evaluation", "explorer", "findings", "probe", "statistics")
     return {key: written[key] for key in sections if key in written} | {
         "models": [
             entry | {"base": None} if entry.get("base") not in models else entry for entry in kept

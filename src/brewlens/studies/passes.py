@@ -10,7 +10,9 @@ from brewlens.engine.loading import load
 from brewlens.engine.model import Model
 from brewlens.engine.selection import tolerance
 from brewlens.stages.capture import capture
+from brewlens.stages.counterfactuals import counterfactuals
 from brewlens.stages.decode import decode
+from brewlens.stages.handover import handover
 from brewlens.stages.intervene import intervene, twins
 from brewlens.stages.interventions import interventions
 from brewlens.stages.probes import probes
@@ -44,12 +46,33 @@ def run_probes(results: HeldResults, loaded: Model, model: str, task: str) -> No
     results.store("probes", probes(results, model, task, **own), own, model=model, task=task)
 
 
-def run_interventions(results: HeldResults, loaded: Model, model: str, causal: Settings) -> None:
-    """Those that `causal`, the resolved section of the config, names this model for."""
+def run_interventions(results: HeldResults, loaded: Model, model: str, wanted: Settings) -> None:
+    """Those that the resolved settings `wanted` name this model for."""
+    _require_same_states(results, loaded, model, results.settings["tasks"][0])
+    if experiments_of(model, wanted["causal"]):
+        _run_experiments(results, loaded, model, wanted["causal"])
+    if model in wanted["counterfactuals"]["models"]:
+        _run_handover(results, loaded, model, wanted["counterfactuals"])
+
+
+def _run_handover(results: HeldResults, loaded: Model, model: str, section: Settings) -> None:
+    settings = results.settings
+    read = {entry["name"] for entry in settings["datasets"]}
+    for task in settings["tasks"]:
+        if not results.has(layout.COUNTERFACTUALS, task=task):
+            # Twins are checked by execution, and code that comes from a file is never executed.
+            own = {"execute": results.source is None and task not in read, "seed": section["seed"]}
+            results.store("counterfactuals", counterfactuals(results, task, **own), own, task=task)
+    own = {key: value for key, value in section.items() if key != "models"}
+    own |= {"tasks": settings["tasks"], "target": settings["csd"]["target"]}
+    checkpoint = results.checkpoint("handover", layout.HANDOVER_FILES, own, model=model)
+    handover(loaded, results, checkpoint, **own)
+
+
+def _run_experiments(results: HeldResults, loaded: Model, model: str, causal: Settings) -> None:
     own = {**causal, "experiments": experiments_of(model, causal)}
     own["outcomes"] = results.settings["outcomes"]
     tasks = results.settings["tasks"]
-    _require_same_states(results, loaded, model, tasks[0])
     for task in tasks:
         outputs = {
             name: layout.TASK_TRIALS.format(model=model, task=task, experiment=name)

@@ -115,6 +115,12 @@ RECIPES = (
     Recipe("findings.findings", _names("findings lens_onsets lens_bands")),
     Recipe("readouts.readouts", ("readouts",)),
     Recipe(
+        "handover_tables.handover_tables",
+        _names("handover_summary handover_samples handover_map handover_heads"),
+        lambda s: {**s, "models": s["counterfactuals"]["models"]},
+        needs=("handover",),
+    ),
+    Recipe(
         "model_comparison.model_comparison",
         _names("models model_comparison base_differences model_correlations no_brewing_scaling"),
     ),

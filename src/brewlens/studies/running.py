@@ -1,9 +1,10 @@
 """`brewlens.study`: lenses, outcomes and statistics, in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
@@ -15,7 +16,7 @@ from brewlens.storage import layout
 from brewlens.studies import passes
 from brewlens.studies.arguments import config_of, name_of, tasks_of
 from brewlens.studies.held import HeldResults
-from brewlens.studies.view import Study, without_interventions
+from brewlens.studies.view import Study
 
 _PASSES = {"capture": passes.run_capture, "CSD": passes.run_decode, "probes": passes.run_probes}
 
@@ -44,21 +45,22 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
         models = {name: load(one) for name, one in model.items()}
     else:
         loaded = load(model)
-        models = {name_of(loaded.record.get("id") or "") or "model": loaded}
+        models = {name_of(loaded.record["id"]) or "model": loaded}
     records = {name: one.record for name, one in models.items()}
     config = config_of(records, examples, settings)
-    results = HeldResults(without_interventions(resolved(config)), records)
+    results = HeldResults(_without_interventions(resolved(config)), records)
     for task, rows, seed in tasks_of(config, examples):
         described = {"rule": "examples", "task": asdict(task), "seed": seed, "models": {}}
         results.put(rows, layout.EXAMPLES.format(task=task.name), described)
         results.file(layout.FOLDS, task=task.name)  # Too few samples stop it before the model runs.
 
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         f"{name} on {task}: {label}": partial(run, results, models[name], name, task)
         for name, task, (label, run) in product(models, results.settings["tasks"], _PASSES.items())
     }
-    steps["outcomes"] = partial(_make, results, layout.OUTCOMES)
-    steps["statistics"] = partial(_make, results, layout.STATISTICS)
+    for path in (layout.OUTCOMES, layout.STATISTICS, layout.BASELINES):
+        steps[Path(path).stem] = partial(results.file, path)
+    steps["findings"] = partial(results.table, "findings")
     with tqdm(steps.items(), unit="step", leave=False) as bar:
         for label, step in bar:
             bar.set_description(label)
@@ -66,5 +68,9 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     return Study(results, config, models)
 
 
-def _make(results: HeldResults, path: str) -> None:
-    results.file(path)
+def _without_interventions(settings: dict[str, Any]) -> dict[str, Any]:
+    causal, none = settings["causal"], {"models": list[str]()}
+    return settings | {
+        "causal": causal | none | {"rewrite": causal["rewrite"] | none},
+        "counterfactuals": settings["counterfactuals"] | none,
+    }

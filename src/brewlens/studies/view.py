@@ -95,7 +95,7 @@ class Study:
 
         settings = self._results.settings
         if name not in self.figures:
-            causal = bool({"causal", "rewrite"} & set(NEEDS.get(name, ())))
+            causal = bool({"causal", "rewrite", "handover"} & set(NEEDS.get(name, ())))
             raise _unknown("figure", name, self.figures, causal)
         shown = models_shown(name, settings)
         if model is None:
@@ -111,7 +111,7 @@ class Study:
         return Page(explorer(self._results, self._results.settings))
 
     def intervene(self, model: Any = None) -> "Study":
-        """Run the causal experiments beside their shams, which adds their tables and figures.
+        """Run the causal and counterfactual experiments, which adds their tables and figures.
 
         An opened study needs its `model` again, or a dict of names to models.
         """
@@ -120,13 +120,13 @@ class Study:
         results, wanted = self._results, resolved(self._config)
         if model is not None:
             self._loaded |= named_models(model, results.records)
-        causal = wanted["causal"]
-        names = [m for m in self.models if m in causal["models"] + causal["rewrite"]["models"]]
+        sections = wanted["causal"], wanted["causal"]["rewrite"], wanted["counterfactuals"]
+        names = [m for m in self.models if any(m in section["models"] for section in sections)]
         if lacking := [name for name in names if name not in self._loaded]:
             raise BrewlensError(f"The study holds no weights of {lacking[0]}. Pass the model.")
         for name in names:
-            run_interventions(results, self._loaded[name], name, causal)
-        results.settings["causal"] = causal
+            run_interventions(results, self._loaded[name], name, wanted)
+        results.settings |= {key: wanted[key] for key in ("causal", "counterfactuals")}
         for table in AFTER_INTERVENTIONS:
             results.forget(table)
         return self
@@ -149,12 +149,6 @@ class Study:
             f"{summary_fragment(self._results, self._results.settings)}"
             f'<img alt="Accuracy of each lens by layer" src="data:image/png;base64,{image}">'
         )
-
-
-def without_interventions(settings: dict[str, Any]) -> dict[str, Any]:
-    causal = settings["causal"]
-    none = {"models": [], "rewrite": causal["rewrite"] | {"models": []}}
-    return settings | {"causal": causal | none}
 
 
 def _unknown(kind: str, name: str, known: Sequence[str], causal: bool) -> BrewlensError:
