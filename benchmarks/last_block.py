@@ -1,7 +1,7 @@
 """What each part of the last block does to a model's accuracy, from a finished run's examples.
 
-Each arm changes what one attention or MLP adds to the last token's final state, and leaves all other
-contributions as they were. A part's mean comes from the other half of the programs.
+Each arm changes what one attention or MLP adds to the last token's final state, and leaves all
+others as they were. A part's mean comes from the other half of the programs.
 """
 
 import argparse

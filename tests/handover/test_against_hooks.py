@@ -11,7 +11,7 @@ from hooks import hooked_logits, hooked_states
 from tiny import tiny_module, tiny_tokenizer
 
 from brewlens.causal.handover import shifts
-from brewlens.causal.handover.heads import carrying_heads, heads_problem
+from brewlens.causal.handover.heads import carrying_heads
 from brewlens.engine.edits import Edit
 from brewlens.engine.model import Model
 from brewlens.storage import layout
@@ -95,7 +95,8 @@ def test_the_top_heads_restored_and_mean_ablated(run):
         assert own["lost"][2] == pytest.approx(1 - (prompt - twin) / row["shift"], abs=1e-3)
 
 
-def test_a_model_without_attention_says_why_it_has_no_heads(run):
-    assert heads_problem(run[0]) is None
+def test_a_model_without_attention_gets_its_shifts_and_says_why_it_has_no_heads(tmp_path):
     mamba = Model(tiny_module("mamba", layers=2), TOKENIZER)
-    assert "Cannot find attention heads" in heads_problem(mamba)
+    results, _ = run_stages(tmp_path, mamba, picking_examples(12))
+    assert results.read(layout.HANDOVER, model="m")["shift"].count() == 20
+    assert "Cannot find attention" in results.provenance(layout.HANDOVER, model="m")["no_heads"]

@@ -1,8 +1,11 @@
 """From programs to tables, on a model wired to copy every digit and on models that do nothing."""
 
+import copy
+
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from causal_cases import ANSWER_LAYER, wired_model
 from handover_cases import PICK, QUESTION, picking_examples, run_stages
 from tiny import tiny_module, tiny_tokenizer
@@ -108,6 +111,16 @@ def test_no_program_both_chooses_and_reports(copier, tmp_path):
     chose, reported = (set(rows.filter(arm=arm)["program"]) for arm in ("chosen", "top"))
     assert len(chose) == len(reported) == 5
     assert not chose & reported
+
+
+@pytest.mark.parametrize(
+    ("dtype", "engine"), [(torch.bfloat16, "fast"), (torch.float32, "nnsight")]
+)
+def test_another_dtype_or_engine_finds_the_same_layer_and_heads(copier, tmp_path, dtype, engine):
+    model = Model(copy.deepcopy(copier.module).to(dtype), copier.tokenizer, engine)
+    results, _ = run_stages(tmp_path, model, picking_examples(12), heads={"top": 2})
+    assert results.table("handover_summary")["handover"][0] == ANSWER_LAYER
+    assert results.table("handover_heads")["top_restored"][1] == pytest.approx(1, abs=0.05)
 
 
 def test_controls_are_as_many_heads_from_outside_the_top():

@@ -55,7 +55,8 @@ def carrying_heads(
     first, second = encoded(model, task, choosing), encoded(model, task, reporting)
     (swept,) = patch_pairs(model, first, Experiment("head"))
     per_layer, effects = swept.effect.shape[2], swept.effect.reshape(len(first), -1)
-    order = np.argsort(-effects.mean(axis=0), kind="stable")
+    # In a narrow dtype a pair can clear the noise and not the rounding; it then has no effects.
+    order = np.argsort(-np.nansum(effects, axis=0), kind="stable")
 
     def rows(of: pl.DataFrame, arm: str, **values: Doubles) -> pl.DataFrame:
         """`values` are [pairs, ranks]."""
