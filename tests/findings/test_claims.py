@@ -5,15 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from synthetic import write_results
 
 import brewlens
 from benchmarks.calibration import STRONG, THRESHOLDS
 from benchmarks.simulated_studies import Study
+from brewlens.analysis.findings.evidence import Evidence
 from brewlens.analysis.findings.table import findings_tables
+from brewlens.analysis.intervals import Bootstrap
+from brewlens.analysis.readouts import readout_table
 from brewlens.outcomes.causes import causes, described
 from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.trajectories import LENSES
 
 LENS_CLAIMS = ["solves", "probe_beats_text", "decodable", "brewing", "overprocessing"]
 #: Of a simulated study with ten answers and no repeated program.
@@ -102,6 +107,27 @@ def test_a_degenerate_study_is_named_and_supports_nothing(strong, kind, output, 
     assert {row["degenerate"] for row in found.values()} == {kind}
     assert "supported" not in {row["verdict"] for row in found.values()}
     assert all("degenerate" in row["sentence"] for row in found.values())
+
+
+def test_one_rare_class_is_mentioned_and_spoils_nothing(strong):
+    found, _ = judged(replace(strong, class_sizes=np.array([150, 148, 2])))
+    assert found["probe_beats_text"]["verdict"] == "supported"
+    assert "1 of 3 classes too small for the folds" in found["probe_beats_text"]["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("n", "layers", "program"), [(1, 3, "program"), (6, 1, "config"), (40, 2, pl.lit("one"))]
+)
+def test_the_smallest_studies_get_finite_numbers_and_support_nothing(strong, n, layers, program):
+    traced = strong.traced
+    arrays = {name: getattr(traced, name)[:n, -layers:] for name in (*LENSES, "non_answer_mass")}
+    samples = traced.samples[:n].with_columns(program=program)
+    traced = replace(traced, samples=samples, **arrays)
+    found, tables = judged(Evidence(traced, strong.controls[:n], strong.class_sizes))
+    assert "supported" not in {row["verdict"] for row in found.values()}
+    tables["readouts"] = readout_table(traced, Bootstrap(20), seed=0)
+    for table in tables.values():
+        assert np.isfinite(table.select(cs.float()).fill_null(0).to_numpy()).all()
 
 
 def test_samples_without_csd_are_left_out_and_with_none_the_reason_is_given(strong):

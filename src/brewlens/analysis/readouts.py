@@ -64,7 +64,8 @@ def _learners(
     traced: Trajectories, logits: Doubles, outputs: Ints, programs: Ints
 ) -> Iterator[tuple[str, _Learner]]:
     labels, n_answers = traced.labels, len(traced.task.answers)
-    lenses = [logits, traced.csd[..., :n_answers]] if traced.has_csd.all() else [logits]
+    csd = traced.csd[..., :n_answers].astype(np.float64)
+    lenses = [logits, csd] if traced.has_csd.all() else [logits]
     # The last layers come first, so that they win ties.
     by_layer = np.hstack([lens.argmax(axis=2)[:, ::-1] for lens in lenses])
 

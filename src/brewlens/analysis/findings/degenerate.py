@@ -20,13 +20,12 @@ RARE = 0.1
 
 def degeneracy(evidence: Evidence, everyone: Subset) -> str | None:
     """The first of KINDS that fits."""
-    traced, sizes = evidence.traced, evidence.class_sizes
+    traced, sizes, small = evidence.traced, evidence.class_sizes, evidence.too_small
     outputs, n_answers = traced.task.labels(traced.samples["output"]), len(traced.task.answers)
     if traced.samples["output"].unique_counts().to_numpy().max() >= CONSTANT * len(outputs):
         return "constant_output"
     if np.mean(outputs == n_answers) > 0.5:
         return "outside_answers"
-    small = sizes < max(evidence.controls["fold"].n_unique(), 2)
     if np.count_nonzero(~small) < 2 or sizes[small].sum() > RARE * sizes.sum():
         return "small_classes"
     # Chance is what these outputs would score on other samples' answers. A model that is below

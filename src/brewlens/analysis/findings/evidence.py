@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from brewlens.analysis.findings.bands import Contrast, Programs
 from brewlens.analysis.nulls import AnswerNull
-from brewlens.core.arrays import Bools, Doubles
+from brewlens.core.arrays import Bools, Doubles, Ints
 from brewlens.outcomes.groups import CONFIGURATION, null_groups
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -20,7 +20,7 @@ class Evidence:
     #: Per sample: `fold`, `seen`, and the answers of the baselines `majority` and `ngram`.
     controls: pl.DataFrame
     #: How many examples each answer has, those that only train included.
-    class_sizes: NDArray[np.int64]
+    class_sizes: Ints
     base: str | None = None
     #: Why some samples have no CSD.
     csd_note: str | None = None
@@ -28,6 +28,11 @@ class Evidence:
     interventions: dict[str, pl.DataFrame] = field(default_factory=dict)
     #: The task's rows of handover.parquet.
     pairs: pl.DataFrame | None = None
+
+    @property
+    def too_small(self) -> Bools:
+        """Which of `class_sizes` are below the number of folds."""
+        return np.asarray(self.class_sizes < max(self.controls["fold"].n_unique(), 2))
 
     @property
     def fresh(self) -> Bools:

@@ -73,13 +73,16 @@ def _beats_text(evidence: Evidence, probe: Reading, programs: Programs) -> Beats
         for name in ("ngram", "majority")
     ]
     band = programs.claim(stacked(probe.accuracy - rival for rival in (*baselines, probe.null)))
+    remark = _left_out(probe, "whose program trained their probe")
+    if small := int(evidence.too_small.sum()):
+        remark += f", with {small} of {len(evidence.too_small)} classes too small for the folds"
     return Beats(
         BEATS_TEXT,
         band,
         ["at layer {option} it is right on {rate}"],
         ["n-grams of the prompt", "each configuration's commonest answer", probe.subset.null_name],
         np.broadcast_to(probe.accuracy.value[:, None], band.value.shape),
-        remark=_left_out(probe, "whose program trained their probe"),
+        remark=remark,
     )
 
 

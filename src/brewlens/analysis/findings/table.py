@@ -58,7 +58,8 @@ def findings_tables(
 
     `thresholds` is the `findings` section of the config.
     """
-    cases, largest = [], []
+    cases: list[_Case] = []
+    largest = []
     for names, models in tasks:
         programs = Programs(models[0].traced.task.name, names, seed)
         cases += _cases(models, programs, criteria)
