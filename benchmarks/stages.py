@@ -14,29 +14,13 @@ from scipy.special import softmax
 
 from benchmarks import interventions, probes, textbook
 from benchmarks.measure import CUDA, REPEATS, Measured, machine, matmul_rate, measure
+from benchmarks.rows import HEADER, agreement, memory, row
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
 from brewlens.engine import products
 from brewlens.engine.model import Decoded, Model
 from brewlens.engine.selection import tolerance
 
 TASK_SIZE, HELD_OUT = 4050, 810
-
-
-def row(stage: str, baseline: str, ours: float, theirs: float, *notes: str) -> None:
-    """Times are seconds per sample, or per fit."""
-    cells = [stage, baseline, f"{ours * 1e3:,.2f}", f"{theirs * 1e3:,.2f}", f"{theirs / ours:.1f}×"]
-    print("|", " | ".join([*cells, "; ".join(notes)]), "|", flush=True)
-
-
-def agreement(ours: np.ndarray, theirs: np.ndarray, allowed: float) -> str:
-    difference = float(np.abs(ours - theirs).max())
-    if not difference <= allowed:
-        raise AssertionError(f"The results differ by {difference:.2g}; {allowed:.2g} is allowed.")
-    return f"differ by {difference:.1e}"
-
-
-def memory(ours: Measured, theirs: Measured) -> str:
-    return f"peak {ours.peak_gb:.1f} against {theirs.peak_gb:.1f} GB"
 
 
 def counted(model: Model, work: Callable[[], Any], read_out: int) -> tuple[Measured, float]:
@@ -152,7 +136,7 @@ def main() -> None:
     tokens = sum(map(len, model.encode(prompts))) / n
     print(f"{model.record['id']}, {model.record['dtype']}; {machine()}")
     print(f"{n} prompts of {tokens:.0f} tokens on average\n")
-    print("| Stage | Baseline | Ours, ms | Baseline, ms | Ratio | Checks |\n" + "|---" * 6 + "|")
+    print(HEADER)
     model.capture(prompts[:4])  # Page the weights in.
     rates = [matmul_rate(model.dtype)]
     capture, plain_capture, capture_flops = time_capture(model, prompts)
