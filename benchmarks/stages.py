@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from benchmarks import interventions, probes, textbook
+from benchmarks import interventions, patching, probes, textbook
 from benchmarks.measure import CUDA, REPEATS, Measured, machine, matmul_rate, measure
 from benchmarks.rows import HEADER, agreement, memory, row
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--name", default="smollm2-135m", help="the model's name in that run")
     parser.add_argument("--nnterp", metavar="PYTHON", help="the Python of a venv with nnterp")
     parser.add_argument("--no-onednn", action="store_true", help="multiply as the baselines do")
+    patching.add_arguments(parser)
     given = parser.parse_args()
     products.ONEDNN &= not given.no_onednn
     model, drawn = chosen_model(given), programs(given.samples)
@@ -160,6 +161,9 @@ def main() -> None:
         plain += plain_fit * model.n_layers
         note = f"summed from the rates above: capture {TASK_SIZE:,}, one fold, CSD on {HELD_OUT}"
         row("One task", "the textbook stages", ours / TASK_SIZE, plain / TASK_SIZE, note)
+
+    if given.pairs:
+        patching.compare(model, given)
 
     print(f"\nMatrix products run at {max(rates) / 1e9:,.0f} GFLOP/s here. Of that rate:")
     for name, flops, seconds in (

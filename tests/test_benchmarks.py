@@ -5,7 +5,8 @@ import sys
 import polars as pl
 import pytest
 
-from benchmarks import stages, textbook
+from benchmarks import patching, stages, textbook
+from benchmarks.hooked_patching import HookedPairs
 from benchmarks.label_changes import label_changes
 from brewlens import BrewlensError
 from brewlens.storage import parquet
@@ -14,6 +15,7 @@ from brewlens.storage import parquet
 @pytest.fixture
 def small_bench(monkeypatch):
     sizes = "--shape tiny --dtype float32 --samples 8 --probe-samples 60 --probe-layers 1"
+    sizes += " --pairs 2 --sites 4"
     monkeypatch.setattr(sys, "argv", ["stages", *sizes.split()])
     monkeypatch.setattr(stages, "matmul_rate", lambda dtype: 1e9)
 
@@ -22,7 +24,16 @@ def test_every_stage_is_set_beside_a_baseline(small_bench, capsys):
     stages.main()
     rows = [line for line in capsys.readouterr().out.splitlines() if "×" in line]
     names = [row.split()[1].rstrip(",") for row in rows]
-    assert names == ["Capture", *["CSD"] * 3, "Skipping", "Reinjection", "Probes", "One"]
+    expected = ["Capture", *["CSD"] * 3, "Skipping", "Reinjection", "Probes", "One"]
+    assert names == [*expected, *["Patching"] * 4]
+
+
+def test_patching_with_other_results_stops_the_benchmark(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["patching", "--shape", "tiny", "--pairs", "2"])
+    plain = HookedPairs.patched
+    monkeypatch.setattr(HookedPairs, "patched", lambda *args: plain(*args) + 0.01)
+    with pytest.raises(AssertionError, match="results differ"):
+        patching.main()
 
 
 def test_a_baseline_with_other_results_stops_the_benchmark(small_bench, monkeypatch):

@@ -23,7 +23,7 @@ def effect_map(
 ) -> Figure:
     """Layers by tokens or heads, beside the strongest sites with their intervals."""
     top = table.filter(layer=0)
-    width = min(max(2.5, 0.2 * len(top) + 2), 14)
+    width = min(max(4.2, 0.2 * len(top) + 2), 14)
     figure = canvas(width + 3.4, 4.6)
     figure.suptitle(textwrap.fill(title, int(12 * (width + 3.4))))
     if strongest.is_empty():
@@ -38,7 +38,7 @@ def effect_map(
     grid.yaxis.set_major_locator(MaxNLocator(12, integer=True))
     if top["token"][0] is not None:
         grid.set_xticks(*_ticks(top["token"].to_list()), rotation=90)
-        grid.set_xlabel("Token, from the first difference (one pair's text)")
+        grid.set_xlabel("Token, as in one of the pairs")
     elif top["head"][0] is not None:
         grid.xaxis.set_major_locator(MaxNLocator(16, integer=True))
         grid.set_xlabel("Head")
@@ -66,7 +66,7 @@ def _intervals(axes: Axes, sites: pl.DataFrame, unpatched: float) -> None:
     axes.plot(sites["effect"], rows, "o", color=PALETTE[0], markersize=4)
     axes.set_yticks(rows, [_name(site) for site in sites.iter_rows(named=True)])
     axes.invert_yaxis()
-    interval = "" if sites["low"].is_null().all() else ", with its 95% interval"
+    interval = "" if sites["low"].is_null().all() else " and 95% interval"
     axes.set(title="Strongest sites", xlabel=f"Effect{interval}")
 
 

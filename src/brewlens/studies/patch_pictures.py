@@ -135,7 +135,7 @@ def _tokens(model: Model, pairs: Sequence[Pair]) -> list[str]:
     pair = max(pairs, key=lambda pair: len(pair.prompt) - pair.first_difference)
     start = min(pair.first_difference, len(pair.prompt) - 1)
     both = (token_texts(model, tokens[start:]) for tokens in (pair.prompt, pair.counterfactual))
-    return [own if own == other else f"{own} / {other}" for own, other in zip(*both, strict=True)]
+    return [own if own == other else f"{own}|{other}" for own, other in zip(*both, strict=True)]
 
 
 def _title(experiment: Experiment, told_apart: int, pairs: int) -> str:

@@ -38,7 +38,9 @@ class FastPatcher:
 
     def cost(self, passes: Passes) -> int:
         """The most tokens that one of the passes computes."""
-        return int((self.runs.lengths[passes.prompt] - passes.start).max(initial=1))
+        tokens = int((self.runs.lengths[passes.prompt] - passes.start).max(initial=1))
+        # A CPU is quicker with batches of half the usual size, whose activations fit in its cache.
+        return tokens * 2 if self.runs.streams[0].is_cpu else tokens
 
     def run(self, experiment: Experiment, arms: Bools, passes: Passes) -> Floats:
         with self.engine.prepared() as hooks:

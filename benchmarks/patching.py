@@ -1,0 +1,142 @@
+"""Time `brewlens.patch` beside one hooked pass per site, and beside TransformerLens.
+
+A baseline's pass costs the same at every site, so it is timed on a sample of sites and scaled.
+"""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import brewlens
+from benchmarks.hooked_patching import HookedPairs
+from benchmarks.measure import REPEATS, Measured, machine, measure
+from benchmarks.rows import HEADER, agreement, memory, row
+from benchmarks.subjects import add_model_arguments, chosen_model, programs
+from brewlens.engine.model import Model
+from brewlens.engine.patching.pairs import encode_pairs
+from brewlens.engine.selection import tolerance
+
+#: Each sweep's site, positions and `direct`.
+SWEEPS = {
+    "block, each position": ("block", "each", False),
+    "every head, last token": ("head", "last", False),
+    "every head, all positions": ("head", "all", False),
+    "every head, direct": ("head", "last", True),
+}
+#: A program has this many tokens, and its twin first differs this far from the end.
+LENGTH, FROM_END = 50, 13
+NAMES = ["Anna", "Ben", "Clara", "David", "Emma", "Frank", "Grace", "Henry"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--pairs", type=int, default=8, help="0 leaves patching out")
+    add("--sites", type=int, default=12, help="at which each patching baseline is timed")
+    add("--transformer-lens", metavar="PYTHON", help="the Python of a venv with TransformerLens")
+
+
+def compare(model: Model, given: argparse.Namespace) -> None:
+    """Print the rows. Times are per pair."""
+    pairs = program_pairs(model, given.pairs)
+    hooked = HookedPairs(model.module, encode_pairs(model, pairs))
+    for name, sweep in SWEEPS.items():
+        ours, found, sites = time_ours(model, pairs, sweep, given.sites)
+        cached = measure(lambda sweep=sweep: hooked.cache(sweep[0]), REPEATS)
+        plain = measure(lambda s=sweep, at=sites: [hooked.patched(*s, *i) for i in at], REPEATS)
+        seconds = cached.seconds + plain.seconds / len(sites) * found[0].size
+        allowed = tolerance(model.dtype, cached.result)
+        same = agreement(found[:, *sites.T].T, np.array(plain.result), allowed)
+        notes = f"{len(sites)} of {found[0].size:,} sites; logits {same}", memory(ours, plain)
+        each = ours.seconds / len(pairs), seconds / len(pairs)
+        row(f"Patching, {name}", "a batched hooked pass per site", *each, *notes)
+    if given.transformer_lens:
+        against_transformer_lens(given)
+
+
+def against_transformer_lens(given: argparse.Namespace) -> None:
+    name = "openai-community/gpt2"
+    model, pairs = brewlens.load(name, dtype="float32"), indirect_object_pairs()
+    encoded = encode_pairs(model, pairs)
+    problem = {key: [getattr(pair, key) for pair in encoded] for key in pairs[0]}
+    labels = {"block": "block, each position", "head": "every head, all positions"}
+    ours = {site: time_ours(model, pairs, SWEEPS[labels[site]], given.sites) for site in labels}
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("problem.npz", "solution.npz")]
+        np.savez(files[0], **problem, **{site: sites for site, (_, _, sites) in ours.items()})
+        script = Path(__file__).with_name("transformer_lens_patching.py")
+        subprocess.run([given.transformer_lens, "-P", script, name, *files], check=True)
+        with np.load(files[1]) as file:
+            theirs = dict(file)
+    for site, (run, found, sites) in ours.items():
+        same = agreement(found[:, *sites.T].T, theirs[site], 1e-3)
+        seconds = theirs["cache_seconds"] + theirs[f"{site}_seconds"] / len(sites) * found[0].size
+        each = run.seconds / len(pairs), seconds / len(pairs)
+        note = f"{len(sites)} of {found[0].size} sites; logits {same}"
+        row(f"Patching GPT-2, {labels[site]}", f"TransformerLens {theirs['version']}", *each, note)
+
+
+def time_ours(
+    model: Model, pairs: list[dict[str, str]], sweep: tuple[str, str, bool], count: int
+) -> tuple[Measured, np.ndarray, np.ndarray]:
+    """Our run, its logit differences [pairs, L, heads or tokens], and sites spread over those.
+
+    On a CPU this is the first call of its kind, so it includes the check against nnsight.
+    """
+    run = measure(lambda: brewlens.patch(model, pairs, *sweep), REPEATS)
+    found = run.result["logit_diff"].to_numpy().reshape(len(pairs), model.n_layers, -1)
+    layers = np.linspace(0, model.n_layers - 1, count).round().astype(int)
+    # Counted from the end, where tokens have an effect that the check of equality can test.
+    columns = -(1 + np.arange(count)) % found.shape[2]
+    return run, found, np.column_stack([layers, columns])
+
+
+def program_pairs(model: Model, count: int) -> list[dict[str, str]]:
+    """CUE-Bench programs, each with one digit changed. Any two digits do as answers."""
+    pairs = {}
+    for program in programs(1000 * count):
+        (tokens,) = model.encode([program.prompt])
+        if len(tokens) == LENGTH and (digit := model.tokenizer.decode(tokens[-FROM_END])).isdigit():
+            other, ending = (
+                str((int(digit) + 1) % 10),
+                model.tokenizer.decode(tokens[1 - FROM_END :]),
+            )
+            pairs[program.prompt] = {
+                "prompt": program.prompt,
+                "answer": digit,
+                "counterfactual": program.prompt.removesuffix(digit + ending) + other + ending,
+                "counterfactual_answer": other,
+            }
+        if len(pairs) == count:
+            return list(pairs.values())
+    raise AssertionError(f"Only {len(pairs)} programs have a digit {FROM_END} tokens from the end.")
+
+
+def indirect_object_pairs() -> list[dict[str, str]]:
+    """14 tokens, of which only the repeated name differs."""
+    text = "After {} and {} walked to the station, {} handed a ticket to"
+    return [
+        {
+            "prompt": text.format(first, second, second),
+            "answer": f" {first}",
+            "counterfactual": text.format(first, second, first),
+            "counterfactual_answer": f" {second}",
+        }
+        for first, second in zip(NAMES, [*NAMES[3:], *NAMES[:3]], strict=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_model_arguments(parser)
+    add_arguments(parser)
+    given = parser.parse_args()
+    model = chosen_model(given)
+    print(f"{model.record['id']}, {model.record['dtype']}; {machine()}\n\n{HEADER}")
+    compare(model, given)
+
+
+if __name__ == "__main__":
+    main()
