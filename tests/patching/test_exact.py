@@ -23,7 +23,7 @@ FAST = {
 }
 OTHERS = {
     "gpt_neox": PLAIN,
-    "gemma2": {"attn_logit_softcapping": 1.0, "sliding_window": 3, "_attn_implementation": "eager"},
+    "gemma2": {"attn_logit_softcapping": 1.0, "sliding_window": 3, "query_pre_attn_scalar": 4},
     "bloom": PLAIN,
 }
 LAYERS = 3

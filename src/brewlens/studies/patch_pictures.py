@@ -123,8 +123,7 @@ def patch_map(
 
 def attention_pattern(model: Any, prompt: str, layer: int, head: int) -> AttentionPattern:
     """The attention weights of one query head on `prompt`."""
-    if not isinstance(model, Model):
-        model = load(model)
+    model = load(model)
     (tokens,) = model.encode([prompt], ["for the attention pattern"])
     weights = head_pattern(model, tokens, layer, head)
     return AttentionPattern(layer, head, token_texts(model, tokens), weights)

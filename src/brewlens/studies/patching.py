@@ -69,10 +69,11 @@ def run_experiment(
     model: Any, pairs: Source, experiment: Experiment
 ) -> tuple[Model, list[Pair], Patched]:
     rows = read_pairs(pairs).to_dicts()
-    if not isinstance(model, Model):
-        model = load(model)
-    encoded = encode_pairs(model, rows, [f"{i} ({row['where']})" for i, row in enumerate(rows)])
-    (patched,) = patch_pairs(model, encoded, experiment)
+    names = [f"{index} ({row['where']})" for index, row in enumerate(rows)]
+    model = load(model)
+    with model.in_use():
+        encoded = encode_pairs(model, rows, names)
+        (patched,) = patch_pairs(model, encoded, experiment)
     if len(alike := np.flatnonzero(~patched.told_apart)):
         log.warning(
             "The model does not tell apart %d of %d pairs, such as pair %s: the logit difference "

@@ -38,6 +38,8 @@ class Experiment:
             if (value := getattr(self, name)) not in get_args(kind):
                 options = ", ".join(get_args(kind))
                 raise BrewlensError(f"Unknown {name} {value!r}. Use one of {options}.")
+        if self.direct not in (True, False):
+            raise BrewlensError(f"direct is True or False, not {self.direct!r}.")
         for receiver in self.receivers:
             match receiver:
                 case (Integral(), Integral(), "q" | "k" | "v"):

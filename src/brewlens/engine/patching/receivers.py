@@ -2,21 +2,23 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.masking_utils import eager_mask
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import eager_mask, sdpa_mask
 
 from brewlens.engine.patching.experiment import Receiver
 from brewlens.engine.patching.suffixes import Suffixes
 
-_NAME = "brewlens_rewired"
+#: By whether the model attends with SDPA, which in some versions leaves a soft cap out.
+_NAMES = {True: "brewlens_wired_fused", False: "brewlens_wired"}
 #: A layer's queries, keys and values.
-Inputs = tuple[Tensor, Tensor, Tensor]
+Inputs = Sequence[Tensor]
 
 
 class Wiring:
@@ -65,24 +67,30 @@ class Rewired:
 
 
 def _attend(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, *rest: Any, wiring: Wiring, **more: Any
+    sdpa: bool, module: Any, *arguments: Any, wiring: Wiring, **options: Any
 ) -> tuple[Tensor, None]:
-    # Each architecture has its own, with its soft cap or its attention sinks.
-    eager = sys.modules[type(module).__module__].eager_attention_forward
+    # Each architecture has its own eager function, with its soft cap or its attention sinks.
+    source = sys.modules[type(module).__module__]
+    own = sdpa_attention_forward if sdpa else source.eager_attention_forward
 
     def plain(*inputs: Tensor) -> Any:
-        return eager(module, *inputs, *rest, **more)[0]
+        return own(module, *inputs, *arguments[3:], **options)[0]
 
-    return wiring.attend(module.layer_idx, plain, (query, key, value)), None
+    return wiring.attend(module.layer_idx, plain, arguments[:3]), None
 
 
-AttentionInterface.register(_NAME, _attend)
-AttentionMaskInterface.register(_NAME, eager_mask)
+for _sdpa, _name in _NAMES.items():
+    AttentionInterface.register(_name, partial(_attend, _sdpa))
+    AttentionMaskInterface.register(_name, sdpa_mask if _sdpa else eager_mask)
+
+
+def wired(config: Any) -> AbstractContextManager[None]:
+    """While this is active, the model takes a `wiring` argument, and otherwise attends as usual."""
+    return attending(config, _NAMES[config._attn_implementation == "sdpa"])
 
 
 @contextmanager
-def attending(config: Any, implementation: str = _NAME) -> Iterator[None]:
-    """While this is active, the model attends in that way: by default, through a `wiring`."""
+def attending(config: Any, implementation: str) -> Iterator[None]:
     usual, config._attn_implementation = config._attn_implementation, implementation
     try:
         yield

@@ -12,7 +12,7 @@ from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.patching.experiment import Experiment, Passes, PatchSite
 from brewlens.engine.patching.pairs import Pair, answers_of, logit_differences, prompts_of
-from brewlens.engine.patching.receivers import Wiring, attending
+from brewlens.engine.patching.receivers import Wiring, wired
 from brewlens.engine.patching.sites import site_path
 from brewlens.engine.reference import ReferenceEngine, equal_lengths
 from brewlens.engine.structure import stream
@@ -108,7 +108,7 @@ class ReferencePatcher:
         ]
         options = self.engine.options | ({"wiring": wiring} if wiring else {})
         outputs: list[Any] = []
-        with attending(config) if wiring else nullcontext():  # noqa: SIM117  nnsight reads the block.
+        with wired(config) if wiring else nullcontext():  # noqa: SIM117  nnsight reads the block.
             with envoy.trace(
                 input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, **options
             ):
