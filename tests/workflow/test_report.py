@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 
 import chromium
 import polars as pl
@@ -51,6 +52,26 @@ def test_the_report_opens_with_the_summary_and_shows_large_pages(tab, finished):
     tab.get_by_text("0 Summary").click()
     tab.get_by_role("row").filter(has_text="Explorer").locator("a").first.click()
     tab.frame_locator("iframe").locator("h1").wait_for()
+
+
+def test_every_category_and_search_lists_its_results(tab, finished):
+    _, results = embedded(finished)
+    # With a second label, some numbers of models leave a list blank. Equal labels hide a result.
+    labels = [(result["category"], *result["labels"].values()) for result in results.values()]
+    assert {len(label) for label in labels} == {2}
+    assert len(set(labels)) == len(labels)
+    errors = []
+    tab.on("pageerror", lambda error: errors.append(error))
+    for category, count in Counter(category for category, _ in labels).items():
+        tab.evaluate("app.setView({navbarMode: 'menu'})")
+        tab.get_by_text(category, exact=True).first.click()
+        expect(tab.locator("nav tbody tr")).to_have_count(count)
+    for word in ("probe", "signals", "lens_accuracy"):
+        tab.evaluate("app.setView({navbarMode: 'menu'})")
+        tab.locator("nav input").fill(word)
+        tab.locator("nav input").press("Enter")
+        expect(tab.locator("nav tbody tr").first).to_be_visible()
+    assert errors == []
 
 
 def test_a_users_own_report_command_works(rerun):

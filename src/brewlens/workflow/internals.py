@@ -87,7 +87,8 @@ class Snakemake:
 
         _, given = parse_args(None)
         options = {"qos": given.slurm_qos, "reservation": given.slurm_reservation}
-        return {k: v for k, v in options.items() if v} if given.executor == "slurm" else None
+        stated = {name: value for name, value in options.items() if isinstance(value, str)}
+        return stated if given.executor == "slurm" else None
 
     def default_resources(self, resources: Mapping[str, str]) -> None:
         for rule in self._workflow.rules:
