@@ -1,5 +1,5 @@
 # Two tasks that are not about digits. From the project's folder:
-#   snakemake --cores 2 --configfile resources/examples/config.yaml
+#   snakemake --cores 2 --configfile resources/examples/config.yaml --config output=results-examples
 tasks: []
 
 datasets:

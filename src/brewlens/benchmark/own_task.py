@@ -11,7 +11,7 @@ from brewlens.core.task import Task
 MAX_LEVELS = 50
 
 # A dimension becomes a column beside these.
-_TAKEN = {
+RESERVED = {
     *COLUMNS,
     *("answer_output", "counterfactual_answer"),
     *("group", "model", "task", "output", "correct", "outcome", "layer", "n_layers", "fold"),
@@ -25,7 +25,7 @@ def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | i
     if len(set(answers)) < len(answers):
         raise BrewlensError(f"{name}: `answers` lists an answer twice.")
     for dimension, levels in dimensions.items():
-        if dimension in _TAKEN:
+        if dimension in RESERVED:
             raise BrewlensError(
                 f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension"
                 f"; in a data set, `columns: {{my_{dimension}: {dimension}}}` does that."
