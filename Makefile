@@ -7,10 +7,7 @@ VENV := .venv/installed
 
 # ARGS go to Snakemake, pytest or the benchmark: make run ARGS="--configfile mine.yaml"
 run: $(VENV)
-	@touch .venv/started
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
-	@# A run that had nothing to do printed no summary.
-	@if [ .venv/started -nt results/report.html ] && [ -z "$$ARGS" ]; then cat results/summary.txt; fi
 
 test: $(VENV)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadscope $(ARGS)

@@ -68,8 +68,8 @@ def test_every_category_and_search_lists_its_results(tab, finished):
         expect(tab.locator("nav tbody tr")).to_have_count(count)
     for word in ("probe", "signals", "lens_accuracy"):
         tab.evaluate("app.setView({navbarMode: 'menu'})")
-        tab.locator("nav input").fill(word)
-        tab.locator("nav input").press("Enter")
+        tab.locator("input[type=text]").fill(word)
+        tab.locator("input[type=text]").press("Enter")
         expect(tab.locator("nav tbody tr").first).to_be_visible()
     assert errors == []
 

@@ -32,10 +32,13 @@ def everywhere(models=MODELS, tasks=TASKS):
 
 
 def test_nothing_reruns_when_nothing_changed(finished):
-    assert finished.plan("--nolock") == set()
+    printed = finished.snakemake("--nolock", "--cores", "1")
+    assert "Nothing to be done" in printed
+    assert "Report: results/report.html" in printed
 
 
-def test_nothing_reruns_after_a_move_and_a_fresh_copy_of_the_same_files(rerun):
+def test_nothing_reruns_after_a_move_a_comment_and_a_fresh_copy_of_the_same_files(rerun):
+    rerun.edit("src/brewlens/engine/fast.py", "# A comment.")
     later = time.time() + 60
     for path in rerun.folder.rglob("*"):
         if path.is_file() and not {"results", ".snakemake"} & set(path.parts):

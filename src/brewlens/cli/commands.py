@@ -63,7 +63,8 @@ def _parser() -> argparse.ArgumentParser:
         "run",
         help="run the workflow here, as config/config.yaml says",
         usage="brewlens run [SNAKEMAKE OPTIONS]",
-        description="Run the workflow on config/config.yaml and write results/report.html.",
+        description="Run the workflow on config/config.yaml and write report.html in its"
+        " `output` folder, results by default.",
         epilog="Every option goes to Snakemake, such as --cores 4 (default: all), --dry-run, "
         "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster.",
     )

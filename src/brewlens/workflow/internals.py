@@ -9,6 +9,7 @@ import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -149,9 +150,11 @@ class Snakemake:
         _before(workflow, "_build_dag", lambda: _before(workflow.dag, "update_conda_envs", review))
 
     def after_planning(self, inspect: Callable[[], None]) -> None:
-        """Call `inspect` once the jobs to run, and their allocations, are known."""
+        """Call `inspect`, once, when the jobs to run and their allocations are known."""
         workflow = self._workflow
-        _before(workflow, "_build_dag", lambda: _after(workflow.dag, "update_ready", inspect))
+        _before(
+            workflow, "_build_dag", lambda: _after(workflow.dag, "update_ready", cache(inspect))
+        )
 
     def steps(self) -> list[Step]:
         """All that the targets rest on, to run or not. Each follows those that make its inputs."""

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from brewlens.core.files import read_text
+from brewlens.storage import layout
 from brewlens.workflow import locks, spares, staleness
 from brewlens.workflow.failures import FailedJob, explain
 from brewlens.workflow.internals import Snakemake
@@ -13,27 +15,25 @@ from brewlens.workflow.records import Recipe
 
 
 class Supervisor:
-    def __init__(self, snakemake: Snakemake) -> None:
-        self.snakemake = snakemake
+    def __init__(self, snakemake: Snakemake, folder: Path) -> None:
+        self.snakemake, self.folder = snakemake, folder
         if snakemake.is_main:
             snakemake.before_locking(
                 lambda folder: locks.release_abandoned(folder, _say),
                 lambda: locks.claim(snakemake.on_cluster),
             )
             snakemake.before_choosing(self._review)
+            snakemake.after_planning(self._sum_up_if_idle)
 
-    def includes(self, rule: str) -> bool:
-        return any(step.rule == rule for step in self.snakemake.steps())
-
-    def start(self, folder: Path, deliverables: Collection[str]) -> None:
+    def start(self, deliverables: Collection[str]) -> None:
         """`deliverables` are the names that the workflow's tables and figures can have."""
         # With these kept, undoing a typo in a model's id or a data file reruns nothing.
         for step in filter(self.snakemake.will_run, self.snakemake.steps()):
             if step.recipe and not step.recipe.inputs:
                 spares.keep(step.recipe.outputs)
         # Only a run of everything knows what is no longer wanted.
-        if self.includes("analysis") or self.includes("report"):
-            moved = set_aside(folder, set(self._outputs()), deliverables)
+        if self._includes("analysis") or self._includes("report"):
+            moved = set_aside(self.folder, set(self._outputs()), deliverables)
             if moved:
                 _say(f"brewlens: set aside what the config no longer asks for, as {moved[0]}.")
 
@@ -41,6 +41,7 @@ class Supervisor:
         spares.settle(self._outputs())
         if self.snakemake.action == "touch":
             staleness.accept(self._recipes())
+        self._sum_up()
 
     def fail(self, config: Mapping[str, Any]) -> None:
         spares.settle(self._outputs())
@@ -49,6 +50,19 @@ class Supervisor:
             for steps in self.snakemake.failed()
         ]
         _say(explain(failed, config))
+
+    def _sum_up(self) -> None:
+        # After a run with another target, the summary may be an earlier run's.
+        if self.snakemake.action == "run" and self._includes("report"):
+            print("", read_text(self.folder / layout.SUMMARY_TEXT), sep="\n", flush=True)
+
+    def _sum_up_if_idle(self) -> None:
+        """With nothing to do, Snakemake calls no `onsuccess`."""
+        if not any(map(self.snakemake.will_run, self.snakemake.steps())):
+            self._sum_up()
+
+    def _includes(self, rule: str) -> bool:
+        return any(step.rule == rule for step in self.snakemake.steps())
 
     def _recipes(self) -> list[Recipe]:
         return [step.recipe for step in self.snakemake.steps() if step.recipe]
