@@ -42,6 +42,7 @@ LAUNCHER = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefil
 ON_NODE = "--on-node" if SNAKEMAKE.in_allocation else ""
 shell.prefix(
     "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({LAUNCHER:q}); "
+    "on_node={ON_NODE}; "
 )
 
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
@@ -49,7 +50,7 @@ shell.prefix(
 SCRIPT = (
     "env POLARS_MAX_THREADS={threads} RAYON_NUM_THREADS={threads} "
     '"${{python[@]}}" "$scripts"/{params.script}.py {params.script} {params.code} '
-    "{params.settings:q} {params.files:q} {ON_NODE}"
+    "{params.settings:q} {params.files:q} $on_node"
 )
 RUN_SCRIPT = SCRIPT + " 2>&1 | tee {log:q}"
 

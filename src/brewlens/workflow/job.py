@@ -28,7 +28,7 @@ class Job:
     rule: str
     code: str
     settings: dict[str, Any]
-    wildcards: dict[str, str]
+    wildcards: dict[str, Any]
     named_inputs: dict[str, str | list[str]]
     named_outputs: dict[str, str]
     folder: str = layout.DEFAULT_FOLDER
