@@ -95,7 +95,7 @@ def test_shares_are_counted_from_the_outcomes(study):
 
 def test_a_study_writes_no_file_and_finds_its_answers(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = brewlens.study(model, pl.DataFrame(rows(n=20)), answer_prefix=" ", **QUICK)
+    found = brewlens.study(model, iter(rows(n=20)), answer_prefix=" ", **QUICK)
     assert set(found.outcomes["answer"]) == {"True", "False"}
     assert not list(tmp_path.iterdir())
 

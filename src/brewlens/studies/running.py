@@ -1,6 +1,6 @@
 """`brewlens.study`: lenses, outcomes and statistics, in memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from itertools import product
@@ -41,6 +41,8 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     >>> found.outcomes.height
     40
     """
+    if isinstance(examples, Iterator):
+        examples = list(examples)  # They are read twice.
     if isinstance(model, Mapping):
         models = {name: load(one) for name, one in model.items()}
     else:
