@@ -1,6 +1,6 @@
 """Set CRUXEval-O accuracy beside the Resolved share."""
 
-from brewlens.benchmark.cruxeval.scores import against_resolved
+from brewlens.analysis.comparison.cruxeval import against_resolved
 from brewlens.report.tables import write_table
 from brewlens.storage import parquet
 from brewlens.workflow.job import Job, run

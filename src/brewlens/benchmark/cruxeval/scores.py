@@ -1,4 +1,4 @@
-"""pass@1 on CRUXEval-O (Table 59), and how it ranks models compared with the Resolved share."""
+"""pass@1 on CRUXEval-O (Table 59)."""
 
 import polars as pl
 from scipy import stats
@@ -9,9 +9,6 @@ from brewlens.benchmark.cruxeval.literals import (
     parse_literal,
     prediction,
 )
-
-#: Two models are always perfectly correlated.
-MIN_MODELS = 3
 
 
 def verdict(predicted: str, expected: str) -> str:
@@ -51,27 +48,3 @@ def accuracy(answers: pl.DataFrame) -> pl.DataFrame:
         {"ci_low": [ci.low for ci in intervals], "ci_high": [ci.high for ci in intervals]}
     )
     return table.hstack(bounds).select(*table.columns[:4], *bounds.columns, *table.columns[4:])
-
-
-def against_resolved(accuracies: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
-    """The models that have both measures, and Spearman's correlation across them on every row."""
-    brewing = pl.col("outcome").filter(pl.col("outcome") != "no_brewing")
-    resolved = outcomes.group_by("model").agg(resolved=brewing.eq("resolved").mean())
-    both = accuracies.select("model", "accuracy").join(resolved, on="model", maintain_order="left")
-    ranked = both.drop_nulls()
-    rho = p = None
-    varied = min(ranked["accuracy"].n_unique(), ranked["resolved"].n_unique()) > 1
-    if ranked.height >= MIN_MODELS and varied:
-        rho, p = _spearman(ranked["accuracy"], ranked["resolved"])
-    return both.with_columns(
-        n_models=pl.lit(ranked.height, pl.Int64),
-        spearman_rho=pl.lit(rho, pl.Float64),
-        spearman_p=pl.lit(p, pl.Float64),
-    )
-
-
-def _spearman(first: pl.Series, second: pl.Series) -> tuple[float, float]:
-    """By permutation: the usual approximation gives p = 0 for three models in the same order."""
-    method = stats.PermutationMethod(rng=0)
-    test = stats.pearsonr(first.rank().to_numpy(), second.rank().to_numpy(), method=method)
-    return float(test.statistic), float(test.pvalue)
