@@ -77,3 +77,11 @@ def test_detection_and_false_answers_use_the_same_groups():
     assert (row["null_groups"], row["p_value"]) == ("b", 1 / 21)
     samples = [Sample(*row) for row in traced.samples["id", "prompt", "answer", "program"].rows()]
     assert len(with_false_answers(samples, traced, Criteria(), seed=0)) > 0.9 * len(samples)
+
+
+def test_a_task_without_csd_has_no_false_answers():
+    traced = simulate(FINE, examples(FINE, 1), layers=4)
+    blank = replace(
+        traced, csd=traced.csd * np.nan, non_answer_mass=traced.non_answer_mass * np.nan
+    )
+    assert with_false_answers([], blank.with_csd(), Criteria(), seed=0) == []

@@ -39,7 +39,7 @@ def test_a_shallow_model_that_does_not_decompose_gets_a_reason_and_the_rest(tmp_
     for name in ("rewrite_summary", "rewrite_by_layer", "rewrite_ablation"):
         table = parquet.read(results / f"tables/{name}.parquet")
         assert set(table["n"]) == {0}
-        assert table["note"].str.contains("not the sum of their input, attention and MLP").all()
+        assert table["note"].str.contains("blocks are not .*sum of").all()
     assert parquet.read(results / "tables/rewrite_families.parquet")["verdict"][0] is None
     for name, fits in (("skipping", "final"), ("reinjection", "L-2")):
         table = parquet.read(results / f"tables/{name}_rescue.parquet")

@@ -8,7 +8,8 @@ from brewlens.workflow.job_model import load_for_job
 def main(job: Job) -> None:
     model = load_for_job(job)
     checkpoint = job.checkpoint(model.record)
-    intervene(model, job.results, checkpoint, **job.wildcards, **job.stage_settings)
+    name, task = job.wildcards["model"], job.wildcards["task"]
+    intervene(model, job.results, checkpoint, model=name, task=task, **job.stage_settings)
 
 
 run(main)

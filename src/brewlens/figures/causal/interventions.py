@@ -19,7 +19,7 @@ _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
     "scale_only": ("Scaling only", {"marker": "o", "markersize": 4, "markerfacecolor": "white"}),
     "chance": (
         "Donor + a false answer's gain",
-        {"marker": "D", "markersize": 4, "markerfacecolor": "#F0E442", "markeredgewidth": 0.7},
+        {"marker": "D", "markersize": 5, "markerfacecolor": "#F0E442", "mew": 0.5, "zorder": 1.9},
     ),
 }
 

@@ -66,6 +66,8 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
             axes.bar(x, heights, 0.2, color=colour, alpha=0.5 if j else 1, label=title)
             for place, name in zip(x, names, strict=True):
                 parts.whiskers(axes, [place], row, name)
+                if row[name][0] is None:
+                    axes.text(place, 0, " not run", rotation=90, ha="center", va="bottom", size=7)
     axes.axhline(0, color="black", linewidth=0.7)
     axes.set_xticks(range(len(_MEASURES)), _MEASURES.values())
     low, high = axes.get_ylim()
