@@ -2,9 +2,11 @@
 
 from contextlib import ExitStack
 
+import numpy as np
 import torch
 from torch import nn
 
+PROMPT = 'x = 3\n# The value of x is "'
 # Where a sublayer does not return what it adds to the stream, from reading transformers' code.
 _NORMED = {"attention": "post_attention_layernorm", "mlp": "post_feedforward_layernorm"}
 _ADDED = {
@@ -74,3 +76,11 @@ def hooked_states(module, ids, site="block"):
             hooks.enter_context(site_of(module, layer, site).register_forward_hook(record))
         hooked_logits(module, ids)
     return torch.stack(states).numpy()
+
+
+def assert_same_logits(model, plain, prompts=(PROMPT,), bos=(), atol=1e-3):
+    """What brewlens's `model` gives for the digits, against plain passes over each prompt alone."""
+    digits = model.tokenizer.convert_tokens_to_ids(list("0123456789"))
+    ids = model.tokenizer(list(prompts), add_special_tokens=False)["input_ids"]
+    expected = [hooked_logits(plain, [*bos, *tokens])[digits] for tokens in ids]
+    np.testing.assert_allclose(model.capture(prompts).output.logits, expected, atol=atol)

@@ -7,6 +7,18 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 WORDS = "True False yes no def return if else elif for in range self class The value of is None"
+SIZES = {
+    "vocab_size": 400,
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "max_position_embeddings": 1024,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+    "pad_token_id": 0,
+}
 
 
 def tiny_tokenizer():
@@ -30,23 +42,15 @@ def tiny_tokenizer():
 
 
 def tiny_module(architecture="llama", layers=4, seed=0, **config):
-    sizes = {
-        "vocab_size": 400,
-        "hidden_size": 32,
-        "intermediate_size": 64,
-        "num_hidden_layers": layers,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-        "head_dim": 8,
-        "max_position_embeddings": 1024,
-        "bos_token_id": 0,
-        "eos_token_id": 0,
-        "pad_token_id": 0,
-    }
+    sizes = SIZES | {"num_hidden_layers": layers}
     settings = {key: value for key, value in (sizes | config).items() if value is not ...}
     torch.manual_seed(seed)
     module = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings))
-    # Default weights are so small, and biases and gains so plain, that mistakes would not show.
+    return with_large_weights(module)
+
+
+def with_large_weights(module):
+    """Default weights are so small, and biases and gains so plain, that mistakes would not show."""
     with torch.no_grad():
         for weight in module.parameters():
             weight.add_(torch.randn_like(weight) * 0.15)

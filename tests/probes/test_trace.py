@@ -76,7 +76,7 @@ def finished(tmp_path_factory):
             scored_only=False,
         )
         script("csd", "decoded", "csd", residual_class=True)
-        options = {"residual_class": True, "shuffled_control": False, "seed": 0}
+        options = {"residual_class": True, "shuffled_control": False, "seed": 0, "solver": "torch"}
         script("probes", "examples folds hidden", "probe weights fits", **options)
         script("label_outcomes", "probe", "labels", misresolved_confidence=0.25)
         shutil.rmtree("results/states")
@@ -148,6 +148,29 @@ def test_a_training_row_is_pointed_out(finished, model, caplog):
     residual = parquet.read(finished / FILES["examples"])["prompt"][-1]
     brewlens.trace(model, residual, probes=finished / LENSES)
     assert "training rows" in caplog.text
+
+
+def test_a_model_in_memory_takes_the_runs_probes_until_it_changes(finished, model):
+    module, probes = AutoModelForCausalLM.from_pretrained(finished / MODEL), finished / LENSES
+    traced = brewlens.trace(module, PROMPT, probes=probes, tokenizer=model.tokenizer)
+    np.testing.assert_array_equal(traced.probe, brewlens.trace(model, PROMPT, probes=probes).probe)
+    with_bos = AutoTokenizer.from_pretrained(
+        finished / MODEL, bos_token="<|endoftext|>", add_bos_token=True
+    )
+    with pytest.raises(BrewlensError, match="begin with the tokens"):
+        brewlens.trace(module, PROMPT, probes=probes, tokenizer=with_bos)
+    module.model.norm.weight.data[0] += 1e-6
+    with pytest.raises(BrewlensError, match="another model"):
+        brewlens.trace(module, PROMPT, probes=probes)
+
+
+def test_the_command_takes_pickles_and_a_tokenizer(command, model, tmp_path):
+    model.module.config.save_pretrained(tmp_path)
+    torch.save(model.module.state_dict(), tmp_path / "pytorch_model.bin")
+    flags = ["--allow-pickle", "--tokenizer", MODEL, "--special-tokens", "text", "--json", "-"]
+    traced = json.loads(command("trace", "--model", tmp_path, "--prompt", PROMPT, *flags))
+    np.testing.assert_allclose(traced["csd"], brewlens.trace(model, PROMPT).csd, atol=1e-6)
+    assert traced["model"]["special_tokens"] == "text"
 
 
 def test_probes_of_other_weights_are_refused(finished, tmp_path):

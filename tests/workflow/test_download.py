@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -11,26 +12,31 @@ import pytest
 
 from brewlens import BrewlensError
 from brewlens.engine.checkpoint_files import folder_digest
-from brewlens.engine.download import fetch
+from brewlens.engine.download import fetch, require_files
 from brewlens.workflow.pinning import pinned_dtype
 
 NEEDED = {"config.json": b"{}", "model.safetensors": b"weights", "tokenizer.model": b"pieces"}
 UNNEEDED = ["pytorch_model.bin", "consolidated.safetensors", "onnx/config.json", "modeling.py"]
 MAIN = NEEDED | dict.fromkeys(UNNEEDED, b"unneeded")
 OLD = NEEDED | {"model.safetensors": b"old weights"}
+LORA = {
+    "adapter_config.json": b'{"base_model_name_or_path": "lab/model", "revision": "old"}',
+    "adapter_model.safetensors": b"lora",
+}
 REPOS = {
     "lab/model": {"main": MAIN, "old": OLD},
     "lab/pickled": {"main": {"config.json": b"{}", "pytorch_model.bin": b"pickle"}},
     "gated/model": {"main": NEEDED},
+    "lab/lora": {"main": LORA},
 }
 # The hub's client reads its settings on import, so each use needs a process of its own.
 CLIENT = """
 import json, sys
 from brewlens import BrewlensError
-from brewlens.engine.download import fetch
-for arguments in json.loads(sys.argv[1]):
+from brewlens.engine.download import access, fetch
+for call in json.loads(sys.argv[1]):
     try:
-        print(json.dumps(fetch(*arguments)))
+        print(json.dumps(access(**call) if isinstance(call, dict) else fetch(*call)))
     except BrewlensError as error:
         print(json.dumps(str(error)))
 assert "torch" not in sys.modules
@@ -38,7 +44,7 @@ assert "torch" not in sys.modules
 
 
 def fetched(env, *calls):
-    """Each call's record, or its error message."""
+    """Each call's result or error message. A list is passed to `fetch`, a dict to `access`."""
     command = [sys.executable, "-c", CLIENT, json.dumps(calls)]
     done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -90,6 +96,53 @@ def test_a_model_that_cannot_be_had_is_explained(online):
     }
     for message, phrase in zip(fetched(online, *expected), expected.values(), strict=True):
         assert phrase in message
+
+
+def test_an_adapter_brings_its_base_and_pickles_come_only_when_needed_and_allowed(online):
+    allowed = [None, False, None, True]
+    calls = ["lab/lora"], ["lab/model", *allowed], ["lab/pickled", *allowed, "lab/model"]
+    lora, safe, pickled = fetched(online, *calls)
+    assert (contents(lora), contents(lora["base"]), contents(safe)) == (LORA, OLD, NEEDED)
+    assert lora["base"]["revision"] == hub.commit(OLD)
+    assert pickled["files"] == ["config.json", "pytorch_model.bin"]
+    assert pickled["tokenizer"]["files"] == ["config.json", "tokenizer.model"]
+
+
+def test_access_gives_sizes_and_fetches_no_weights(online):
+    calls = [{"id": name} for name in ("lab/lora", "gated/model", "lab/pickled")]
+    size, gated, pickled = fetched(online, *calls)
+    total = sum(map(len, (LORA | OLD).values()))
+    assert size == [total, len(b"lora" + b"old weights")]
+    assert "is gated" in gated
+    assert "allow_pickle" in pickled
+    assert not list(Path(online["HF_HOME"]).rglob("*.safetensors"))
+    fetched(online, ["lab/lora"])
+    assert fetched(online | {"HF_HUB_OFFLINE": "1"}, calls[0]) == [[total, 0]]
+
+
+def test_a_proxy_that_refuses_is_named_and_the_cache_still_serves(online):
+    (record,) = fetched(online, ["lab/model"])
+    # The stand-in plays the proxy too, and opens no tunnel.
+    proxy = online["HF_ENDPOINT"].replace("//", "//me:secret@")
+    env = {"HF_ENDPOINT": online["HF_ENDPOINT"].replace("http", "https"), "https_proxy": proxy}
+    env |= {"no_proxy": "", "NO_PROXY": ""}
+    cached, refused = fetched(online | env, ["lab/model"], ["lab/lora"])
+    assert cached == record
+    assert "HTTPS_PROXY" in refused
+    assert "ProxyError" in refused
+    assert "secret" not in refused
+
+
+def test_purged_weights_are_named_with_a_command_that_restores_them(online):
+    (record,) = fetched(online, ["lab/lora"])
+    require_files(record)
+    (Path(record["base"]["path"]) / "model.safetensors").resolve().unlink()
+    with pytest.raises(BrewlensError, match=r"lab/model.*model\.safetensors.*purged") as refusal:
+        require_files(record)
+    program, *arguments = shlex.split(str(refusal.value).split("`")[1])
+    env = os.environ | online | {"HF_HUB_DISABLE_UPDATE_CHECK": "1"}
+    subprocess.run([Path(sys.executable).with_name(program), *arguments], env=env, check=True)
+    require_files(record)
 
 
 def test_a_folder_that_is_no_model_is_refused(folder):

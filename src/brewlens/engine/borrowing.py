@@ -26,6 +26,8 @@ def borrowed(module: Any) -> Iterator[None]:
                 _fresh_frequencies(part)
             if "rope_deltas" in vars(part):
                 vars(part)["rope_deltas"] = None  # Qwen-VL's offsets for the last image it saw.
+            if "layers_are_rescaled" in vars(part):
+                vars(part)["_rescale_layers"] = lambda: None  # RWKV would divide its weights.
         with (
             torch.no_grad(),
             torch.autocast("cpu", enabled=False),

@@ -128,7 +128,7 @@ def _unwrapped(model: Any) -> Any:
     """The transformers model inside PEFT's, torch.compile's or data parallelism's wrapper."""
     while not isinstance(model, PreTrainedModel):
         children = dict(model.named_children()) if isinstance(model, torch.nn.Module) else {}
-        if inner := children.get("_orig_mod", children.get("module")):
+        if (inner := children.get("_orig_mod", children.get("module"))) is not None:
             model = inner
         elif children and hasattr(model, "get_base_model"):
             for config in model.peft_config.values():

@@ -47,7 +47,8 @@ def tolerance(dtype: torch.dtype, logits: np.ndarray) -> float:
 def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine:
     """`tokens` is any text of a dozen tokens or more."""
     structure = reference.structure
-    prompts, answer_ids = [tokens[:9], tokens[:4], tokens[2:11]], sorted(set(tokens))
+    short = next(n for n in range(4, 10) if structure.regime(n) == structure.regime(9))
+    prompts, answer_ids = [tokens[:9], tokens[:short], tokens[2:11]], sorted(set(tokens))
     hidden, output = reference.capture(prompts, answer_ids)
     if not (hidden.isfinite().all() and np.isfinite(output.logits).all()):
         raise non_finite(structure.dtype, "on a test prompt")
