@@ -35,7 +35,7 @@ def load(
     A model in memory is not copied, and is left as it was found. Each call sees its weights as
     they then are. `tokenizer` is an object, a hub id or a folder; by default, the model's own.
     With `special_tokens="text"`, a special token written in a prompt is read as plain text.
-    `allow_pickle` permits .bin weights. docs/engine.md describes all options.
+    `allow_pickle` permits .bin weights. docs/models.md describes the options.
     """
     for name, value, allowed in (
         ("dtype", dtype, _DTYPES),

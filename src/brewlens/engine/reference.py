@@ -1,6 +1,7 @@
 """The nnsight engine: whole forward passes with traced edits. It defines what the fast one does."""
 
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -34,7 +35,9 @@ class ReferenceEngine:
     @cached_property
     def envoy(self) -> Any:
         """Wrapping changes every submodule, so it lasts only while the module is borrowed."""
-        return NNsight(self.structure.module)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*has a submodule named")  # None that we address.
+            return NNsight(self.structure.module)
 
     def release(self) -> None:
         vars(self).pop("envoy", None)
