@@ -4,16 +4,20 @@ from html import escape
 
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.report.explorer.content import content
+from brewlens.report.explorer.content import content, score_cuts
 from brewlens.report.explorer.page import page
 from brewlens.report.tables import html_page
 from brewlens.stages.types import Settings
+from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
 def explorer(results: Results, settings: Settings) -> str:
-    """It shows the interventions of the models under `settings["causal"]["models"]`."""
+    """It shows the experiments of the `models` under `causal` and under `counterfactuals`."""
     if reason := why_unlabelled(results):
         return html_page("No outcomes to explore", f"<p>{escape(reason)}</p>")
     limit, criteria = settings["explorer"]["max_samples"], Criteria(**settings["outcomes"])
-    return page(content(results, settings["causal"]["models"], limit, criteria))
+    asked = settings["counterfactuals"]["models"]
+    paired = [model for model in asked if results.has(layout.HANDOVER, model=model)]
+    shown = content(results, settings["causal"]["models"], limit, criteria, paired)
+    return page(shown | {"cuts": score_cuts(results.table("detection_thresholds"))})

@@ -1,73 +1,106 @@
 """What the explorer shows, as plain data. One model and task is in memory at a time."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 
-from brewlens.causal import selection
+from brewlens.outcomes.causes import causes
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import Criteria, tail_window
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
-from brewlens.report.explorer.subset import KEY, stratified
-from brewlens.storage import layout, parquet
+from brewlens.report.explorer import pairs
+from brewlens.report.explorer.subset import KEY, subset
+from brewlens.report.explorer.trials import Record, intervened, trials
+from brewlens.storage import layout
 from brewlens.storage.lens_files import positions
-from brewlens.storage.parquet import File
 from brewlens.storage.results import Results
-
-Record = dict[str, Any]
 
 _LABELS = [*KEY, "outcome", "config", "answer", "output", "correct"]
 _LABELS += ["fpcl", "fjc", "tail_confidence"]
-_CONDITION = ["target", "source_layer", "layer", "mode", "alpha"]
 _SCORES = ("rho", "mu", "omega", "s_hat")
 
 
 def content(
-    results: Results, causal_models: Sequence[str], limit: int, criteria: Criteria
+    results: Results,
+    causal_models: Sequence[str],
+    limit: int,
+    criteria: Criteria,
+    paired_models: Sequence[str] = (),
 ) -> Record:
-    """`causal_models` are those whose interventions this run has."""
+    """This run has interventions for `causal_models`, and counterfactuals for `paired_models`."""
     scored = results.read(layout.OUTCOMES, _LABELS)
-    labels = scored.drop_nulls("outcome")
+    labels = _with_pair(results, scored.drop_nulls("outcome"))
     interventions = {
         (model, name): results.file(layout.TRIALS, model=model, experiment=name)
         for model in causal_models
         for name in layout.INTERVENTIONS
     }
-    tried = (_intervened(model, path) for (model, _), path in interventions.items())
-    intervened = pl.concat([labels.select(KEY).clear(), *tried])
-    chosen = stratified(labels, intervened, limit)
-    trials = _trials(interventions, chosen)
+    none = labels.select(KEY).clear()
+    tried = (intervened(model, path) for (model, _), path in interventions.items())
+    paired = (
+        results.read(layout.HANDOVER, ["task", "id"], model=model).with_columns(model=pl.lit(model))
+        for model in paired_models
+    )
+    favoured = [pl.concat([none, *frames], how="diagonal") for frames in (paired, tried)]
+    chosen = subset(labels, favoured, limit)
+    edits = trials(interventions, chosen)
     samples, tasks, tails = [], {}, {}
     for (model, task), rows in chosen.group_by("model", "task", maintain_order=True):
         traced = read_trajectories(results, model, task)
-        spec = traced.task
-        tasks[task] = {
-            "title": spec.title,
-            "answers": spec.answers,
-            "dimensions": [[name, list(map(str, of))] for name, of in spec.dimensions.items()],
-        }
+        if task not in tasks:
+            ids = chosen.filter(task=task)["id"]
+            twins = pairs.counterfactuals(results, task, ids) if paired_models else {}
+            tasks[task] = _task(traced) | {"counterfactuals": twins}
         tails[model] = tail_window(traced.n_layers, criteria.tail_fraction).start
-        for sample in _samples(traced, rows, results):
-            samples.append(sample | {"trials": trials.get((model, task, sample["id"]), {})})
+        patched = pairs.patched(results, model, task) if model in paired_models else {}
+        for sample in _samples(traced, rows, results, criteria):
+            own = edits.get((model, task, sample["id"]), {})
+            samples.append(sample | {"trials": own, "patched": patched.get(sample["id"], {})})
     return {
         "samples": samples,
         "tasks": tasks,
         "tail_start": tails,
-        "misresolved_confidence": criteria.misresolved_confidence,
+        "criteria": asdict(criteria),
         "total": labels.height,
         "unlabelled": scored.height - labels.height,
         "causal_models": sorted(causal_models),
     }
 
 
-def _samples(traced: Trajectories, labels: pl.DataFrame, results: Results) -> Iterator[Record]:
+def score_cuts(thresholds: pl.DataFrame) -> dict[str, list[float]]:
+    """The lowest and highest cut of each score over the folds, from `detection_thresholds`."""
+    found = thresholds.filter(pl.col("threshold").is_finite()).group_by("score")
+    ranges = found.agg(low=pl.min("threshold"), high=pl.max("threshold")).sort("score")
+    return {score: [low, high] for score, low, high in ranges.rows()}
+
+
+def _with_pair(results: Results, labels: pl.DataFrame) -> pl.DataFrame:
+    named = pl.concat(
+        results.read(layout.EXAMPLES, ["id", "pair"], task=task).with_columns(task=pl.lit(task))
+        for task in labels["task"].unique()
+    )
+    return labels.join(named, on=["task", "id"], how="left", maintain_order="left")
+
+
+def _task(traced: Trajectories) -> Record:
+    spec = traced.task
+    dimensions = [[name, list(map(str, levels))] for name, levels in spec.dimensions.items()]
+    return {"title": spec.title, "answers": spec.answers, "dimensions": dimensions}
+
+
+def _samples(
+    traced: Trajectories, labels: pl.DataFrame, results: Results, criteria: Criteria
+) -> Iterator[Record]:
     source = results.file(layout.PROBE, model=traced.model, task=traced.task.name)
     rows = positions(labels["id"], traced.samples["id"], source)
+    # Older results do not store the causes.
+    labels = labels.hstack(causes(traced, criteria)[rows])
     lenses = {name: getattr(traced, name)[rows] for name in LENSES}
-    scores = detection_scores(lenses["probe"], lenses["csd"], len(traced.task.answers))
+    n_answers = len(traced.task.answers)
+    scores = detection_scores(lenses["probe"], lenses["csd"], n_answers)
+    tail = lenses["csd"][:, tail_window(traced.n_layers, criteria.tail_fraction), :n_answers]
     for i, (label, example) in enumerate(
         zip(labels.to_dicts(), traced.samples[rows].to_dicts(), strict=True)
     ):
@@ -75,6 +108,7 @@ def _samples(traced: Trajectories, labels: pl.DataFrame, results: Results) -> It
             "prompt": example["prompt"],
             "levels": [str(example[name]) for name in traced.task.dimensions],
             "scores": {name: float(scores[name][i]) for name in _SCORES},
+            "tail_answer": int(tail[i].mean(axis=0).argmax()),
             "lenses": {
                 # Rounding keeps the page small but makes ties, so the argmax is taken before it.
                 name: {
@@ -84,34 +118,3 @@ def _samples(traced: Trajectories, labels: pl.DataFrame, results: Results) -> It
                 for name, probs in lenses.items()
             },
         }
-
-
-def _batches(model: str, path: File, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """The rows of each sample's true answer."""
-    with parquet.reader(path) as file:
-        for batch in file.iter_batches(columns=["task", "id", "arm", *columns]):
-            own = pl.DataFrame(batch).filter(~pl.col("arm").is_in(list(selection.ARMS.values())))
-            yield own.select(pl.lit(model).alias("model"), pl.all())
-
-
-def _intervened(model: str, path: File) -> pl.DataFrame:
-    empty = pl.DataFrame(schema=dict.fromkeys(KEY, pl.String))
-    return pl.concat([empty, *(batch.select(KEY).unique() for batch in _batches(model, path, []))])
-
-
-def _trials(
-    paths: Mapping[tuple[str, str], File], chosen: pl.DataFrame
-) -> dict[tuple[str, str, str], dict[str, list[Record]]]:
-    """By sample and experiment: one record per condition, with each arm's result."""
-    found: dict[tuple[str, str, str], dict[str, list[Record]]] = defaultdict(dict)
-    for (model, experiment), path in paths.items():
-        conditions: dict[tuple[Any, ...], Record] = {}
-        for batch in _batches(model, path, [*_CONDITION, "prediction", "correct"]):
-            for row in batch.join(chosen, on=KEY, how="semi", maintain_order="left").to_dicts():
-                sample = row["model"], row["task"], row["id"]
-                key = (*sample, row["target"], row["mode"], row["alpha"])
-                if key not in conditions:
-                    conditions[key] = {name: row[name] for name in _CONDITION} | {"arms": {}}
-                    found[sample].setdefault(experiment, []).append(conditions[key])
-                conditions[key]["arms"][row["arm"]] = [row["prediction"], row["correct"]]
-    return found

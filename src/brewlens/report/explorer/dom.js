@@ -1,21 +1,17 @@
-// Users' text enters the page only through `element` and `append`, which never parse HTML.
+// The run's data, and small pieces of the page.
 
 const byId = (id) => document.getElementById(id);
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const DATA = await unpack(byId("data").textContent).json();
+const MODELS = Object.keys(DATA.tail_start);
+const keyOf = ({ model, task, id }) => `${model}/${task}/${id}`;
+const BY_KEY = new Map(DATA.samples.map((sample) => [keyOf(sample), sample]));
 
 function outcomeName(outcome) {
   return outcome[0].toUpperCase() + outcome.slice(1).replace("_", " ");
 }
 
 function outcomeDot(outcome) {
-  const dot = element("span", { className: "dot" });
-  dot.style.background = DATA.outcome_colours[outcome];
-  return dot;
+  return element("span", { className: "dot", style: `background: ${DATA.outcome_colours[outcome]}` });
 }
 
 // Quotes and escapes appear only where a token would otherwise be invisible.
@@ -23,13 +19,47 @@ function token(text) {
   return /^\S+$/.test(text) ? text : JSON.stringify(text);
 }
 
+function answerName(sample, index) {
+  return DATA.tasks[sample.task].answers[index] ?? "(other)";
+}
+
 function verdictOn(text, correct) {
   const className = correct ? "right" : "wrong";
   return element("span", { className }, correct ? "✓ " : "✗ ", element("code", {}, token(text)));
 }
 
-async function unpack(base64) {
-  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+function note(text, tag = "p") {
+  return element(tag, { className: "quiet" }, text);
+}
+
+function button(text, onclick) {
+  return element("button", { type: "button", onclick }, text);
+}
+
+function number(count) {
+  return count.toLocaleString("en");
+}
+
+// `rows` are [term, ...what it is].
+function definitions(rows, list = element("dl", {})) {
+  list.append(...rows.flatMap(([term, ...value]) => [element("dt", {}, term), element("dd", {}, ...value)]));
+  return list;
+}
+
+function table(head, body) {
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const rows = body.map((cells) => row("td", cells));
+  return element("table", {}, element("thead", {}, row("th", head)), element("tbody", {}, ...rows));
+}
+
+// `options` are [value, text, disabled]. A `value` that is not among them selects the first.
+function fill(menu, options, value) {
+  menu.replaceChildren(...options.map(([value, text, disabled]) => element("option", { value, disabled }, text)));
+  menu.selectedIndex = Math.max(0, options.findIndex(([own]) => own === value));
+  return menu;
+}
+
+// Every other piece is marked, starting with the second.
+function marked(pieces) {
+  return pieces.map((piece, index) => (index % 2 && piece ? element("mark", {}, piece) : piece));
 }

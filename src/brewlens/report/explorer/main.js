@@ -1,107 +1,97 @@
-// The filters and the list of samples.
+// The page's state, which the address holds, and the controls that change it.
 
-const DATA = await unpack(byId("data").textContent);
-const ITEMS = new Map(DATA.samples.map((sample, index) => [sample, listItem(sample, index)]));
+const PAGE_STEP = 10;
+let filters = {};
+let view = {};
 let shown = [];
-let selected = null;
+let selected;
+let typing = false;
 
-function listItem(sample, index) {
-  const about = [outcomeName(sample.outcome), sample.model, DATA.tasks[sample.task].title].join(" · ");
-  return element(
-    "li",
-    { id: `sample-${index}`, role: "option", title: sample.id, onclick: () => select(sample) },
-    element("div", {}, outcomeDot(sample.outcome), sample.id),
-    element("div", { className: "quiet" }, about),
-  );
+// Show what an address asks for, and say what of it this page does not have.
+function follow(state) {
+  const { sample, beside, ...asked } = state;
+  const taken = showFilters(asked);
+  show(taken, { sample, beside }, false);
+  const lacking = Object.keys(asked).filter((name) => taken[name] !== asked[name].trim());
+  if (sample && sample !== view.sample) lacking.push("sample");
+  const listed = lacking.map((name) => `${name} ${state[name]}`).join(", ");
+  byId("notice").textContent = `The address asks for what is not on this page, or not in this list: ${listed}.`;
+  byId("notice").hidden = !lacking.length;
+  fitPlots();
 }
 
-// `options` are [value, text]. A menu with one option needs no "All".
-function fill(menu, options) {
-  const all = options.length > 1 ? [["", "All"]] : [];
-  menu.replaceChildren(...[...all, ...options].map(([value, text]) => element("option", { value }, text)));
-  return menu;
+// `step` makes the change one that Back undoes.
+function go(change, step = true) {
+  byId("notice").hidden = true;
+  typing = false;
+  show(readFilters(), { ...view, ...change }, step);
+  fitPlots();
 }
 
-function resetFilters() {
-  const distinct = (key) => [...new Set(DATA.samples.map((sample) => sample[key]))];
-  byId("filters").reset();
-  fill(byId("model"), distinct("model").map((name) => [name, name]));
-  fill(byId("task"), distinct("task").map((name) => [name, DATA.tasks[name].title]));
-  fill(byId("outcome"), Object.keys(DATA.outcome_colours).map((name) => [name, outcomeName(name)]));
-  offerDifficulty();
-  applyFilters();
+function show(wanted, { sample, beside }, step) {
+  if (JSON.stringify(wanted) !== JSON.stringify(filters)) shown = showList(wanted);
+  const next = shown.includes(BY_KEY.get(sample)) ? BY_KEY.get(sample) : shown[0];
+  markSelected(selected, next);
+  [filters, view, selected] = [wanted, { sample: next && keyOf(next), beside }, next];
+  byId("sample").hidden = !selected;
+  byId("nothing").hidden = Boolean(selected);
+  document.title = selected ? `${selected.id} · brewlens explorer` : "brewlens explorer";
+  writeAddress({ ...filters, ...view }, step);
+  if (selected) showPanels(selected, beside, searchIn("prompt", filters));
 }
 
-function offerDifficulty() {
-  const task = byId("task").value;
-  const menus = task
-    ? DATA.tasks[task].dimensions.map(([name, levels]) =>
-        element("label", {}, name, fill(element("select", {}), levels.map((level, index) => [index, level]))))
-    : [element("p", { className: "quiet" }, "Pick a task to filter by difficulty.")];
-  byId("difficulty").replaceChildren(...menus);
-}
-
-function applyFilters() {
-  const passes = (row, ...keys) => keys.every((key) => ["", row[key]].includes(byId(key).value));
-  const levels = [...byId("difficulty").querySelectorAll("select")].map(({ value }, index) =>
-    value === "" ? null : DATA.tasks[byId("task").value].dimensions[index][1][value]);
-  const search = byId("search").value.toLowerCase();
-  const candidates = DATA.samples.filter((sample) =>
-    passes(sample, "model", "task")
-    && levels.every((level, index) => level === null || level === sample.levels[index])
-    && (!byId("intervened").checked || Object.keys(sample.trials).length > 0)
-    && [sample.id, sample.prompt].some((text) => text.toLowerCase().includes(search)));
-  for (const option of [...byId("outcome").options].slice(1)) {
-    const count = candidates.filter((sample) => sample.outcome === option.value).length;
-    option.textContent = `${outcomeName(option.value)} (${count})`;
-  }
-  shown = candidates.filter((sample) => passes(sample, "outcome"));
-  byId("count").textContent = `${number(shown.length)} of ${number(DATA.samples.length)} match.`;
-  const list = document.createDocumentFragment();
-  for (const sample of shown) list.append(ITEMS.get(sample));
-  byId("samples").replaceChildren(list);
-  select(shown.includes(selected) ? selected : shown[0]);
-}
-
-function select(sample) {
-  const changed = sample !== selected;
-  ITEMS.get(selected)?.removeAttribute("aria-selected");
-  selected = sample;
-  byId("sample").hidden = !sample;
-  byId("nothing").hidden = Boolean(sample);
-  if (!sample) return;
-  const item = ITEMS.get(sample);
-  item.setAttribute("aria-selected", "true");
-  item.scrollIntoView({ block: "nearest" });
-  byId("samples").setAttribute("aria-activedescendant", item.id);
-  if (changed) showSample(sample);
-}
-
-function step(event) {
-  const move = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  if (!move) return;
+function move(by, event) {
   event.preventDefault();
-  select(shown[shown.indexOf(selected) + move] ?? selected);
+  const next = shown[Math.min(Math.max(shown.indexOf(selected) + by, 0), shown.length - 1)];
+  if (next !== selected) go({ sample: keyOf(next) }, !event.repeat);
 }
 
-function number(count) {
-  return count.toLocaleString("en");
+function filtered({ target }) {
+  if (target.id === "task") offerDifficulty({});
+  // A word is one step, not one a letter.
+  const search = target.id === "search";
+  go({}, !(search && typing));
+  typing = search;
 }
 
-function coverage() {
-  const embedded = DATA.samples.length;
-  return embedded === DATA.total
-    ? `All ${number(embedded)} samples of this run.`
-    : `A stratified subset: ${number(embedded)} of this run's ${number(DATA.total)} samples, spread evenly over `
-      + "models, tasks and outcomes, so the counts here are not the run's shares. "
-      + "The config key explorer.max_samples sets the size.";
+function listKey(event) {
+  const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -PAGE_STEP, PageDown: PAGE_STEP, Home: -Infinity, End: Infinity }[event.key];
+  if (by && !event.altKey) move(by, event);
+  if (event.key === "Enter") document.querySelector("main").focus();
 }
 
-const unlabelled = DATA.unlabelled ? ` Left out: ${number(DATA.unlabelled)} more, whose prompt is its own CSD target.` : "";
-byId("coverage").textContent = coverage() + unlabelled;
-byId("task").addEventListener("input", offerDifficulty);
-byId("filters").addEventListener("input", applyFilters);
-byId("filters").addEventListener("submit", (event) => event.preventDefault());
-byId("clear").addEventListener("click", resetFilters);
-byId("samples").addEventListener("keydown", step);
-resetFilters();
+function pageKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, dialog")) return;
+  if (event.key === "j" || event.key === "k") move(event.key === "j" ? 1 : -1, event);
+  if (event.key === "?") byId("terms").showModal();
+  if (event.key === "/") {
+    event.preventDefault();
+    byId("search").select();
+  }
+}
+
+function clearFilters() {
+  showFilters({});
+  go({});
+}
+
+function saveIds() {
+  const columns = ["model", "task", "id", "outcome"];
+  downloadCsv([columns, ...shown.map((sample) => columns.map((name) => sample[name]))], "samples.csv");
+}
+
+byId("coverage").textContent = coverage();
+definitions(TERMS, byId("glossary"));
+byId("filters").addEventListener("input", filtered);
+byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && byId("samples").focus());
+byId("clear").addEventListener("click", clearFilters);
+byId("save-ids").addEventListener("click", saveIds);
+byId("samples").addEventListener("keydown", listKey);
+byId("beside").addEventListener("input", ({ target }) => go({ beside: target.value }));
+byId("pin").addEventListener("click", () => go({ beside: PINNED + view.sample }));
+byId("explain").addEventListener("click", () => byId("terms").showModal());
+byId("close").addEventListener("click", () => byId("terms").close());
+addEventListener("keydown", pageKey);
+addEventListener("hashchange", () => follow(readAddress()));
+addEventListener("resize", fitPlots);
+follow(readAddress());

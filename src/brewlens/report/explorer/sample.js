@@ -1,95 +1,63 @@
-// The selected sample: its verdict, prompt, scores and interventions.
+// One sample: its verdict, plot, prompt, scores and interventions.
 
-const SCORES = {
-  rho: ["ρ", "high suggests Resolved"],
-  mu: ["μ", "else high suggests Misresolved"],
-  omega: ["ω", "else high suggests Overprocessed"],
-  s_hat: ["ŝ", "else low suggests No brewing"],
-};
-const EXPERIMENTS = {
-  patching: ["Patching", "A state near FJC goes into a prompt without the code. The result is the top token of the whole vocabulary."],
-  skipping: ["Layer skipping", "The state at FJC goes into a later layer. The result is the top answer."],
-  reinjection: ["Re-injection", "The state at FPCL goes into a late layer. The result is the top answer."],
-};
-const ARMS = { treatment: "Edited", none: "No edit", random_donor: "Random donor", scale_only: "Scaling only" };
+// Every panel has these four parts, so that two can stand level with each other.
+function panel({ title, where, verdict, plot, program, more }) {
+  const header = element("header", {}, element("h2", {}, title), note(where));
+  header.append(element("p", { className: "verdict" }, ...verdict));
+  return element(
+    "article", {}, header, plot,
+    element("section", {}, ...program),
+    element("section", { className: "more" }, ...more),
+  );
+}
 
-function showSample(sample) {
+// `pieces` are those of the prompt, for `marked`.
+function samplePanel(sample, pieces = [sample.prompt]) {
   const task = DATA.tasks[sample.task];
   const levels = task.dimensions.map(([name], index) => `${name} ${sample.levels[index]}`);
-  byId("title").textContent = sample.id;
-  byId("where").textContent = [sample.model, task.title, ...levels].join(" · ");
   const outcome = element("strong", {}, `${outcomeName(sample.outcome)}. `);
-  byId("verdict").replaceChildren(outcomeDot(sample.outcome), outcome, explanation(sample));
-  byId("prompt").textContent = sample.prompt;
-  define(byId("facts"), facts(sample));
-  define(byId("scores"), Object.entries(SCORES).map(([name, [symbol, hint]]) => [
-    symbol, sample.scores[name].toFixed(3), element("span", { className: "quiet" }, ` (${hint})`),
-  ]));
-  byId("interventions").replaceChildren(element("h3", {}, "Interventions"), ...interventions(sample));
-  drawLenses(sample);
+  return panel({
+    title: sample.id,
+    where: [sample.model, task.title, ...levels].join(" · "),
+    verdict: [outcomeDot(sample.outcome), outcome, explanation(sample)],
+    plot: lensFigure(sample),
+    program: [
+      ...promptOf(pieces), definitions(facts(sample)),
+      element("h3", {}, "Scores that need no answer"), definitions(scoreRows(sample)),
+    ],
+    more: [topAnswers(sample), element("h3", {}, "Interventions"), ...interventions(sample)],
+  });
 }
 
-function explanation({ outcome, fjc, correct }) {
-  const joint = `Probe and CSD are both right at layer ${fjc}`;
-  const never = "Probe and CSD are never right at the same layer, and in the tail window CSD";
-  const anyway = correct ? " The model's output is right all the same." : "";
-  return {
-    resolved: `${joint}, and so is the model's output.`,
-    overprocessed: `${joint}, but the model's output is wrong.`,
-    misresolved: `${never} settles on one answer.${anyway}`,
-    unresolved: `${never} settles on no answer.${anyway}`,
-    no_brewing: `The probe is right at no layer.${anyway}`,
-  }[outcome];
+function promptOf(pieces) {
+  return [element("h3", {}, "Prompt"), element("pre", {}, ...marked(pieces))];
 }
 
-function facts({ answer, output, correct, fpcl, fjc, tail_confidence }) {
+function facts(sample) {
+  const { answer, output, correct, fpcl, fjc } = sample;
   const layer = (index) => (index === null ? "none" : `layer ${index}`);
-  const cut = element("span", { className: "quiet" }, ` (the cut is ${DATA.misresolved_confidence})`);
+  const hint = (text) => note(` (${text})`, "span");
+  const brewing = fjc === null ? "none" : `${fjc - fpcl} layer${fjc - fpcl === 1 ? "" : "s"}`;
   return [
     ["True answer", element("code", {}, token(answer))],
     ["Model's output", verdictOn(output, correct)],
-    ["FPCL", layer(fpcl)],
-    ["FJC", layer(fjc)],
-    ["Brewing", fjc === null ? "undefined without FJC" : `${fjc - fpcl} layer${fjc - fpcl === 1 ? "" : "s"}`],
-    ["Tail confidence", tail_confidence.toFixed(3), cut],
+    ["FPCL", layer(fpcl), hint("first right: the probe")],
+    ["FJC", layer(fjc), hint("first right: probe and CSD")],
+    ["Brewing", brewing, hint("from FPCL to FJC")],
+    ["Tail confidence", confidence(sample), hint(`the cut is ${CUT}`)],
   ];
 }
 
-function define(list, rows) {
-  const terms = rows.flatMap(([term, ...value]) => [element("dt", {}, term), element("dd", {}, ...value)]);
-  list.replaceChildren(...terms);
-}
-
-function interventions(sample) {
-  const note = (text) => element("p", { className: "quiet" }, text);
-  if (!DATA.causal_models.includes(sample.model)) {
-    return [note("None were run on this model. The config key causal.models chooses the models.")];
-  }
-  const tables = Object.entries(sample.trials).map(([name, conditions]) => {
-    const [title, meaning] = EXPERIMENTS[name];
-    return element("div", {}, element("h4", {}, title), note(meaning), trialTable(conditions));
-  });
-  if (!tables.length) {
-    const eligible = ["resolved", "overprocessed", "unresolved"].includes(sample.outcome);
-    return [note(eligible
-      ? "This sample was not drawn for any. The config's causal section sets how many are."
-      : "None apply: they need a sample that is Resolved, Overprocessed or Unresolved.")];
-  }
-  return [
-    note("What the model said after each edit. The columns after Edited are sham controls: no edit, the state of a sample with another answer, and the blend's scaling alone."),
-    element("div", { className: "experiments" }, ...tables),
-  ];
-}
-
-function trialTable(conditions) {
-  const arms = Object.keys(ARMS).filter((arm) => conditions.some((condition) => arm in condition.arms));
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const body = conditions.map(({ target, source_layer, layer, mode, alpha, arms: results }) => row("td", [
-    target,
-    source_layer === layer ? `${layer}` : `${source_layer} → ${layer}`,
-    mode === "blend" ? `blend ${alpha}` : mode.replace("_", " "),
-    ...arms.map((arm) => (arm in results ? verdictOn(...results[arm]) : "")),
-  ]));
-  const head = row("th", ["Into", "Layer", "Mode", ...arms.map((arm) => ARMS[arm])]);
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
+// The plot's dots, for those who cannot hover over it.
+function topAnswers(sample) {
+  const cell = ({ top, per_mille }, layer) => {
+    const answer = answerName(sample, top[layer]);
+    const probability = (per_mille[top[layer]][layer] / 1000).toFixed(3);
+    return element("span", {}, verdictOn(answer, answer === sample.answer), ` (${probability})`);
+  };
+  const lenses = Object.values(sample.lenses);
+  const body = lenses[0].top.map((_, layer) => [`${layer}`, ...lenses.map((lens) => cell(lens, layer))]);
+  const head = ["Layer", ...Object.keys(sample.lenses).map((name) => DATA.lens_names[name])];
+  const summary = element("summary", {}, "Each layer's top answer, as a table");
+  return element("details", { className: "experiments" }, summary, element("div", {}, table(head, body)));
 }

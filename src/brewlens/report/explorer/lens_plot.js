@@ -1,0 +1,119 @@
+// One figure: the true answer's probability, then a layer × answer heatmap for each lens.
+
+const PIXELS = { top: 44, bottom: 38, curve: 110, gap: 22, row: 13, minimumMap: 70, maximumMap: 420, label: 10 };
+const TRUE_ANSWER = "#e8384f";
+
+function lensFigure(sample) {
+  const maps = Object.values(sample.lenses).map(({ per_mille }) =>
+    Math.min(Math.max(per_mille.length * PIXELS.row, PIXELS.minimumMap), PIXELS.maximumMap));
+  const best = [PIXELS.curve, ...maps];
+  const panels = best.reduce((sum, height) => sum + height);
+  const around = PIXELS.top + PIXELS.bottom + PIXELS.gap * maps.length;
+  return figure({
+    title: `${sample.id} · ${sample.model} · ${outcomeName(sample.outcome)}`,
+    natural: panels + around,
+    make: (height) => lensPlot(sample, best.map((own) => (own * (height - around)) / panels)),
+    caption: "A dot marks each layer's top answer, and the red frame the true one. The grey band is the tail window.",
+  });
+}
+
+function lensPlot(sample, heights) {
+  const { answers } = DATA.tasks[sample.task];
+  const truth = answers.indexOf(sample.answer);
+  const lenses = Object.entries(sample.lenses);
+  const layers = sample.lenses.probe.top.length;
+  const above = (panel) => heights.slice(0, panel).reduce((sum, height) => sum + height + PIXELS.gap, 0);
+  const inner = above(heights.length) - PIXELS.gap;
+  const domain = (panel) => [Math.max(0, 1 - (above(panel) + heights[panel]) / inner), 1 - above(panel) / inner];
+  const data = [];
+  const layout = lensLayout(layers, domain, lenses.length);
+  lenses.forEach(([name, lens], index) => {
+    const yaxis = `y${index + 2}`;
+    const probabilities = lens.per_mille.map((row) => row.map((value) => value / 1000));
+    const labels = probabilities.map((_, row) => plain(answerName(sample, row)));
+    // Where rows are too low for a label each, the true answer keeps its own.
+    const every = Math.ceil((PIXELS.label * 0.9 * labels.length) / heights[index + 1]);
+    const tickvals = [...labels.keys()].filter((row) => (row - truth) % every === 0);
+    data.push(curve(name, probabilities[truth]), ...heatmap(name, probabilities, lens.top, labels, yaxis));
+    layout[`yaxis${index + 2}`] = {
+      domain: domain(index + 1), range: [labels.length - 0.5, -0.5], fixedrange: true,
+      tickvals, ticktext: tickvals.map((row) => labels[row]), tickfont: { size: PIXELS.label }, automargin: true,
+      showgrid: false, zeroline: false,
+    };
+    layout.annotations.push(panelTitle(DATA.lens_names[name], domain(index + 1)[1]));
+    layout.shapes.push({
+      type: "rect", xref: "paper", x0: 0, x1: 1, yref: yaxis, y0: truth - 0.5, y1: truth + 0.5,
+      line: { color: TRUE_ANSWER, width: 1.5 },
+    });
+  });
+  data.push({
+    name: "Chance", x: [-0.5, layers - 0.5], y: Array(2).fill(1 / answers.length),
+    mode: "lines", line: { color: "#777", dash: "dot", width: 1 }, hoverinfo: "skip",
+  });
+  addMarks(layout, sample, layers);
+  return { data, layout };
+}
+
+function lensLayout(layers, domain, maps) {
+  return {
+    margin: { t: PIXELS.top, b: PIXELS.bottom, l: 44, r: 92 },
+    xaxis: layerAxis(layers, `y${maps + 1}`),
+    yaxis: { domain: domain(0), range: [-0.03, 1.03], dtick: 0.5, fixedrange: true, zeroline: false },
+    coloraxis: {
+      colorscale: "Viridis", cmin: 0, cmax: 1,
+      colorbar: {
+        title: { text: "Probability", side: "right" }, thickness: 12, outlinewidth: 0,
+        y: 0, yanchor: "bottom", len: domain(1)[1], ypad: 0,
+      },
+    },
+    legend: {
+      x: 1, y: 1.05, yanchor: "top", font: { size: 10 }, bgcolor: "rgba(0,0,0,0)",
+      itemclick: false, itemdoubleclick: false,
+    },
+    annotations: [{ ...panelTitle("Probability of the true answer", 1), yshift: 20 }],
+    shapes: [],
+  };
+}
+
+function curve(name, y) {
+  return {
+    name: DATA.lens_names[name], y, mode: "lines",
+    line: { color: DATA.lens_colours[name], width: name === "logit_lens" ? 1 : 2 },
+    hovertemplate: "layer %{x}: %{y:.3f}",
+  };
+}
+
+function heatmap(name, z, top, labels, yaxis) {
+  return [
+    {
+      type: "heatmap", name: DATA.lens_names[name], z, yaxis, coloraxis: "coloraxis",
+      text: z.map((row, index) => row.map(() => labels[index])),
+      hovertemplate: "layer %{x}, answer %{text}: %{z:.3f}",
+    },
+    {
+      y: top, yaxis, mode: "markers", showlegend: false, hoverinfo: "skip",
+      marker: { size: 5, color: "#fff", line: { color: "#222", width: 0.7 } },
+    },
+  ];
+}
+
+function addMarks(layout, sample, layerCount) {
+  layout.shapes.push({
+    type: "rect", layer: "below", fillcolor: "#ececec",
+    x0: DATA.tail_start[sample.model] - 0.5, x1: layerCount - 0.5, yref: "y domain", y0: 0, y1: 1,
+    line: { width: 0 },
+  });
+  // The labels point away from each other, so they stay apart even when FPCL equals FJC.
+  for (const [name, layer, xanchor, dash] of [["FPCL", sample.fpcl, "right", "dash"], ["FJC", sample.fjc, "left", "solid"]]) {
+    if (layer === null) continue;
+    layout.annotations.push({
+      text: `${name} ${layer}`, x: layer, xanchor, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
+    });
+    for (let panel = 1; panel <= Object.keys(sample.lenses).length + 1; panel++) {
+      layout.shapes.push({
+        type: "line", x0: layer, x1: layer, yref: `y${panel > 1 ? panel : ""} domain`, y0: 0, y1: 1,
+        line: { color: panel > 1 ? "#fff" : "#444", width: 1.2, dash },
+      });
+    }
+  }
+}
