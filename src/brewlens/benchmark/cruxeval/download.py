@@ -12,9 +12,10 @@ DATASET, FILE = "cruxeval-org/cruxeval", "test.jsonl"
 def fetch() -> Path:
     try:
         return Path(hf_hub_download(DATASET, FILE, repo_type="dataset"))
-    except OSError as error:
+    except Exception as error:  # A proxy's refusal is no OSError.
         cause = " ".join(str(error).split())
         raise BrewlensError(
-            f"Cannot download {FILE} of the data set {DATASET}. Check the network, or set "
-            f"cruxeval.data to a local copy. The cause: {cause}"
+            f"Cannot download {FILE} of the data set {DATASET}. Check the network and any proxy "
+            "(HTTPS_PROXY), or set cruxeval.data to a local copy. The cause: "
+            f"{type(error).__name__}: {cause}"
         ) from error
