@@ -29,7 +29,7 @@ FOLDER = config["output"]
 def stored(path, **names):
     """A path of `layout` in the output folder. What `names` do not fill stays a wildcard."""
     for key, name in names.items():
-        path = path.replace("{" + key + "}", name)
+        path = path.replace("{%s}" % key, name)
     return str(Path(FOLDER, path))
 
 
@@ -161,7 +161,7 @@ def deliver(path, category, label, paper=(), models=None):
         caption=str(CAPTIONS / f"{Path(path).stem}.rst"),
         category=category,
         # One label: the report makes a toggle of any second one with two values, and goes blank.
-        labels={"result": label + " ({model})" * per_model},
+        labels={"result": "%s ({model})" % label if per_model else label},
     )
 
 

@@ -52,7 +52,7 @@ SCRIPT = (
     '"${{python[@]}}" "$scripts"/{params.script}.py {params.script} {params.code} '
     "{params.settings:q} {params.files:q} $on_node"
 )
-RUN_SCRIPT = SCRIPT + " 2>&1 | tee {log:q}"
+RUN_SCRIPT = " ".join([SCRIPT, "2>&1 | tee {log:q}"])
 
 
 def billions(wildcards):

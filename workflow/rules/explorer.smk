@@ -24,7 +24,10 @@ rule explorer:
         **job(
             "explorer",
             run_settings("explorer", "outcomes")
-            | {"causal": {"models": CAUSAL_MODELS}, "counterfactuals": {"models": HANDOVER_MODELS}},
+            | {
+                "causal": {"models": CAUSAL_MODELS},
+                "counterfactuals": {"models": HANDOVER_MODELS},
+            },
         ),
     shell:
         RUN_SCRIPT

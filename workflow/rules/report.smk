@@ -55,4 +55,5 @@ rule report:
         "printf '%s\\n' {params.config:q} > {output.config:q}; "
         'env -u SNAKEMAKE_PROFILE "${{snakemake[@]}}" analysis --configfile {output.config:q} '
         "--workflow-profile none --nolock --cores 1 --rerun-triggers mtime "
-        "--report {output.report:q} > {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}; " + SCRIPT
+        "--report {output.report:q} > {log:q} 2>&1 || {{ cat {log:q} >&2; exit 1; }}; "
+        f"{SCRIPT}"
