@@ -7,7 +7,7 @@ VENV := .venv/installed
 
 # ARGS go to Snakemake, pytest or the benchmark: make run ARGS="--configfile mine.yaml"
 run: $(VENV)
-	$(BIN)/snakemake --cores $(CORES) $(ARGS)
+	@$(BIN)/brewlens run --cores $(CORES) $(ARGS)
 
 test: $(VENV)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadscope $(ARGS)

@@ -7,8 +7,8 @@ from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
-    made, report = summary(job.results, job.settings), job.results.file(layout.REPORT)
-    write_text(f"{made[layout.SUMMARY_TEXT]}\nReport: {report}\n", job.output("text"))
+    made = summary(job.results, job.settings)
+    write_text(made[layout.SUMMARY_TEXT], job.output("text"))
     write_text(made[layout.SUMMARY_PAGE], job.output("page"))
 
 

@@ -66,7 +66,8 @@ def _parser() -> argparse.ArgumentParser:
         description="Run the workflow on config/config.yaml and write report.html in its"
         " `output` folder, results by default.",
         epilog="Every option goes to Snakemake, such as --cores 4 (default: all), --dry-run, "
-        "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster.",
+        "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster. "
+        "Snakemake's own output goes to a file under .snakemake/log.",
     )
     check.add_arguments(
         commands.add_parser("check", help="find what would make a run fail", allow_abbrev=False)
@@ -83,11 +84,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
-        # Replacing this process hands Ctrl-C and the exit status straight to Snakemake.
-        os.execv(sys.executable, snakemake_command(arguments[1:]))
     try:
-        if arguments[:1] == ["check"]:
+        if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
+            from brewlens.cli import run  # Only this command draws progress.
+
+            run.main(snakemake_command(arguments[1:]))
+        elif arguments[:1] == ["check"]:
             given, options = _parser().parse_known_args(arguments)
             check.main(snakemake_command(options), given.wait)
         elif (given := _parser().parse_args(arguments)).command == "init":

@@ -39,7 +39,7 @@ class Page:
     def _repr_html_(self) -> str:
         size = "width: 100%; height: 720px; border: 0"
         return (
-            f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+            f'<iframe sandbox="allow-scripts allow-downloads" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
         )
 
 

@@ -54,7 +54,8 @@ class Supervisor:
     def _sum_up(self) -> None:
         # After a run with another target, the summary may be an earlier run's.
         if self.snakemake.action == "run" and self._includes("report"):
-            print("", read_text(self.folder / layout.SUMMARY_TEXT), sep="\n", flush=True)
+            summary = read_text(self.folder / layout.SUMMARY_TEXT)
+            print("", summary, f"Report: {self.folder / layout.REPORT}", sep="\n", flush=True)
 
     def _sum_up_if_idle(self) -> None:
         """With nothing to do, Snakemake calls no `onsuccess`."""
