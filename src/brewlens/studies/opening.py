@@ -31,7 +31,8 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
     models, tasks = (column.unique(maintain_order=True).to_list() for column in labels)
     records = stored.provenance(layout.OUTCOMES)["models"]
     config = _config(stored, records, models, tasks)
-    settings = resolved(config) | {"tasks": tasks}
+    settings = resolved(config)
+    settings["tasks"] = tasks  # In the stored order.
     causal = settings["causal"]
 
     def having(section: dict[str, Any], path: str, **names: str) -> list[str]:
