@@ -22,8 +22,9 @@ from brewlens.figures.flows import outcome_flows
 from brewlens.figures.trajectories import outcome_trajectories, trajectory_figure
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.outcomes.typical import typical_ids
+from brewlens.outcomes.typical import outcome_means, typical_ids
 from brewlens.storage import parquet
+from brewlens.storage.results import Results
 
 ROOT = Path(__file__).parents[2]
 
@@ -87,7 +88,32 @@ def test_figures_say_what_a_bare_run_lacks():
     assert NO_DIMENSION in words(difficulty_scaling(*run))
     assert "n = 0" in words(outcome_controls(*run))
     examples = {"no_brewing": (traced, 0)}
-    assert "the outcome Resolved." in words(outcome_trajectories("model", examples, Criteria()))
+    said = words(outcome_trajectories("model", examples, {"no_brewing": (5, {})}, Criteria()))
+    assert "the outcome Resolved." in said
+    assert "Mean of all No brewing (n = 5)" in said
+
+
+def test_a_point_from_few_samples_says_how_many():
+    traced = simulated(TASKS["loop"], 3)
+    labelled = label_frame(traced, Criteria()).with_columns(traced.samples["iterations"])
+    counts = labelled.drop_nulls("fpcl").group_by("iterations").len()["len"]
+    statistics = statistics_of(traced)
+    said = words(difficulty_scaling("model", statistics, [traced.task])).splitlines()
+    assert {line for line in said if line.startswith("n = ")} == {f"n = {n}" for n in counts}
+    many = statistics.with_columns(n=30)
+    assert "n = " not in words(difficulty_scaling("model", many, [traced.task]))
+
+
+def test_an_outcomes_mean_is_that_of_its_samples_in_every_task(tmp_path):
+    results = Results(write_results(tmp_path, ["m"], ["loop", "computing"], 2, layers=3))
+    labels = results.read("outcomes.parquet").sample(fraction=1, shuffle=True, seed=0)
+    csd = pl.concat(results.read(f"lenses/m/{task}/csd.parquet") for task in ("loop", "computing"))
+    own = labels.filter(outcome="resolved")
+    true = pl.col("probs").list.get(pl.col("answer").cast(int)).mean()
+    wanted = own.join(csd, on="id").group_by("layer").agg(true).sort("layer")["probs"]
+    n, means = outcome_means(results, labels)["resolved"]
+    assert n == own.height
+    np.testing.assert_allclose(means["csd"], wanted, rtol=1e-5)
 
 
 def test_the_rules_run_on_one_model_and_one_task(tmp_path):

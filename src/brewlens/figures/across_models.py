@@ -40,6 +40,7 @@ def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure
         axes.plot(*numbers(frame, "null_mean"), rows, "|", color=GREY, markersize=9)
         axes.hlines(rows, *numbers(frame, "ci_low", "ci_high"), "black", lw=1)
         axes.scatter(*numbers(frame, "value"), rows, c=colours, s=22, edgecolors="black", zorder=3)
+        marks.note_few(axes, marks.column(frame, "value"), rows, marks.column(frame, "n"), "black")
     marks.label_rows(left, fjc["model"].to_list())
     left.set(title="(a) First joint-correct layer", xlabel="FJC / L", xlim=(0, 1))
     right.set(title="(b) Brewing duration", xlabel="(FJC − FPCL) / L", xlim=(0, None))
@@ -83,7 +84,8 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
             start = start + share
         colour = theme.OUTCOME_COLOURS["no_brewing"]
         right.barh(rows + shift, *numbers(missing, column), color=colour, **style)
-    marks.label_rows(left, missing["model"].to_list())
+    brewing = pooled.filter(metric="resolved_pct").select("model", "n")
+    marks.label_rows(left, [marks.with_few(model, n) for model, n in brewing.rows()])
     left.set(xlabel="% of the samples that brew", xlim=(0, 100))
     left.set_title("Outcomes, tasks pooled (thin pale bar: permutation null)")
     right.set(title="No brewing", xlabel="% of all samples", xlim=(0, None))
@@ -142,6 +144,7 @@ def onset_and_resolution(comparison: pl.DataFrame, correlations: pl.DataFrame) -
         for (family, task), part in points.group_by("family", "task", maintain_order=True):
             x, y = numbers(part, column, f"{column}_y")
             axes.scatter(x, y, 24, palette[family], marker=shapes[task], linewidths=0, zorder=3)
+            marks.note_few(axes, x, y, marks.column(part, "n"), palette[family])
         x, y = numbers(points.drop_nulls([column, f"{column}_y"]), column, f"{column}_y")
         if len(x) >= _CONTOUR_POINTS and r is not None and abs(r) < 0.999:
             bounds = ((0, 1), (0, 100))

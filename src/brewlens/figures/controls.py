@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from brewlens.core.task import Task
 from brewlens.figures import theme
-from brewlens.figures.marks import column
+from brewlens.figures.marks import column, note_few
 from brewlens.outcomes.taxonomy import OUTCOMES
 
 _INK, _NULL = "#222222", "#D5D5D5"
@@ -77,6 +77,7 @@ def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
     axes.plot(ends, [y, y], color=colour, linewidth=0.8, marker="|", markeredgewidth=0.8)
     faces = [colour if differs else "white" for differs in rows["distinguishable"]]
     axes.scatter(column(rows, "value"), y, 20, faces, edgecolors=colour, zorder=3)
+    note_few(axes, column(rows, "value"), y, column(rows, "n"), _INK)
     for place in y[rows["n"].to_numpy() == 0]:
         axes.text(0.02, place, "n = 0", transform=axes.get_yaxis_transform(), va="center", size=7)
 

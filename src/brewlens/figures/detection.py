@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from brewlens.figures import theme
-from brewlens.figures.marks import labelled_artists, task_title
+from brewlens.figures.marks import FEW, labelled_artists, note_few, task_title
 from brewlens.outcomes.taxonomy import tail_window
 
 _SIGNALS = {
@@ -47,8 +47,14 @@ def signal_figure(signals: pl.DataFrame, model: str) -> Figure:
     for axes, (name, label) in zip(grid, _SIGNALS.items(), strict=True):
         for outcome, colour in theme.OUTCOME_COLOURS.items():
             rows = means.filter(outcome=outcome)
-            text = f"{theme.outcome_name(outcome)} (n={rows['n'][0] if rows.height else 0:,})"
-            axes.plot(rows["layer"], rows[name], ".-", color=colour, markersize=3, label=text)
+            count = rows["n"][0] if rows.height else 0
+            text = f"{theme.outcome_name(outcome)} (n={count:,})"
+            # A mean of a handful swings most, and would otherwise draw the eye.
+            line, alpha = (":", 0.6) if count < FEW else (".-", 1)
+            axes.plot(rows["layer"], rows[name], line, c=colour, alpha=alpha, ms=3, label=text)
+            if count:
+                peak = rows.row(rows[name].arg_max() or 0, named=True)
+                note_few(axes, [peak["layer"]], [peak[name]], [count], colour)
         axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color="0.93", zorder=0, label="Tail window")
         axes.set(xlabel="Layer", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -70,7 +76,7 @@ def discriminant_figure(auc: pl.DataFrame) -> Figure:
     figure, grid = _rows_figure(rows, "model", len(_DISCRIMINANTS), columns=2)
     for axes, (score, title) in zip(grid, _DISCRIMINANTS.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)
-    return _finished(figure, "The four discriminants, tasks pooled")
+    return _finished(figure, "The four discriminants, over all tasks")
 
 
 def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
@@ -79,7 +85,7 @@ def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
     figure, grid = _rows_figure(rows, "model", len(_ACCURACIES))
     for axes, (detector, title) in zip(grid, _ACCURACIES.items(), strict=True):
         part = rows.filter(detector=detector)
-        _estimates(axes, part, "accuracy")
+        _estimates(axes, part, "accuracy", "Measured")
         _control(axes, part["majority"], "Always the commonest class", "x")
         axes.set(title=title, xlabel="Accuracy")
     return _finished(figure, "Classifying without the answer, tasks pooled")
@@ -89,7 +95,8 @@ def lens_figure(lenses: pl.DataFrame) -> Figure:
     """Table 33 for each model."""
     rows = _by_model(lenses)
     metrics = {
-        "resolved_auc": "AUC, Resolved vs rest",
+        "resolved_auc": "Pooled AUC, Resolved vs rest",
+        "mean_auc": "Mean AUC over tasks",
         "balanced_accuracy": "Balanced accuracy, four outcomes",
     }
     colours = {"dual": "black", **{f"{lens}_only": c for lens, c in theme.LENS_COLOURS.items()}}
@@ -125,22 +132,28 @@ def _rows_figure(
 
 
 def _auc_panel(axes: Axes, rows: pl.DataFrame, title: str) -> None:
-    _estimates(axes, rows, "auc")
+    _estimates(axes, rows, "auc", "AUC of pooled samples")
+    means = rows.select(pl.when(pl.col("n_averaged") > 1).then("mean_auc")).to_series()
+    if means.count():
+        below = np.arange(rows.height) + 0.2
+        axes.plot(means.to_numpy(), below, "^", color=theme.PALETTE[1], label="Mean AUC over tasks")
+    rarer = rows.select(pl.min_horizontal("n_positive", "n_negative")).to_series().to_numpy()
+    note_few(axes, rows["auc"].to_numpy(), np.arange(rows.height), rarer, theme.PALETTE[0])
     _control(axes, rows["null_outcomes_within"], "Outcomes shuffled", "x")
     _control(axes, rows["null_answers"], "Answers shuffled", "D")
     axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=0.8, zorder=1)
     axes.set(title=title, xlabel="AUC")
 
 
-def _estimates(axes: Axes, rows: pl.DataFrame, column: str) -> None:
+def _estimates(axes: Axes, rows: pl.DataFrame, column: str, name: str) -> None:
     place, colour = np.arange(rows.height), theme.PALETTE[0]
     axes.hlines(place, rows["low"].to_numpy(), rows["high"].to_numpy(), color=colour)
     values, bounded = rows[column].to_numpy(), rows["low"].is_finite().fill_null(False).to_numpy()
-    label = "Measured, 95% interval"
+    label = f"{name}, 95% interval"
     axes.plot(np.where(bounded, values, np.nan), place, "o", color=colour, label=label)
     # Pale, so that a handful of samples does not pass for a precise result.
     if np.isfinite(alone := np.where(bounded, np.nan, values)).any():
-        axes.plot(alone, place, "o", color=colour, alpha=0.3, label="Measured, no interval")
+        axes.plot(alone, place, "o", color=colour, alpha=0.3, label="Too few for an interval")
     _say_blanks(axes, rows, column)
 
 
@@ -157,6 +170,6 @@ def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None 
 
 
 def _finished(figure: Figure, title: str) -> Figure:
-    figure.legend(handles=labelled_artists(figure.axes), loc="outside lower center", ncols=4)
+    figure.legend(handles=labelled_artists(figure.axes), loc="outside lower center", ncols=3)
     figure.suptitle(title)
     return figure

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from brewlens.figures import theme
-from brewlens.figures.marks import column
+from brewlens.figures.marks import column, note_few
 
 _NULL_ALPHA = 0.15
 
@@ -27,6 +27,7 @@ def draw_sweep(
     interval = column(rows, "program_ci_low"), column(rows, "program_ci_high")
     axes.vlines(x, *interval, color=colour, linewidth=1)
     axes.plot(x, column(rows, "value"), color=colour, **{"marker": "o", "clip_on": False, **line})
+    note_few(axes, x, column(rows, "value"), column(rows, "n"), colour)
 
 
 def label_levels(axes: Axes, dimension: str, levels: list[str | int]) -> None:

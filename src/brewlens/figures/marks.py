@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import LineStyleType
+from numpy.typing import ArrayLike
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.core.arrays import Doubles
@@ -18,6 +19,8 @@ from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
+#: A value from fewer samples says how many.
+FEW = 30
 MARKERS = "osD^vPX*<>"
 # Yellow is too pale for a line on white.
 _LINE_COLOURS = [colour for colour in theme.PALETTE if colour != "#F0E442"]
@@ -51,6 +54,18 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """One row per label, the first on top."""
     axes.set_yticks(np.arange(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def note_few(axes: Axes, x: ArrayLike, y: ArrayLike, n: ArrayLike, colour: str) -> None:
+    """Write n beside each point that rests on few samples."""
+    for *place, count in np.column_stack([x, y, n]):
+        if count < FEW and np.isfinite(place).all():
+            beside = {"xytext": (4, 3), "textcoords": "offset points"}
+            axes.annotate(f"n = {count:.0f}", tuple(place), color=colour, size=6.5, **beside)
+
+
+def with_few(label: str, n: int) -> str:
+    return f"{label} (n = {n})" if n < FEW else label
 
 
 def key(

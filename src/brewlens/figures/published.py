@@ -23,7 +23,7 @@ _BY_TASK = {
     "delta_brew_norm": "Brewing duration / L",
     "delta_brew_mean": "Brewing duration (layers)",
     "flip_at_fjc_pct": "Flipped by patching at FJC (%)",
-    "rho_auc": "AUC of ρ",
+    "rho_auc": "Mean AUC of ρ over tasks",
     "cruxeval_o_accuracy_pct": "CRUXEval-O (%)",
 }
 #: Too many values for a row each.

@@ -101,6 +101,7 @@ def _series(axes: Axes, series: pl.DataFrame, colour: str, style: str) -> None:
     axes.plot(size, value, style, color=colour, markersize=4)
     axes.vlines(size, low, high, colour, linewidth=1)
     axes.plot(size, null, ":_", color=colour, alpha=0.7)
+    marks.note_few(axes, size, value, marks.column(series, "n"), colour)
 
 
 def _size_axis(axes: Axes) -> None:

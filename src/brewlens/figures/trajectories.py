@@ -46,16 +46,23 @@ def trajectory_figure(
 
 
 def outcome_trajectories(
-    model: str, examples: Mapping[str, tuple[Trajectories, int]], criteria: Criteria
+    model: str,
+    examples: Mapping[str, tuple[Trajectories, int]],
+    means: Mapping[str, tuple[int, Lenses]],
+    criteria: Criteria,
 ) -> Figure:
-    """Figure 1. `examples` maps an outcome to a task's trajectories and a row of them."""
+    """Figure 1. By outcome, `examples` has a task's trajectories and a row of them.
+
+    `means` has its number of samples, and each lens's mean probability of the true answer.
+    """
     heights = [1 if outcome in examples else 0.15 for outcome in OUTCOMES]
-    figure = theme.canvas(10, 2.35 * sum(heights) + 1)
-    figure.suptitle(f"{model}: a typical sample of each outcome")
-    grid = figure.subplots(len(OUTCOMES), 2, width_ratios=(1, 1.5), height_ratios=heights)
-    for outcome, (text, curves) in zip(OUTCOMES, grid, strict=True):
+    figure = theme.canvas(12.5, 2.35 * sum(heights) + 1)
+    figure.suptitle(f"{model}: one sample of each outcome, and the mean of all its samples")
+    grid = figure.subplots(len(OUTCOMES), 3, width_ratios=(1, 1.3, 1), height_ratios=heights)
+    for outcome, (text, curves, mean) in zip(OUTCOMES, grid, strict=True):
         if outcome not in examples:
             text.set_axis_off()
+            mean.set_axis_off()
             theme.say_empty(curves, f"No sample has the outcome {theme.outcome_name(outcome)}.")
             continue
         traced, row = examples[outcome]
@@ -64,6 +71,7 @@ def outcome_trajectories(
         _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
         answers = traced.task.answers
         draw_trajectory(curves, answers, lenses, sample["output"], sample["answer"], criteria)
+        _draw_mean(mean, outcome, *means[outcome])
     _legend(figure, LENSES, brewing=True)
     return figure
 
@@ -104,6 +112,14 @@ def draw_trajectory(
     axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
     axes.set(xlabel="Layer", ylabel=f"Probability of {_short(answers[followed])}")
     axes.set(xlim=(-0.5, len(csd) - 0.5), ylim=(-0.03, 1.03))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _draw_mean(axes: Axes, outcome: str, n: int, curves: Lenses) -> None:
+    for name, curve in curves.items():
+        axes.plot(curve, **_style(name) | {"marker": ""})
+    axes.set_title(f"Mean of all {theme.outcome_name(outcome)} (n = {n:,})", loc="left", pad=8)
+    axes.set(xlabel="Layer", ylabel="Mean probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 

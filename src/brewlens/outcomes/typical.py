@@ -1,8 +1,12 @@
 """Which samples illustrate the outcomes: a fixed rule, so that nobody picks the prettiest."""
 
+import numpy as np
 import polars as pl
 
-from brewlens.outcomes.trajectories import Trajectories, read_trajectories
+from brewlens.core.arrays import Doubles
+from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
+from brewlens.storage import layout
+from brewlens.storage.lens_files import positions
 from brewlens.storage.results import Results
 
 #: Programs up to this long fit a figure, and are preferred.
@@ -37,3 +41,22 @@ def typical_samples(results: Results, labels: pl.DataFrame) -> dict[str, tuple[T
         ids = traced.samples["id"].to_list()
         found |= {kind: (traced, ids.index(i)) for kind, i in rows["outcome", "id"].iter_rows()}
     return found
+
+
+def outcome_means(
+    results: Results, labels: pl.DataFrame
+) -> dict[str, tuple[int, dict[str, Doubles]]]:
+    """By outcome: how many of `labels` have it, and each lens's mean for the true answer [L]."""
+    labelled = labels.drop_nulls("outcome").sort("task")
+    curves = []
+    for (model, task), own in labelled.group_by("model", "task", maintain_order=True):
+        traced = read_trajectories(results, model, task)
+        source = results.file(layout.PROBE, model=model, task=task)
+        rows = positions(own["id"], traced.samples["id"], source)
+        curves.append([getattr(traced, lens)[rows, :, traced.labels[rows]] for lens in LENSES])
+    every, outcomes = np.concatenate(curves, axis=1), labelled["outcome"].to_numpy()
+    means = {name: every[:, outcomes == name].mean(axis=1, dtype=float) for name in set(outcomes)}
+    return {
+        name: (int((outcomes == name).sum()), dict(zip(LENSES, mean, strict=True)))
+        for name, mean in means.items()
+    }

@@ -24,7 +24,7 @@ from brewlens.figures import (
 from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.outcomes.typical import typical_samples
+from brewlens.outcomes.typical import outcome_means, typical_samples
 from brewlens.stages.types import Settings
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -81,8 +81,8 @@ def _of_training(draw: Callable[..., Figure]) -> Callable[[_Model], Figure]:
 def _trajectories(model: _Model) -> Figure:
     labels = model.results.read(layout.OUTCOMES).filter(model=model.name)
     criteria = Criteria(**model.settings["outcomes"])
-    typical = typical_samples(model.results, labels)
-    return trajectories.outcome_trajectories(model.name, typical, criteria)
+    typical, means = typical_samples(model.results, labels), outcome_means(model.results, labels)
+    return trajectories.outcome_trajectories(model.name, typical, means, criteria)
 
 
 def _beside_published(model: _Model) -> Figure:
