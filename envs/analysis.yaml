@@ -5,6 +5,7 @@ dependencies:
   - python =3.12
   - fastexcel >=0.15
   - huggingface_hub >=1.0,<3
+  - itables >=2.7,<3
   - jinja2 >=3.1,<4
   - jsonschema >=4.20,<5
   - matplotlib-base >=3.9,<4

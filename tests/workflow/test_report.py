@@ -48,7 +48,6 @@ def test_the_report_opens_with_the_summary_and_shows_large_pages(tab, finished):
     assert tab.locator(".run-summary td b").first.inner_text() == f"{share:.1f}"
 
     assert (finished.results / "explorer.html").stat().st_size > 2e6
-    tab.wait_for_function("results['results/explorer.html'].data_uri.startsWith('blob:')")
     tab.get_by_text("0 Summary").click()
     tab.get_by_role("row").filter(has_text="Explorer").locator("a").first.click()
     tab.frame_locator("iframe").locator("h1").wait_for()

@@ -1,5 +1,9 @@
 # What the run shows, what it does not and what it cannot tell; read-outs; the summary.
 
+import importlib.metadata
+
+from brewlens.report.summary.provenance import seeds
+
 
 def findings_settings():
     causal = causal_settings(*INTERVENTIONS) | {
@@ -12,6 +16,14 @@ def findings_settings():
         "causal": causal,
         "counterfactuals": {"models": HANDOVER_MODELS},
         "twins": HAS_TWINS,
+    }
+
+
+def summary_settings():
+    return run_settings("statistics", "findings") | {
+        "anchor": ANCHOR,
+        "seeds": dict(seeds(config)),
+        "snakemake": importlib.metadata.version("snakemake"),
     }
 
 
@@ -62,7 +74,15 @@ rule summary:
     input:
         statistics=STATISTICS,
         findings=rules.findings.output.findings_parquet,
+        accuracy=stored_tables("lens_accuracy"),
+        examples=expand(EXAMPLES, task=TASKS),
+        titles=TITLES,
+        # For the versions that they record.
+        outputs=everywhere(TRAJECTORIES["output"]),
+        probes=everywhere(TRAJECTORIES["probe"]),
+        baselines=stored(layout.BASELINES),
     output:
+        viewer=stored(layout.VIEWER),
         text=stored(layout.SUMMARY_TEXT),
         page=deliver(stored(layout.SUMMARY_PAGE), "0 Summary", "Summary of this run"),
     log:
@@ -73,6 +93,6 @@ rule summary:
     conda:
         ANALYSIS_ENV
     params:
-        **job("summary", run_settings("statistics", "findings")),
+        **job("summary", summary_settings()),
     shell:
         RUN_SCRIPT

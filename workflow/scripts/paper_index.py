@@ -13,7 +13,7 @@ def main(job: Job) -> None:
         if parquet.read(path).is_empty()
     ]
     index = paper_index(job.settings["claims"], job.settings["present"], empty)
-    write_table(index, job.output("paper_index"), job.provenance())
+    write_table(index, job.output("paper_index"), job.provenance(), links=("path", "also"))
 
 
 run(main)

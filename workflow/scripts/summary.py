@@ -10,6 +10,7 @@ def main(job: Job) -> None:
     made = summary(job.results, job.settings)
     write_text(made[layout.SUMMARY_TEXT], job.output("text"))
     write_text(made[layout.SUMMARY_PAGE], job.output("page"))
+    write_text(made[layout.VIEWER], job.output("viewer"))
 
 
 run(main)

@@ -6,7 +6,7 @@ from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.report.explorer.content import content, score_cuts
 from brewlens.report.explorer.page import page
-from brewlens.report.tables import html_page
+from brewlens.report.table_page import html_page
 from brewlens.stages.types import Settings
 from brewlens.storage import layout
 from brewlens.storage.results import Results

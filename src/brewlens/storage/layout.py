@@ -54,6 +54,8 @@ SUMMARY_TEXT = "summary.txt"
 SUMMARY_PAGE = "summary.html"
 EXPLORER = "explorer.html"
 REPORT = "report.html"
+#: The script that the tables' pages and the report share.
+VIEWER = "viewer.js"
 CONFIG = "config.json"
 
 #: `job` is a rule's name and its wildcards, such as capture/MODEL/TASK.

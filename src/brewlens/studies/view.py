@@ -13,8 +13,7 @@ import polars as pl
 from brewlens.core.errors import BrewlensError
 from brewlens.stages.outcomes import with_causes
 from brewlens.stages.settings import met_needs, resolved
-from brewlens.stages.summary import summary, summary_fragment
-from brewlens.storage import layout
+from brewlens.stages.summary import summary_fragment, terminal_summary
 from brewlens.studies.held import HeldResults
 from brewlens.studies.recipes import AFTER_INTERVENTIONS, RECIPE_OF
 
@@ -38,9 +37,8 @@ class Page:
 
     def _repr_html_(self) -> str:
         size = "width: 100%; height: 720px; border: 0"
-        return (
-            f'<iframe sandbox="allow-scripts allow-downloads" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
-        )
+        sandbox = "allow-scripts allow-downloads"
+        return f'<iframe sandbox="{sandbox}" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 class Study:
@@ -141,7 +139,7 @@ class Study:
         return save(self._results, self._config, Path(folder).expanduser(), overwrite)
 
     def __repr__(self) -> str:
-        return summary(self._results, self._results.settings)[layout.SUMMARY_TEXT]
+        return terminal_summary(self._results)
 
     def _repr_html_(self) -> str:
         image = base64.b64encode(self.figure()._repr_png_()).decode()  # type: ignore[attr-defined]

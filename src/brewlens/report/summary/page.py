@@ -1,6 +1,7 @@
 """The summary of a run as HTML: for a notebook, as a page, and as the report's opening view."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 
 from brewlens.analysis.findings.degenerate import KINDS
+from brewlens.report.summary.evidence import evidence, figure_link, table_link
 from brewlens.report.summary.findings import DETAILED_MODELS, spoken, tally
 from brewlens.report.summary.headline import (
     DURATION,
@@ -21,16 +23,29 @@ from brewlens.report.summary.headline import (
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<link rel="icon" href="data:,">
 <title>Summary</title>
 <style>
 /* Snakemake's report puts this in a narrow column beside the rule graph: take the whole width. */
 .prose:has(.run-summary) { max-width: 64rem }
 div:has(> div > .prose .run-summary) {
-  flex-direction: column; align-self: flex-start; padding: 1rem 2rem; min-width: 0
+  flex-direction: column; align-self: flex-start; padding: .5rem 2rem; min-width: 0
 }
 div:has(> .prose .run-summary) { width: 100% }
 </style>
 """
+
+
+@dataclass(frozen=True)
+class Around:
+    """What a summary has in a results folder, where it also links to the other results."""
+
+    #: The anchor's accuracy by layer, as a PNG in base64.
+    figure: str
+    anchor: str
+    seeds: Mapping[str, int]
+    versions: Mapping[str, Sequence[str]]
 
 
 def summary_fragment(
@@ -38,6 +53,7 @@ def summary_fragment(
     lines: Sequence[Line],
     records: Mapping[str, Any],
     settings: Mapping[str, Any],
+    around: Around | None = None,
 ) -> str:
     """One element, without scripts, whose styles reach nothing outside it.
 
@@ -51,12 +67,14 @@ def summary_fragment(
         models=by_model(lines) if any(line.n for line in lines) else {},
         records=records,
         settings=settings,
+        around=around,
         few=findings["model"].n_unique() <= DETAILED_MODELS,
         null_scope=null_scope(lines),
         metrics=METRICS,
         duration=DURATION,
         degenerate=KINDS,
         **{helper.__name__: helper for helper in (side, tone, spoken, tally)},
+        **{link.__name__: link for link in (evidence, figure_link, table_link)},
     )
 
 

@@ -1,0 +1,104 @@
+"""A table as a page. It is plain until the run's viewer script makes it one that sorts."""
+
+from collections.abc import Collection
+from html import escape
+
+import polars as pl
+
+from brewlens.report.empty_tables import why_empty
+from brewlens.report.viewer.assets import packed
+from brewlens.storage import layout
+
+#: A page shows this many rows without the viewer, and all with it.
+PLAIN_ROWS = 200
+
+_STYLE = """
+body { font: 13px/1.45 system-ui, sans-serif; margin: .7rem 1.5rem; color: #222; background: #fff }
+h1 { font-size: 1.15rem; margin: 0 }
+.captioned h1 { display: none }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .15rem .45rem; border-bottom: 1px solid #ddd; text-align: left }
+th, td { white-space: nowrap }
+td.number { text-align: right }
+.long { white-space: normal; width: 30rem }
+.tools { display: flex; flex-wrap: wrap; gap: .3rem 1rem; margin: .5rem 0 0 }
+.tools * { font: inherit; max-width: 100% }
+"""
+# A page inside the report has no folder, so the report hands it the script. The frame's name is
+# REPORT_FRAME of viewer/common.js.
+_LOADER = f"""<script type="module">
+const run = (source) => document.body.append(Object.assign(document.createElement("script"), source));
+if (window.name === "brewlens-result") {{
+  document.body.className = "captioned";
+  const trusted = (sender) => !location.protocol.startsWith("http") || sender === origin;
+  onmessage = (event) => event.source === parent && trusted(event.origin) && run({{ text: event.data.viewer }});
+  parent.postMessage({{ wants: "viewer" }}, "*");
+}} else run({{ src: "../{layout.VIEWER}" }});
+</script>"""  # noqa: E501
+#: Numbers that name a row, as text does.
+_NAMING = {"layer", "head", "offset", "alpha", "fold", "setting", "size", "rank"}
+
+
+def html_page(title: str, body: str) -> str:
+    """A whole page. `title` is text; `body` is HTML."""
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
+        '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">'
+        f"<style>{_STYLE}</style><h1>{escape(title)}</h1>{body}</html>"
+    )
+
+
+def table_page(name: str, frame: pl.DataFrame, links: Collection[str] = ()) -> str:
+    """The columns named in `links` hold paths in the results folder, parted by spaces."""
+    title = name.replace("_", " ").capitalize()
+    if frame.is_empty():
+        columns = escape(", ".join(frame.columns))
+        return html_page(
+            title, f"<p><b>No rows.</b> {why_empty(name)}</p><p>Columns: {columns}.</p>"
+        )
+    content = {
+        "name": name,
+        "columns": [
+            {"name": column, "kind": "links" if column in links else _kind(dtype)}
+            for column, dtype in frame.schema.items()
+        ],
+        "names": _row_names(frame),
+        "rows": frame.cast(pl.String).rows(),
+    }
+    rows = f'<script id="rows" type="application/octet-stream">{packed(content)}</script>'
+    return html_page(title, f'<div id="plain">{_plain(frame)}</div>{rows}{_LOADER}')
+
+
+def _kind(dtype: pl.DataType) -> str:
+    return "float" if dtype.is_float() else "integer" if dtype.is_integer() else "text"
+
+
+def _row_names(frame: pl.DataFrame) -> int:
+    """How many columns, from the left, name the rows: those before the first measure."""
+    for count, (column, dtype) in enumerate(frame.schema.items()):
+        measure = dtype.is_numeric() and column not in _NAMING
+        if count and (measure or not frame[:, :count].is_duplicated().any()):
+            return count
+    return 1
+
+
+def _plain(frame: pl.DataFrame) -> str:
+    header = "".join(f"<th>{escape(name)}</th>" for name in frame.columns)
+    rows = "\n".join(
+        f"<tr>{''.join(map(_cell, row))}</tr>" for row in frame.head(PLAIN_ROWS).iter_rows()
+    )
+    note = ""
+    if frame.height > PLAIN_ROWS:
+        note = f"<p>The first {PLAIN_ROWS:,} of {frame.height:,} rows; the CSV has all.</p>"
+    return f"{note}<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "<td></td>"
+    if isinstance(value, float):
+        digits = ".2e" if 0 < abs(value) < 0.001 else ".3f"
+        return f'<td class="number">{value:{digits}}</td>'
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f'<td class="number">{value}</td>'
+    return f"<td>{escape(str(value))}</td>"

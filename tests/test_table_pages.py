@@ -1,0 +1,104 @@
+"""A table's page, opened from its folder in headless Chromium."""
+
+import html
+
+import chromium
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from brewlens.report.table_page import PLAIN_ROWS
+from brewlens.report.tables import write_table
+from brewlens.report.viewer.script import viewer_script
+from brewlens.storage import layout
+
+MARKUP = '</script><img src=x onerror="window.ran = 1">'
+TEXTS = ["=1+1", " @SUM(A1)", "-3", MARKUP, 'a,"b"\nc', "", None, "é 数"]
+FRAME = pl.DataFrame(
+    {
+        "model": ["b", "a"] * 150,
+        "layer": [row // 2 for row in range(300)],
+        "value": [None, float("inf"), -1e-7, *(row / 7 for row in range(297))],
+        "=<b>note</b>": (TEXTS * 40)[:300],
+        "kept": [True, False, None] * 100,
+        **{f"a_rather_wide_column_{column}": range(300) for column in range(8)},
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    made = tmp_path_factory.mktemp("results")
+    (made / layout.VIEWER).write_text(viewer_script(), encoding="utf-8")
+    write_table(FRAME, made / "tables/scores.csv", {})
+    index = pl.DataFrame({"item": ["Table 1"], "path": ["tables/scores.csv"]})
+    write_table(index, made / "tables/index.csv", {}, links=["path"])
+    return made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium.launched() as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser, folder):
+    opened, trouble = chromium.watched(browser, viewport={"width": 900, "height": 600})
+    opened.goto((folder / "tables/index.html").as_uri())
+    opened.get_by_role("link", name="tables/scores.csv").click()
+    opened.get_by_label("model").first.wait_for()
+    yield opened
+    assert trouble == []
+    opened.close()
+
+
+def column(tab, number):
+    return tab.locator(f".dt-scroll-body tbody td:nth-child({number})").all_inner_texts()
+
+
+def saved(tab):
+    return chromium.downloaded(tab, tab.get_by_role("button", name="Download CSV"))
+
+
+def test_the_download_is_the_stored_csv_and_text_stays_text(tab, folder):
+    assert FRAME.height > PLAIN_ROWS
+    assert saved(tab) == (folder / "tables/scores.csv").read_bytes()
+    assert column(tab, 4)[3] == MARKUP
+    expect(tab.locator(".dt-scroll-head th").nth(3)).to_have_text("=<b>note</b>")
+    assert tab.evaluate("window.ran") is None
+
+
+def test_rows_sort_by_number_filter_and_keep_their_names_in_view(tab):
+    tab.locator("select").first.select_option("a")
+    tab.locator("input[type=search]").fill(" FALSE ")
+    tab.reload()
+    for _ in ("up", "down"):
+        tab.locator(".dt-scroll-head th").nth(2).click()
+    wanted = FRAME.filter(model="a", kept=False).sort("value", descending=True)
+    expect(tab.locator(".dt-scroll-head th").nth(2)).to_have_attribute("aria-sort", "descending")
+    assert column(tab, 2) == wanted["layer"].cast(str).to_list()
+    assert pl.read_csv(saved(tab))["value"].equals(wanted["value"])
+    tab.locator(".dt-scroll-body").evaluate("body => body.scrollLeft = 1e4")
+    cells = tab.locator(".dt-scroll-body tbody tr").first.locator("td")
+    expect(cells.nth(1)).to_be_in_viewport()
+    expect(cells.nth(3)).not_to_be_in_viewport()
+
+
+def test_rows_come_a_page_at_a_time(tab):
+    tab.get_by_label("Last").click()
+    expect(tab.locator(".dt-info")).to_have_text("Showing 201 to 300 of 300 rows")
+    expect(tab.locator(".dt-info")).to_be_in_viewport()
+
+
+def test_an_empty_table_says_why(tmp_path):
+    write_table(FRAME.clear(), tmp_path / "base_differences.csv", {})
+    page = (tmp_path / "base_differences.html").read_text(encoding="utf-8")
+    assert "No model in the config names another as its base" in page
+    assert "<b>note" not in page
+
+
+def test_the_script_survives_as_an_elements_text():
+    script = viewer_script()
+    assert html.unescape(script) == script
+    assert "</" not in script

@@ -1,0 +1,117 @@
+"""Finding one's way in the report: links, addresses, captions and the search."""
+
+import importlib.metadata
+import zipfile
+from urllib.parse import urldefrag
+
+import chromium
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from brewlens.storage import parquet
+
+PATIENCE = {"timeout": 60_000}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium.launched() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def report(browser, finished):
+    tab, trouble = chromium.watched(browser, viewport={"width": 1366, "height": 650})
+    tab.goto((finished.results / "report.html").as_uri())
+    tab.wait_for_function("window.mended")
+    return tab, trouble
+
+
+@pytest.fixture
+def tab(report):
+    tab, trouble = report
+    yield tab
+    tab.locator("nav ol a, nav ul a").first.click()
+    expect(tab.locator(".run-summary h1")).to_be_visible(**PATIENCE)
+    # React's development build warns of Snakemake's own components.
+    assert [said for said in trouble if not str(said).startswith("Warning: ")] == []
+
+
+def shows(tab, title):
+    expect(tab.locator(".result h1")).to_contain_text(title, **PATIENCE)
+
+
+def test_each_finding_links_to_evidence_that_exists(browser, finished):
+    tab, trouble = chromium.watched(browser)
+    tab.goto((finished.results / "summary.html").as_uri())
+    findings = parquet.read(finished.results / "tables/findings.parquet")
+    assert tab.locator("dd:has(.evidence a)").count() == findings.height
+    links = tab.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
+    assert [link for link in links if not (finished.results / urldefrag(link).url).is_file()] == []
+    assert tab.evaluate("document.images[0].naturalWidth") > 300
+    tab.locator("a[href='tables/lens_bands.html#model=second&task=loop']").dispatch_event("click")
+    bands = parquet.read(finished.results / "tables/lens_bands.parquet")
+    saved = chromium.downloaded(tab, tab.get_by_text("Download CSV"))
+    assert pl.read_csv(saved).height == bands.filter(model="second", task="loop").height
+    assert trouble == []
+
+
+def test_provenance_has_the_seeds_and_the_installed_versions(tab):
+    said = tab.inner_text(".provenance")
+    for seed in ("benchmark.seed = 42", "evaluation.seed = 0", "causal.seed", "statistics.seed"):
+        assert seed in said
+    for package in ("torch", "transformers", "polars", "matplotlib", "snakemake"):
+        assert f"{package} {importlib.metadata.version(package)}" in said
+
+
+def test_evidence_opens_in_the_report_and_back_returns(tab):
+    link = "tables/lens_bands.html#model=second&task=loop"
+    tab.locator(f"a[href='{link}']").dispatch_event("click")
+    shows(tab, "Each lens over its null")
+    expect(tab.frame_locator("iframe").locator("select").first).to_have_value("second", **PATIENCE)
+    assert tab.url.endswith(f"report.html#{link}")
+    tab.go_back()
+    tab.locator(".run-summary figure img").click()
+    shows(tab, "Figure: Accuracy by layer (first)")
+    tab.get_by_text("Terms: ").click()
+    expect(tab.get_by_text("Context-Stripped Decoding")).to_be_visible()
+    assert chromium.downloaded(tab, tab.get_by_text("Save PNG")).startswith(b"\x89PNG")
+
+
+def test_the_paper_index_links_to_its_results(tab):
+    tab.get_by_role("link", name="index of the paper").click()
+    tab.frame_locator("iframe").get_by_role("link", name="tables/outcome_shares.csv").first.click()
+    expect(tab.locator(".result header")).to_contain_text("The four outcomes as", **PATIENCE)
+
+
+def test_a_search_hit_opens_under_its_own_caption(tab):
+    tab.locator("input[type=text]").fill(" youden ")
+    tab.locator("input[type=text]").press("Enter")
+    tab.locator("nav tbody td").first.click()
+    shows(tab, "thresholds of the five-class rule")
+    tab.evaluate("app.setView({navbarMode: 'searchresults', searchTerm: 'identity_check'})")
+    tab.locator("nav tbody tr a").nth(1).click()
+    for part in ("nav", ".result header"):
+        expect(tab.locator(part).first).to_contain_text("A check that states", **PATIENCE)
+
+
+def test_the_reports_address_holds_the_explorers_state(tab):
+    tab.get_by_role("link", name="Explore single samples").click()
+    explorer = tab.frame_locator("iframe")
+    item = explorer.locator("#samples li").nth(2)
+    item.click()
+    tab.wait_for_url(f"**/report.html#explorer.html#*{item.get_attribute('title')[-3:]}")
+    wanted = item.get_attribute("title")
+    tab.reload()
+    expect(explorer.locator("#title")).to_have_text(wanted, **PATIENCE)
+
+
+def test_a_zipped_reports_tables_work_too(browser, rerun):
+    rerun.snakemake("--report", "mine.zip")
+    with zipfile.ZipFile(rerun.folder / "mine.zip") as archive:
+        archive.extractall(rerun.folder)
+    tab, _ = chromium.watched(browser)
+    tab.goto((rerun.folder / "mine/report.html").as_uri() + "#tables/onsets.html")
+    saved = chromium.downloaded(tab, tab.frame_locator("iframe").get_by_text("Download CSV"))
+    assert saved == (rerun.results / "tables/onsets.csv").read_bytes()
