@@ -45,9 +45,8 @@ def browser():
 @pytest.fixture
 def tab(browser, folder):
     opened, trouble = chromium.watched(browser, viewport={"width": 900, "height": 600})
-    opened.goto((folder / "tables/index.html").as_uri())
-    opened.get_by_role("link", name="tables/scores.csv").click()
-    opened.get_by_label("model").first.wait_for()
+    opened.goto((folder / "tables/scores.html").as_uri())
+    opened.get_by_text("Download CSV").wait_for()
     yield opened
     assert trouble == []
     opened.close()
@@ -85,7 +84,9 @@ def test_rows_sort_by_number_filter_and_keep_their_names_in_view(tab):
     expect(cells.nth(3)).not_to_be_in_viewport()
 
 
-def test_rows_come_a_page_at_a_time(tab):
+def test_a_linked_table_comes_a_page_at_a_time(tab, folder):
+    tab.goto((folder / "tables/index.html").as_uri())
+    tab.get_by_role("link", name="tables/scores.csv").click()
     tab.get_by_label("Last").click()
     expect(tab.locator(".dt-info")).to_have_text("Showing 201 to 300 of 300 rows")
     expect(tab.locator(".dt-info")).to_be_in_viewport()

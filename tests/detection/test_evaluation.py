@@ -216,7 +216,11 @@ def test_figures_draw_the_tables_values(evidence):
         (line,) = (line for line in figure.axes[panel].lines if line.get_label().startswith(label))
         return line
 
-    rise = drawn(figures.overprocessing_figure(auc, "weak"), 1, "Measured, 95%")
+    rise = drawn(figures.overprocessing_figure(auc, "weak"), 1, "AUC of pooled")
+    means = drawn(rise.axes.figure, 1, "Mean AUC").get_xdata()
+    assert (
+        means[-1] == auc.filter(model="weak", task="all", score="entropy_rise")["mean_auc"].item()
+    )
     assert [text.get_text() for text in rise.axes.figure.axes[0].get_yticklabels()] == [
         "Loop",
         "words",
