@@ -16,7 +16,9 @@ from benchmarks.measure import REPEATS, Measured, machine, measure
 from benchmarks.rows import HEADER, agreement, memory, row
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
 from brewlens.engine.model import Model
+from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.pairs import encode_pairs
+from brewlens.engine.patching.run import patch_pairs
 from brewlens.engine.selection import tolerance
 
 #: Each sweep's site, positions and `direct`.
@@ -43,13 +45,15 @@ def compare(model: Model, given: argparse.Namespace) -> None:
     pairs = program_pairs(model, given.pairs)
     hooked = HookedPairs(model.module, encode_pairs(model, pairs))
     for name, sweep in SWEEPS.items():
-        ours, found, sites = time_ours(model, pairs, sweep, given.sites)
+        check, ours, found, sites = time_ours(model, pairs, sweep, given.sites)
         cached = measure(lambda sweep=sweep: hooked.cache(sweep[0]), REPEATS)
         plain = measure(lambda s=sweep, at=sites: [hooked.patched(*s, *i) for i in at], REPEATS)
         seconds = cached.seconds + plain.seconds / len(sites) * found[0].size
         allowed = tolerance(model.dtype, cached.result)
         same = agreement(found[:, *sites.T].T, np.array(plain.result), allowed)
-        notes = f"{len(sites)} of {found[0].size:,} sites; logits {same}", memory(ours, plain)
+        first = f"{seconds / (check + ours.seconds):.1f}× with the check on first use"
+        sample = f"{len(sites)} of {found[0].size:,} sites; logits {same}"
+        notes = first, sample, memory(ours, plain)
         each = ours.seconds / len(pairs), seconds / len(pairs)
         row(f"Patching, {name}", "a batched hooked pass per site", *each, *notes)
     if given.transformer_lens:
@@ -65,32 +69,33 @@ def against_transformer_lens(given: argparse.Namespace) -> None:
     ours = {site: time_ours(model, pairs, SWEEPS[labels[site]], given.sites) for site in labels}
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("problem.npz", "solution.npz")]
-        np.savez(files[0], **problem, **{site: sites for site, (_, _, sites) in ours.items()})
+        np.savez(files[0], **problem, **{site: sites for site, (*_, sites) in ours.items()})
         script = Path(__file__).with_name("transformer_lens_patching.py")
         subprocess.run([given.transformer_lens, "-P", script, name, *files], check=True)
         with np.load(files[1]) as file:
             theirs = dict(file)
-    for site, (run, found, sites) in ours.items():
+    for site, (check, run, found, sites) in ours.items():
         same = agreement(found[:, *sites.T].T, theirs[site], 1e-3)
         seconds = theirs["cache_seconds"] + theirs[f"{site}_seconds"] / len(sites) * found[0].size
         each = run.seconds / len(pairs), seconds / len(pairs)
-        note = f"{len(sites)} of {found[0].size} sites; logits {same}"
+        note = f"{seconds / (check + run.seconds):.1f}× with the check on first use; "
+        note += f"{len(sites)} of {found[0].size} sites; logits {same}"
         row(f"Patching GPT-2, {labels[site]}", f"TransformerLens {theirs['version']}", *each, note)
 
 
 def time_ours(
     model: Model, pairs: list[dict[str, str]], sweep: tuple[str, str, bool], count: int
-) -> tuple[Measured, np.ndarray, np.ndarray]:
-    """Our run, its logit differences [pairs, L, heads or tokens], and sites spread over those.
-
-    On a CPU this is the first call of its kind, so it includes the check against nnsight.
+) -> tuple[float, Measured, np.ndarray, np.ndarray]:
+    """The seconds of the check on first use, our run, its logit differences
+    [pairs, L, heads or tokens], and sites spread over those.
     """
+    check = measure(lambda: patch_pairs(model, [], Experiment(*sweep))).seconds
     run = measure(lambda: brewlens.patch(model, pairs, *sweep), REPEATS)
     found = run.result["logit_diff"].to_numpy().reshape(len(pairs), model.n_layers, -1)
     layers = np.linspace(0, model.n_layers - 1, count).round().astype(int)
     # Counted from the end, where tokens have an effect that the check of equality can test.
     columns = -(1 + np.arange(count)) % found.shape[2]
-    return run, found, np.column_stack([layers, columns])
+    return check, run, found, np.column_stack([layers, columns])
 
 
 def program_pairs(model: Model, count: int) -> list[dict[str, str]]:
