@@ -101,7 +101,7 @@ class Passes:
             [(i, *span) for i, pair in enumerate(pairs) for span in _spans(pair, experiment)],
             np.int64,
         ).reshape(-1, 4)
-        patched = arms.any(axis=2)
+        patched = np.asarray(arms.any(axis=2))
         layers = patched.argmax(axis=1)
         reach = max((layer for layer, _, _ in experiment.receivers), default=arms.shape[1])
         used = np.flatnonzero(patched.any(axis=1) & (layers < reach))

@@ -72,7 +72,7 @@ class FastPatcher:
             donor = self._donor(experiment, layer, donors[rows])
             value[rows] = _mixed(arms[stairs.rows.arm[rows], layer], donor, value[rows])
 
-        for layer, patching in enumerate(arms.any(axis=2).T):
+        for layer, patching in enumerate(np.transpose(arms.any(axis=2))):
             if len(rows := np.flatnonzero(stairs.patched & patching[stairs.rows.arm])):
                 visit = partial(patch, layer, rows)
                 hooks.enter_context(hook_site(self.engine.structure, layer, experiment.site, visit))

@@ -61,7 +61,7 @@ class ReferencePatcher:
 
         def patch(layer: int, site: PatchSite, value: Tensor) -> None:
             if experiment.frozen and site in _SUBLAYERS:
-                others = ~(chosen[:, layer].any(axis=1) & (site == sender))
+                others = ~torch.tensor(chosen[:, layer].any(axis=1) & (site == sender))
                 value[others] = self.values[prompt, layer, site]
             if site == experiment.site:
                 donor = self.values[prompt ^ 1, layer, site]

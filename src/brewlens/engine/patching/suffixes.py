@@ -96,7 +96,8 @@ def _seat(prompt: Ints, lengths: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     Tiles are numbered as they are opened, so the first passes lie in the first tiles.
     """
     filling: dict[int, tuple[int, int]] = {}
-    places, openers = [], []
+    places: list[tuple[int, int]] = []
+    openers: list[int] = []
     for index, (own, length) in enumerate(zip(prompt.tolist(), lengths.tolist(), strict=True)):
         tile, seat = filling.get(own, (-1, size))
         if seat + length > size:
