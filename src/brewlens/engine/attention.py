@@ -1,7 +1,7 @@
 """Fast attention. Blocks see one long row of tokens, and a layout says who attends to whom."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,14 @@ def _attend(
 AttentionInterface.register(_NAME, _attend)
 
 
-@contextmanager
-def laid_out(config: Any) -> Iterator[None]:
+def laid_out(config: Any) -> AbstractContextManager[None]:
     """While this is active, the model's blocks take a `layout` argument in place of a mask."""
-    usual, config._attn_implementation = config._attn_implementation, _NAME
+    return attending(config, _NAME)
+
+
+@contextmanager
+def attending(config: Any, implementation: str) -> Iterator[None]:
+    usual, config._attn_implementation = config._attn_implementation, implementation
     try:
         yield
     finally:

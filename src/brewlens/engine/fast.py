@@ -12,7 +12,7 @@ from torch import Tensor
 
 from brewlens.engine.attention import Packed, Resumed, laid_out
 from brewlens.engine.edits import Site
-from brewlens.engine.lean import lean_mlps
+from brewlens.engine.lean import lean_mlps, mlp_only_at
 from brewlens.engine.plan import SITES, Editor, Plan
 from brewlens.engine.products import fast_products, product
 from brewlens.engine.readout import Readout, reduce_vocabulary
@@ -50,25 +50,14 @@ class FastEngine:
         layout = Packed(prompts, device, keep)
         states: list[Tensor] = []
 
-        def last_tokens(hidden: Tensor) -> Tensor:
-            return hidden[:, layout.last.to(hidden.device)]
-
         def record(hidden: Tensor) -> None:
-            states.append(last_tokens(hidden)[0].to(device))
-
-        def spread(output: Tensor) -> Tensor:
-            full = output.new_zeros(1, len(layout.tokens), output.shape[2])
-            full[:, layout.last.to(output.device)] = output
-            return full
+            states.append(hidden[0, layout.last.to(hidden.device)].to(device))
 
         # Nothing reads the last block's output at other positions, so its MLP skips them.
-        last_mlp = blocks[-1].get_submodule("mlp")
-        with self.prepared() as hooks:
+        with self.prepared() as hooks, mlp_only_at(blocks[-1], layout.last, len(layout.tokens)):
             for hook in (
                 blocks[0].register_forward_pre_hook(lambda _, args: record(args[0])),
                 *(b.register_forward_hook(lambda _, __, out: record(stream(out))) for b in blocks),
-                last_mlp.register_forward_pre_hook(lambda _, args: last_tokens(args[0])),
-                last_mlp.register_forward_hook(lambda _, __, output: spread(output)),
             ):
                 hooks.enter_context(hook)
             self.decoder(

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
@@ -31,6 +32,23 @@ def lean_mlps(blocks: nn.ModuleList, config: Any) -> Iterator[None]:
     finally:
         for mlp, forward in zip(mlps, usual, strict=True):
             mlp.forward = forward
+
+
+@contextmanager
+def mlp_only_at(block: nn.Module, rows: Any, tokens: int) -> Iterator[None]:
+    """While this is active, the block's MLP computes just those of its tokens; others get 0."""
+
+    def spread(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+        full = output.new_zeros(1, tokens, output.shape[2])
+        full[:, index.to(output.device)] = output
+        return full
+
+    mlp, index = block.get_submodule("mlp"), torch.as_tensor(rows)
+    with (
+        mlp.register_forward_pre_hook(lambda _, args: args[0][:, index.to(args[0].device)]),
+        mlp.register_forward_hook(spread, prepend=True),
+    ):
+        yield
 
 
 def _in_place(mlp: Any, states: Tensor) -> Any:

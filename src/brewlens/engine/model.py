@@ -86,7 +86,7 @@ class Model(Subject):
             lens[rows] = logits.unflatten(0, states.shape[:2]).cpu().numpy()
             bar.update(len(rows))
 
-        with _progress("capture", len(ids), "prompt") as bar:
+        with progress("capture", len(ids), "prompt") as bar:
             self.batcher.each(_lengths(ids), work, regime=self.structure.regime)
         return States(hidden, lens, self._finite(output))
 
@@ -142,7 +142,7 @@ class Model(Subject):
             states[rows] = trace_components(self.reference, [ids[row] for row in rows])
             bar.update(len(rows))
 
-        with _progress("components", len(ids), "prompt") as bar:
+        with progress("components", len(ids), "prompt") as bar:
             self.batcher.each(_lengths(ids), work, equal=True)
         return Components.of_trace(states, self.dtype)
 
@@ -197,7 +197,7 @@ class Model(Subject):
 
             self.batcher.each(cost[plan.prompt[passes]], resume)
 
-        with _progress(label, len(plan.prompt), "pass") as bar:
+        with progress(label, len(plan.prompt), "pass") as bar:
             self.batcher.each(lengths, work, regime=self.structure.regime)
         return self._finite(readout)
 
@@ -220,6 +220,6 @@ def _lengths(ids: list[list[int]]) -> Ints:
     return np.array([len(prompt) for prompt in ids])
 
 
-def _progress(label: str, total: int, unit: str) -> "tqdm[Any]":
+def progress(label: str, total: int, unit: str) -> "tqdm[Any]":
     """A bar that appears only once a step has taken a while."""
     return tqdm(desc=label, total=total, unit=unit, delay=3, mininterval=2, leave=False)

@@ -1,8 +1,8 @@
 """Path patching: receivers take their queries, keys or values from another pass."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import eager_mask, sdpa_mask
 
+from brewlens.engine.attention import attending
 from brewlens.engine.patching.experiment import Receiver
 from brewlens.engine.patching.suffixes import Suffixes
 
@@ -87,12 +88,3 @@ for _sdpa, _name in _NAMES.items():
 def wired(config: Any) -> AbstractContextManager[None]:
     """While this is active, the model takes a `wiring` argument, and otherwise attends as usual."""
     return attending(config, _NAMES[config._attn_implementation == "sdpa"])
-
-
-@contextmanager
-def attending(config: Any, implementation: str) -> Iterator[None]:
-    usual, config._attn_implementation = config._attn_implementation, implementation
-    try:
-        yield
-    finally:
-        config._attn_implementation = usual

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.fast import FastEngine
-from brewlens.engine.model import Model
+from brewlens.engine.model import Model, progress
 from brewlens.engine.patching.check import require_agreement
 from brewlens.engine.patching.experiment import Experiment, Passes
 from brewlens.engine.patching.fast import FastPatcher
@@ -138,7 +137,7 @@ def _each_batch(
             work(rows, ReferencePatcher(model.reference, own, experiments))
         bar.update(len(rows))
 
-    with _progress("patch", len(pairs), "pair") as bar:
+    with progress("patch", len(pairs), "pair") as bar:
         for chosen in map(np.flatnonzero, (fast, ~fast)):
             costs = 2 * lengths[chosen].max(axis=1)
             model.batcher.each(costs, partial(batch, chosen), regime=lambda cost: regime(cost // 2))
@@ -155,7 +154,7 @@ def _run(
 
     # One cost for all keeps their order, so that a batch's passes join at about the same layer.
     costs = np.full(len(passes), patcher.cost(passes))
-    with _progress(experiment.site, len(passes), "pass") as bar:
+    with progress(experiment.site, len(passes), "pass") as bar:
         model.batcher.each(costs, work)
     return _finite(model, found)
 
@@ -164,7 +163,3 @@ def _finite(model: Model, differences: Floats) -> Floats:
     if not np.isfinite(differences).all():
         raise non_finite(model.dtype, "in its logits")
     return differences
-
-
-def _progress(label: str, total: int, unit: str) -> "tqdm[Any]":
-    return tqdm(desc=label, total=total, unit=unit, delay=3, mininterval=2, leave=False)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from brewlens.core.arrays import Ints
+from brewlens.engine.lean import mlp_only_at
 from brewlens.engine.patching.experiment import Passes
 from brewlens.engine.patching.suffixes import Suffixes
 from brewlens.engine.patching.unpatched import Unpatched
@@ -52,13 +53,6 @@ class Staircase:
             extra["position_embeddings"] = tuple(part[:, : len(states)] for part in self._angles)
         with ExitStack() as hooks:
             if layer == len(self._blocks) - 1:
-                last, mlp = self.last[self.last < len(states)], block.get_submodule("mlp")
-
-                def spread(_: Any, __: Any, output: Tensor) -> Tensor:
-                    full = output.new_zeros(1, *states.shape)
-                    full[:, last] = output
-                    return full
-
-                hooks.enter_context(mlp.register_forward_pre_hook(lambda _, x: x[0][:, last]))
-                hooks.enter_context(mlp.register_forward_hook(spread, prepend=True))
+                last = self.last[self.last < len(states)]
+                hooks.enter_context(mlp_only_at(block, last, len(states)))
             return stream(block(states[None], layout=layout or self.layout, **extra))[0]
