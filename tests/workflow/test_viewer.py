@@ -32,10 +32,9 @@ def report(browser, finished):
 def tab(report):
     tab, trouble = report
     yield tab
-    tab.locator("nav ol a, nav ul a").first.click()
+    tab.locator("nav ol a").first.click()
     expect(tab.locator(".run-summary h1")).to_be_visible(**PATIENCE)
-    # React's development build warns of Snakemake's own components.
-    assert [said for said in trouble if not str(said).startswith("Warning: ")] == []
+    assert trouble == []
 
 
 def shows(tab, title):
@@ -86,11 +85,17 @@ def test_the_paper_index_links_to_its_results(tab):
 
 
 def test_a_search_hit_opens_under_its_own_caption(tab):
-    tab.locator("input[type=text]").fill(" youden ")
-    tab.locator("input[type=text]").press("Enter")
+    def search(text):
+        tab.locator("input[type=text]").fill(text)
+        tab.locator("input[type=text]").press("Enter")
+
+    search("re:(")
+    expect(tab.locator("nav tbody tr")).to_have_count(0)
+    search(" youden ")
     tab.locator("nav tbody td").first.click()
     shows(tab, "thresholds of the five-class rule")
-    tab.evaluate("app.setView({navbarMode: 'searchresults', searchTerm: 'identity_check'})")
+    search("re:ident.ty_check")
+    expect(tab.locator("nav tbody tr")).to_have_count(1)
     tab.locator("nav tbody tr a").nth(1).click()
     for part in ("nav", ".result header"):
         expect(tab.locator(part).first).to_contain_text("A check that states", **PATIENCE)

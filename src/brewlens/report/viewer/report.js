@@ -16,7 +16,8 @@ const REPORT_STYLE = `
 .result .literal { font-family: ui-monospace, monospace; font-size: .92em }
 nav tbody tr:has(a) { cursor: pointer }
 nav td { white-space: normal !important }
-nav.h-screen:not(.w-0) { flex: none; min-width: 0 !important; width: max(23vw, 14rem) !important; overflow-wrap: anywhere }
+nav.h-screen:not(.w-0) { flex: none; min-width: 0 !important; width: max(23vw, 14rem) !important }
+nav li { overflow-wrap: anywhere }
 nav.w-0 + div .result h1 { margin-left: 1.5rem }
 nav nav { min-width: 0 !important; white-space: normal !important }
 nav ol { flex-wrap: wrap }
@@ -63,6 +64,11 @@ function mendReport() {
   };
   SearchResults.prototype.getResults = function () {
     return hits(this.props.searchTerm);
+  };
+  // A list keeps its first results, so a second search needs a new one.
+  const { renderContent: renderList } = Navbar.prototype;
+  Navbar.prototype.renderContent = function () {
+    return e(React.Fragment, { key: app.state.searchTerm }, renderList.call(this));
   };
 
   addEventListener("click", (event) => {
@@ -118,11 +124,20 @@ function termsIn(text) {
     .filter(([term]) => new RegExp(` ${term}(e?s)? `, "i").test(words));
 }
 
-// Snakemake's own search reads only paths, minds the case, and fails on an unfinished `re:`.
+// Snakemake's own search reads only paths, and minds the case.
 function hits(search) {
-  const words = search.replace(/^re:/, "").toLowerCase().split(/\s+/);
-  return Object.entries(results).filter(([path, { labels, caption }]) => {
-    const text = `${path} ${labels.result} ${parsed(caption).textContent}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+  const matches = matcher(search.trim());
+  return Object.entries(results).filter(([path, { labels, caption }]) =>
+    matches(`${path} ${labels.result} ${parsed(caption).textContent}`));
+}
+
+function matcher(search) {
+  const words = search.toLowerCase().split(/\s+/);
+  if (!search.startsWith("re:")) return (text) => words.every((word) => text.toLowerCase().includes(word));
+  try {
+    const pattern = new RegExp(search.slice(3), "i");
+    return (text) => pattern.test(text);
+  } catch {
+    return () => false; // An unfinished pattern finds nothing. Thrown, it would blank the report.
+  }
 }
