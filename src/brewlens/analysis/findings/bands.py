@@ -83,7 +83,8 @@ class Band:
         student = stdtrit(max(programs.min() - 1, 1), ndtr(critical))
         # Wilson's term: programs that all agree do not show that the next one will.
         unseen = critical / 2 / programs
-        half = student * np.sqrt(self.error**2 / growth + self.lasting**2 + unseen**2)
+        sampled = student * np.sqrt(self.error**2 / growth + unseen**2)
+        half = np.hypot(sampled, critical * self.lasting)
         limit = np.maximum(np.abs(self.value), self.limit)
         low, high = np.maximum(self.value - half, -limit), np.minimum(self.value + half, limit)
         return Estimate(self.value, low, high)
