@@ -102,7 +102,8 @@ def test_the_plot_follows_the_window_and_nothing_is_clipped(explorer, tab, besid
     explorer.visit(task="words", beside=beside)
     for width in (900, 380):
         tab.set_viewport_size({"width": width, "height": 600})
-        tab.wait_for_function("plot.layout.width === plot.clientWidth")
+        tab.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        assert tab.evaluate("plot.layout.width === plot.clientWidth")
         plot, prompt = (
             tab.locator(part).bounding_box() for part in ("#plot svg >> nth=0", "#prompt")
         )
