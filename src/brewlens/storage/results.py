@@ -36,7 +36,7 @@ class Results:
         stored = self.provenance(layout.EXAMPLES, task=name)["task"]
         if self.has(layout.TITLES):  # Apart from the examples, so that a new title reruns no model.
             stored["title"] = dict(self.read(layout.TITLES).rows()).get(name, stored["title"])
-        return Task(**{**stored, "answers": tuple(stored["answers"])})
+        return Task.from_stored(stored)
 
     def examples(self, task: str) -> pl.DataFrame:
         return self.read(layout.EXAMPLES, task=task)
