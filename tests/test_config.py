@@ -41,7 +41,7 @@ def test_mistakes_are_refused_by_name(config, message):
 
 def test_command_line_text_becomes_numbers_and_defaults_are_stable():
     config = check(benchmark={"samples_per_config": "150"}, probe={"C": "1e-3"})
-    assert config["benchmark"] == {"samples_per_config": 150, "seed": 42}
+    assert config["benchmark"] == {"samples_per_config": 150, "max_answer": 9, "seed": 42}
     assert config["probe"]["C"] == 0.001
     assert validated(config, SCHEMAS) == config
 

@@ -1,5 +1,7 @@
 # What rules/cruxeval.smk takes from the config.
 
+from brewlens.core.config import CRUXEVAL_TASK
+
 CRUXEVAL = config["cruxeval"]
 
 

@@ -21,7 +21,8 @@ def dataset_settings(entry):
 
 def generator_settings(entry):
     file = Path(entry["function"].rpartition(":")[0]).expanduser()
-    return with_ordered_levels(entry) | config["benchmark"] | {"content": generator_digest(file)}
+    drawn = {key: config["benchmark"][key] for key in ("samples_per_config", "seed")}
+    return with_ordered_levels(entry) | drawn | {"content": generator_digest(file)}
 
 
 try:

@@ -4,7 +4,7 @@
 include: "../functions/cruxeval.smk"
 
 
-if CRUXEVAL["enabled"]:
+if CRUXEVAL["enabled"] or CRUXEVAL["lenses"]:
 
     rule cruxeval_download:
         output:
@@ -37,6 +37,29 @@ if CRUXEVAL["enabled"]:
             **job("cruxeval_items", cruxeval_subset_settings()),
         shell:
             RUN_SCRIPT
+
+
+if CRUXEVAL["lenses"]:
+
+    rule cruxeval_task:
+        input:
+            subset=rules.cruxeval_items.output.subset,
+        output:
+            examples=stored(layout.EXAMPLES, task=CRUXEVAL_TASK),
+        log:
+            log_file("cruxeval_task"),
+        benchmark:
+            timing_file("cruxeval_task")
+        localrule: True
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("cruxeval_task", {"seed": CRUXEVAL["seed"]}),
+        shell:
+            RUN_SCRIPT
+
+
+if CRUXEVAL["enabled"]:
 
     rule cruxeval_generate:
         input:
@@ -91,6 +114,6 @@ if CRUXEVAL["enabled"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job("cruxeval_ranking"),
+            **job("cruxeval_ranking", {"left_out": [CRUXEVAL_TASK] * CRUXEVAL["lenses"]}),
         shell:
             RUN_SCRIPT

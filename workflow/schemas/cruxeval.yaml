@@ -6,6 +6,10 @@ properties:
     description: Score every model on CRUXEval-O (output prediction).
     type: boolean
     default: false
+  lenses:
+    description: Run the same items through the lenses, as the task `cruxeval` with open answers. It does not need `enabled`.
+    type: boolean
+    default: false
   data:
     description: A local JSON Lines file with `code`, `input`, `output` and `id`. Null downloads `cruxeval-org/cruxeval` from the hub.
     type: [string, "null"]

@@ -28,17 +28,37 @@ items:
       type: [string, "null"]
       default: null
     answers:
-      description: The answer set; each must be one token. Quote words that YAML reads as booleans, such as "True" and "no".
-      type: array
+      description: The answer set, or `open` for the whole vocabulary. Null is each row's `choices`, or else the answers that occur. Quote words that YAML reads as booleans, such as "True" and "no".
+      type: [array, string, "null"]
+      pattern: "^open$"
       minItems: 2
-      maxItems: 100
+      maxItems: 1000
       uniqueItems: true
       items: {type: [string, integer], pattern: "^\\S(.*\\S)?$"}
-      default: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+      default: null
     answer_prefix:
       description: Text between prompt and answer that belongs to the answer's token, such as " ".
       type: string
       default: ""
+    answer_suffix:
+      description: Text that follows each answer and is scored with it, such as ".", so that 1 does not beat 12.
+      type: string
+      default: ""
+    chat:
+      description: "Put each prompt in the model's chat template: `true`, or a mapping with these keys."
+      type: [boolean, object]
+      additionalProperties: false
+      default: false
+      properties:
+        system:
+          description: A system prompt. Null is the template's own, if it has one.
+          type: [string, "null"]
+          minLength: 1
+          default: null
+        reply:
+          description: The start of the reply, which the answer continues, such as "The answer is".
+          type: string
+          default: ""
     neutral_target:
       description: The prompt that activation patching writes into. Null is each sample's own question.
       type: [string, "null"]
@@ -65,7 +85,7 @@ items:
       minimum: 1
       default: null
     seed:
-      description: Seed of that sample.
+      description: Seed of that sample, and of the null's answers where they are open.
       type: integer
       minimum: 0
       default: 42

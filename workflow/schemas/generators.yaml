@@ -19,10 +19,10 @@ items:
       type: [string, "null"]
       default: null
     answers:
-      description: The answer set; each must be one token. Quote words that YAML reads as booleans, such as "True" and "no".
+      description: The answer set. Quote words that YAML reads as booleans, such as "True" and "no".
       type: array
       minItems: 2
-      maxItems: 100
+      maxItems: 1000
       uniqueItems: true
       items: {type: [string, integer], pattern: "^\\S(.*\\S)?$"}
       default: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
@@ -30,6 +30,25 @@ items:
       description: Text between prompt and answer that belongs to the answer's token, such as " ".
       type: string
       default: ""
+    answer_suffix:
+      description: Text that follows each answer and is scored with it, such as ".", so that 1 does not beat 12.
+      type: string
+      default: ""
+    chat:
+      description: "Put each prompt in the model's chat template: `true`, or a mapping with these keys."
+      type: [boolean, object]
+      additionalProperties: false
+      default: false
+      properties:
+        system:
+          description: A system prompt. Null is the template's own, if it has one.
+          type: [string, "null"]
+          minLength: 1
+          default: null
+        reply:
+          description: The start of the reply, which the answer continues, such as "The answer is".
+          type: string
+          default: ""
     neutral_target:
       description: The prompt that activation patching writes into. Null is each sample's own question.
       type: [string, "null"]

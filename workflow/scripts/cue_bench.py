@@ -2,14 +2,15 @@
 
 from dataclasses import asdict
 
-from brewlens.benchmark.cue_bench import CUE_BENCH
+from brewlens.benchmark.cue_bench import cue_generator
 from brewlens.benchmark.sampling import generate
 from brewlens.storage import parquet
 from brewlens.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
-    task, examples = generate(CUE_BENCH[job.wildcards["task"]], **job.settings)
+    generator = cue_generator(job.wildcards["task"], job.settings["max_answer"])
+    task, examples = generate(generator, job.settings["samples_per_config"], job.settings["seed"])
     provenance = job.provenance(task=asdict(task), seed=job.settings["seed"])
     parquet.write(examples, job.output("examples"), provenance)
 

@@ -16,30 +16,32 @@ _REMARKS = ("Fold the inputs.", "Running figure.", "Merge the parts.", "Internal
 _Draft = tuple[list[str], str, list[int]]
 
 
-def draw(rng: Random, residual: bool, structure: str, steps: int, operators: str) -> Program | None:
+def draw(
+    rng: Random, residual: bool, structure: str, steps: int, operators: str, max_answer: int = 9
+) -> Program | None:
     names = Names(rng)
     build = _STRUCTURES[structure]
     definitions, expression, values = build(
-        rng, names, residual, steps, _SECOND_OPERATOR[operators]
+        rng, names, residual or max_answer > 9, steps, _SECOND_OPERATOR[operators]
     )
-    if min(values) < 0 or (max(values) > 9 and not residual):
+    if min(values) < 0 or (max(values) > max_answer and not residual):
         return None
     return program(names, definitions, expression, values[-1])
 
 
-def _operand(rng: Random, residual: bool, multiplied: bool) -> int:
-    small, large = (5, 9) if residual else (3, 5)
+def _operand(rng: Random, wide: bool, multiplied: bool) -> int:
+    small, large = (5, 9) if wide else (3, 5)
     return rng.randint(0, small if multiplied else large)
 
 
 def _chain(
-    rng: Random, residual: bool, steps: int, second: str
+    rng: Random, wide: bool, steps: int, second: str
 ) -> tuple[list[str], list[int], list[int]]:
     """Operators (`second` at least once), operands, and the value after each step."""
     symbols = [second, *(rng.choice(["+", second]) for _ in range(steps - 1))]
     rng.shuffle(symbols)
     operands = [
-        _operand(rng, residual, "*" in symbols[max(i - 1, 0) : i + 1]) for i in range(steps + 1)
+        _operand(rng, wide, "*" in symbols[max(i - 1, 0) : i + 1]) for i in range(steps + 1)
     ]
     values = operands[:1]
     for symbol, operand in zip(symbols, operands[1:], strict=True):
@@ -60,8 +62,8 @@ def _function(rng: Random, names: Names, parameters: list[str], *body: str) -> t
     return name, define(name, parameters, *body)
 
 
-def _func_arithmetic(rng: Random, names: Names, residual: bool, steps: int, second: str) -> _Draft:
-    symbols, operands, values = _chain(rng, residual, steps, second)
+def _func_arithmetic(rng: Random, names: Names, wide: bool, steps: int, second: str) -> _Draft:
+    symbols, operands, values = _chain(rng, wide, steps, second)
     parameters = names.many(pools.PARAMETERS, steps + 1)
     body, current = [], parameters[0]
     for symbol, parameter in zip(symbols[:-1], parameters[1:-1], strict=True):
@@ -73,8 +75,8 @@ def _func_arithmetic(rng: Random, names: Names, residual: bool, steps: int, seco
     return [definition], call(name, *operands), values
 
 
-def _chained_calls(rng: Random, names: Names, residual: bool, steps: int, second: str) -> _Draft:
-    symbols, operands, values = _chain(rng, residual, steps, second)
+def _chained_calls(rng: Random, names: Names, wide: bool, steps: int, second: str) -> _Draft:
+    symbols, operands, values = _chain(rng, wide, steps, second)
     definitions, helpers = [], {}
     for symbol in dict.fromkeys(symbols):
         left, right = names.many(pools.PARAMETERS, 2)
@@ -87,8 +89,8 @@ def _chained_calls(rng: Random, names: Names, residual: bool, steps: int, second
     return definitions, expression, values
 
 
-def _accumulator(rng: Random, names: Names, residual: bool, steps: int, second: str) -> _Draft:
-    items = [_operand(rng, residual, second == "*") for _ in range(steps + 1)]
+def _accumulator(rng: Random, names: Names, wide: bool, steps: int, second: str) -> _Draft:
+    items = [_operand(rng, wide, second == "*") for _ in range(steps + 1)]
     threshold = rng.randint(0, 2 if second == "*" else 3)
     counts = second == "+" and rng.random() < 0.5
     # Items above the threshold are added, counted or multiplied in; others move the total by 1.

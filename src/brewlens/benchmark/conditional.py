@@ -17,10 +17,15 @@ _Draft = tuple[dict[str, int], list[str], int]
 
 
 def draw(
-    rng: Random, residual: bool, branch_type: str, depth: int, condition_type: str
+    rng: Random,
+    residual: bool,
+    branch_type: str,
+    depth: int,
+    condition_type: str,
+    max_answer: int = 9,
 ) -> Program | None:
     names = Names(rng)
-    returns = rng.sample(range(10, 100) if residual else range(10), depth + 1)
+    returns = rng.sample(range(10, 100) if residual else range(max_answer + 1), depth + 1)
     if branch_type == "elif_chain":
         arguments, body, answer = _elif_chain(rng, names, condition_type, returns)
     elif branch_type == "guard_clause":

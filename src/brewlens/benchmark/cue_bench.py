@@ -1,6 +1,8 @@
 """CUE-Bench's generators, by task name."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from brewlens.benchmark import (
     computing,
@@ -31,3 +33,15 @@ CUE_BENCH = {
         _family("loop_unrolled", loop_unrolled.draw, twins="loops"),
     )
 }
+
+
+def cue_generator(name: str, max_answer: int = 9) -> TaskGenerator:
+    """A family with the answers 0 to `max_answer`. Past 9, it has no residual class."""
+    family = CUE_BENCH[name]
+    if max_answer == 9:
+        return family
+    answers = tuple(map(str, range(max_answer + 1)))
+    task = replace(family.task, answers=answers, answer_suffix='"')
+    # A loop's numbers are set by its levels, so it only keeps the larger results that it has.
+    draw = family.draw if family.twins else partial(family.draw, max_answer=max_answer)
+    return replace(family, task=task, draw=draw, residual=False)

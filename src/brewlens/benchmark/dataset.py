@@ -2,24 +2,26 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from random import Random
 from typing import Any
 
 import polars as pl
 
 from brewlens.benchmark.cells import TWIN_COLUMNS
+from brewlens.benchmark.choices import warn_of_unfair_answers, with_other_answers
 from brewlens.benchmark.cue_tasks import CUE_TASKS
 from brewlens.benchmark.data_files import stem
 from brewlens.benchmark.examples import config_name, example_frame, warn_of_whole_prompt_targets
 from brewlens.benchmark.levels import ordered
 from brewlens.benchmark.own_task import own_task
 from brewlens.benchmark.program_key import program_key, text_key
-from brewlens.benchmark.reader import read_examples
+from brewlens.benchmark.reader import read_table
 from brewlens.benchmark.records import column_name
 from brewlens.benchmark.rows import source_name, source_path
-from brewlens.benchmark.spelling import plain, whole
+from brewlens.benchmark.spelling import plain, shown, whole
 from brewlens.core.errors import BrewlensError
-from brewlens.core.task import Task
+from brewlens.core.task import Kind, Task
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +31,16 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
 
     Its `path` may also be data in memory, as for `read_examples`.
     """
-    rows = read_examples(
+    rows, answers, has_chats = read_table(
         entry["path"],
         entry["answers"],
-        dimensions=entry["dimensions"] or [],
-        task=entry["task"],
-        columns=entry.get("columns"),
+        entry["dimensions"] or [],
+        entry["task"],
+        entry.get("columns"),
     )
-    task = _describe(entry, rows)
+    # A list with an answer twice is refused as it was given.
+    listed = entry["answers"] if answers.fixed and entry["answers"] else list(answers.fixed)
+    task = _describe({**entry, "answers": listed}, rows, answers.kind)
     if entry["sample"] is not None:
         rows = _sample(rows, list(task.dimensions), entry["sample"], entry["seed"])
     splits = set(rows.filter(~pl.col("residual"))["split"])
@@ -45,7 +49,14 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
             f"{source_name(entry['path'])}: there must be rows to train probes on and rows to "
             "score. Add both splits, remove the `split` column to use folds, or raise `sample`."
         )
-    log.info(f"{task.name}: {rows.height:,} examples; dimensions {task.dimensions or 'none'}.")
+    if task.kind == "open":
+        rows = with_other_answers(rows, task.name, task.answer_suffix, entry["seed"])
+    if not task.fixed:
+        task = replace(task, most_choices=max(rows["choices"].list.len()))
+    log.info(
+        f"{task.name}: {rows.height:,} examples; answers {shown(task.answers) or task.kind}; "
+        f"dimensions {task.dimensions or 'none'}."
+    )
     as_text = [name for name, levels in task.dimensions.items() if isinstance(levels[0], str)]
     completed = (
         row
@@ -61,11 +72,14 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         if "counterfactual" in task.dimensions:
             raise BrewlensError(f"{task.name}: `counterfactual` holds prompts, not levels.")
         examples = examples.hstack(rows.select(TWIN_COLUMNS))
+    if has_chats:
+        examples = examples.hstack(rows.select("messages"))
     warn_of_whole_prompt_targets(task, examples)
+    warn_of_unfair_answers(task, examples)
     return task, examples
 
 
-def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
+def _describe(entry: Mapping[str, Any], rows: pl.DataFrame, kind: Kind) -> Task:
     """Files that carry a CUE-Bench task's name and columns get its description by default."""
     named, path = entry["dimensions"], source_path(entry["path"])
     cue = CUE_TASKS.get(entry["task"] or (stem(path) if path else ""))
@@ -95,7 +109,7 @@ def _describe(entry: Mapping[str, Any], rows: pl.DataFrame) -> Task:
             )
         dimensions[column.name] = listed
     primary = entry["primary_dimension"] and column_name(entry["primary_dimension"])
-    return own_task({**entry, "primary_dimension": primary}, dimensions)
+    return own_task({**entry, "primary_dimension": primary}, dimensions, kind)
 
 
 def _sample(rows: pl.DataFrame, dimensions: list[str], size: int, seed: int) -> pl.DataFrame:

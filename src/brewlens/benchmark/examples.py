@@ -59,4 +59,5 @@ def example_frame(task: Task, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame
         name: pl.Int64 if isinstance(levels[0], int) else pl.String
         for name, levels in task.dimensions.items()
     }
-    return pl.DataFrame(list(rows), schema=COLUMNS | dimensions)
+    choices = {} if task.fixed else {"choices": pl.List(pl.String)}
+    return pl.DataFrame(list(rows), schema=COLUMNS | choices | dimensions)

@@ -28,10 +28,10 @@ class _Level:
 
 
 def draw(
-    rng: Random, residual: bool, mechanism: str, depth: int, distractors: int
+    rng: Random, residual: bool, mechanism: str, depth: int, distractors: int, max_answer: int = 9
 ) -> Program | None:
     names = Names(rng)
-    variable, start = names.one(pools.VARIABLES), rng.randint(0, 9)
+    variable, start = names.one(pools.VARIABLES), rng.randint(0, max_answer)
     levels: list[_Level] = []
     for _ in range(depth):
         levels.append(_level(rng, names, mechanism, distractors, levels[-1] if levels else None))

@@ -3,29 +3,32 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from brewlens.benchmark.answer_sets import require_usable
 from brewlens.benchmark.examples import COLUMNS
 from brewlens.benchmark.spelling import plain
 from brewlens.core.errors import BrewlensError
-from brewlens.core.task import Task
+from brewlens.core.task import Chat, Kind, Task
 
 MAX_LEVELS = 50
 
 # A dimension becomes a column beside these.
 RESERVED = {
     *COLUMNS,
-    *("answer_output", "counterfactual_answer"),
+    *("answer_output", "counterfactual_answer", "messages"),
     *("group", "model", "task", "output", "correct", "outcome", "layer", "n_layers", "fold"),
     *("seen", "fpcl", "fjc", "delta_brew", "tail_confidence", "margin", "probs", "logits"),
 }
 
 
-def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]]) -> Task:
+def own_task(
+    entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]], kind: Kind = "fixed"
+) -> Task:
     """`entry` is an item of `datasets` or `generators`, with its defaults filled in."""
     name, answers = entry["name"], tuple(str(plain(answer)) for answer in entry["answers"])
-    if len(set(answers)) < len(answers):
-        raise BrewlensError(f"{name}: `answers` lists an answer twice.")
+    if kind == "fixed":
+        require_usable(answers, name)
     for dimension, levels in dimensions.items():
-        if dimension in RESERVED:
+        if dimension in RESERVED or (dimension == "choices" and kind != "fixed"):
             raise BrewlensError(
                 f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension"
                 f"; in a data set, `columns: {{my_{dimension}: {dimension}}}` does that."
@@ -46,7 +49,19 @@ def own_task(entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | i
         dimensions={dimension: _one_type(levels) for dimension, levels in dimensions.items()},
         primary_dimension=primary,
         neutral_target=entry["neutral_target"],
+        kind=kind,
+        answer_suffix=entry.get("answer_suffix", ""),
+        chat=chat_of(entry.get("chat")),
     )
+
+
+def chat_of(setting: bool | Mapping[str, Any] | None) -> Chat | None:
+    """The setting `chat`: true, or a mapping with a `system` prompt, a started `reply` or both."""
+    if not isinstance(setting, Mapping):
+        return Chat() if setting else None
+    if strange := set(setting) - {"system", "reply"}:
+        raise BrewlensError(f"`chat` has the keys `system` and `reply`, not {strange.pop()!r}.")
+    return Chat(setting.get("system"), setting.get("reply") or "")
 
 
 def _one_type(levels: Sequence[str | int]) -> list[str | int]:

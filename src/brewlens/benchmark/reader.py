@@ -1,16 +1,18 @@
 """The one reader of users' examples. It parses; it never runs anything."""
 
 import logging
-import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from brewlens.benchmark.answer_sets import Answers, AnswerSet, answer_set
 from brewlens.benchmark.cells import TEXT_COLUMNS, TWIN_COLUMNS
+from brewlens.benchmark.choices import read_choices
 from brewlens.benchmark.data_files import SPLITS
 from brewlens.benchmark.examples import last_line
 from brewlens.benchmark.levels import level_spellings
+from brewlens.benchmark.messages import is_chat, read_chats
 from brewlens.benchmark.records import column_name
 from brewlens.benchmark.repeats import check_prompts, separate_ids
 from brewlens.benchmark.rows import (
@@ -21,44 +23,61 @@ from brewlens.benchmark.rows import (
     require,
     source_name,
 )
-from brewlens.benchmark.spelling import (
-    TRUTH,
-    WHOLE_NUMBER,
-    match_answer,
-    plain,
-    readings,
-    whole,
-)
+from brewlens.benchmark.spelling import TRUTH, WHOLE_NUMBER, match_answer, whole
 from brewlens.core.errors import BrewlensError
-from brewlens.core.task import DIGITS
 
 log = logging.getLogger(__name__)
 
 
+Dimensions = Sequence[str] | Mapping[str, Sequence[object]]
+
+
+class Table(NamedTuple):
+    rows: pl.DataFrame
+    answers: AnswerSet
+    #: Whether the column `messages` holds chats. Otherwise it is the user's own, if it is there.
+    has_chats: bool
+
+
 def read_examples(
     path: Source,
-    answers: Sequence[str | int] | None = None,
+    answers: Answers = None,
     *,
-    dimensions: Sequence[str] | Mapping[str, Sequence[object]] = (),
+    dimensions: Dimensions = (),
     task: str | None = None,
     columns: Mapping[str, str | None] | None = None,
 ) -> pl.DataFrame:
     """Read a file or folder, a polars or pandas frame, a Dataset, a DatasetDict or a list of dicts.
 
     Files are CSV, TSV, JSON or JSON Lines, plain or gzipped, or Excel, Parquet or Arrow.
-    Every answer must be among `answers`. Without them, data with numbers for answers are held to
-    the ten digits, and words are taken as they are. Every row must fill the columns named in
-    `dimensions`. In a folder, `train` and `test` files or subfolders give the split, and `task`
-    picks files by name. `columns` gives your header for any of ours.
+    Every answer must be among `answers`, unless that is "open". Without them, it must be among
+    its row's `choices`, if rows have such a list; or else numbers are held to the ten digits,
+    unless two or more lie outside them, and words are taken as they are. A prompt may be a list
+    of messages. Every row must fill the columns named in `dimensions`. In a folder, `train` and
+    `test` files or subfolders give the split, and `task` picks files by name. `columns` gives
+    your header for any of ours.
 
     Returns id, prompt, answer, question, split, group, code, result_var (text), residual (bool),
-    and then the other columns: integers where all are whole numbers, otherwise text.
+    any choices (lists) and messages (JSON), and then the other columns: integers where all are
+    whole numbers, otherwise text.
 
     >>> rows = [{"sum": "1 + 1 =", "gold": 2.0}]
     >>> read_examples(rows, columns={"prompt": "sum", "answer": "gold"})["prompt", "answer"].rows()
     [('1 + 1 =', '2')]
     """
+    return read_table(path, answers, dimensions, task, columns).rows
+
+
+def read_table(
+    path: Source,
+    answers: Answers,
+    dimensions: Dimensions,
+    task: str | None,
+    columns: Mapping[str, str | None] | None,
+) -> Table:
+    """`read_examples`, with what it made of the answers and prompts."""
     rows = read_rows(path, columns, task)
+    has_chats = read_chats(rows)
     names = column_names(rows)
     levels = _listed_levels(dimensions)
     # An optional column that is used at all is needed in every row.
@@ -71,7 +90,9 @@ def read_examples(
             f"{source_name(path)}: `counterfactual` is unused without its `counterfactual_answer`."
         )
 
-    allowed = _answer_set(rows, answers)
+    for row in rows:
+        row.cells["residual"] = "residual" in row.cells and _choice(row, "residual", TRUTH)
+    allowed = answer_set(rows, answers, may_have_choices="choices" not in levels)
     for number, row in enumerate(rows, start=1):
         _complete(row, number, allowed)
         if twins:
@@ -89,13 +110,16 @@ def read_examples(
     known = [pl.Series(name, column(name), pl.String) for name in TEXT_COLUMNS]
     known.append(pl.Series("residual", column("residual"), pl.Boolean))
     known += [pl.Series(name, column(name), pl.String) for name in twins]
-    others = [name for name in names if name not in (*text_columns, "residual")]
-    return pl.DataFrame([*known, *(_typed(name, column(name)) for name in others)])
+    if allowed.kind == "choices":
+        known.append(pl.Series("choices", column("choices"), pl.List(pl.String)))
+    if has_chats:
+        known.append(pl.Series("messages", column("messages"), pl.String))
+    taken = {series.name for series in known}
+    others = (_typed(name, column(name)) for name in names if name not in taken)
+    return Table(pl.DataFrame([*known, *others]), allowed, has_chats)
 
 
-def _listed_levels(
-    dimensions: Sequence[str] | Mapping[str, Sequence[object]],
-) -> dict[str, Sequence[object] | None]:
+def _listed_levels(dimensions: Dimensions) -> dict[str, Sequence[object] | None]:
     if isinstance(dimensions, Mapping):
         return {column_name(name): listed for name, listed in dimensions.items()}
     return dict.fromkeys(
@@ -103,21 +127,7 @@ def _listed_levels(
     )
 
 
-def _answer_set(rows: list[Row], answers: Sequence[str | int] | None) -> dict[str, None]:
-    given = list(dict.fromkeys(row.cells["answer"] for row in rows))
-    if answers is None:
-        spelt = [whole(text) for text in given]
-        numeric = any(re.fullmatch(r"[-+.,\d]*\d", text) for text in spelt)
-        return dict.fromkeys(DIGITS if numeric else spelt)
-    allowed = dict.fromkeys(str(plain(answer)) for answer in answers)
-    # A 0 might also have meant the first of `answers`, so such a reading is not silent.
-    matches = {whole(text): match_answer(text, allowed) for text in given}
-    if other := [(text, to) for text, to in matches.items() if to and to.lower() != text.lower()]:
-        log.warning(f"Among the answers, {readings(other)}.")
-    return allowed
-
-
-def _complete(row: Row, number: int, answers: Collection[str]) -> None:
+def _complete(row: Row, number: int, answers: AnswerSet) -> None:
     """Check one row, spell its cells the standard way, and fill in the defaults."""
     where, cells, _ = row
     cells["id"] = cells.get("id", str(number)).strip()
@@ -126,11 +136,17 @@ def _complete(row: Row, number: int, answers: Collection[str]) -> None:
         cells["group"] = cells["group"].strip()
     if "split" in cells:
         cells["split"] = _choice(row, "split", SPLITS)
-    cells["residual"] = "residual" in cells and _choice(row, "residual", TRUTH)
+    if answers.kind == "choices":
+        cells["choices"] = read_choices(row)
 
     if not cells["residual"]:
-        cells["answer"] = _answer(row, "answer", answers)
-    elif match_answer(cells["answer"], answers) is None and cells.get("split") != "eval":
+        cells["answer"] = answers.spelt(row, "answer")
+    elif answers.kind != "fixed":
+        raise BrewlensError(
+            f"{where}: a residual row needs one answer set for all rows. Remove the row, or list "
+            "`answers`."
+        )
+    elif match_answer(cells["answer"], answers.fixed) is None and cells.get("split") != "eval":
         cells["answer"] = whole(cells["answer"])
     else:
         raise BrewlensError(
@@ -139,7 +155,7 @@ def _complete(row: Row, number: int, answers: Collection[str]) -> None:
         )
 
 
-def _complete_twin(row: Row, answers: Collection[str]) -> None:
+def _complete_twin(row: Row, answers: AnswerSet) -> None:
     where, cells, _ = row
     if not any(name in cells for name in TWIN_COLUMNS):
         return
@@ -147,22 +163,18 @@ def _complete_twin(row: Row, answers: Collection[str]) -> None:
         raise BrewlensError(
             f"{where}: fill both `counterfactual` and `counterfactual_answer`, or neither."
         )
-    cells["counterfactual_answer"] = _answer(row, "counterfactual_answer", answers)
+    if is_chat(cells["counterfactual"]):
+        raise BrewlensError(
+            f"{where}: `counterfactual` is a list of messages. Give it as text, which takes the "
+            "place of the user's last message."
+        )
+    cells["counterfactual_answer"] = answers.spelt(row, "counterfactual_answer")
     for own, twin in zip(("prompt", "answer"), TWIN_COLUMNS, strict=True):
         if cells[own] == cells[twin]:
             raise BrewlensError(
                 f"{where}: `{twin}` equals `{own}`. A counterfactual is another prompt with "
                 "another answer; leave both cells empty where there is none."
             )
-
-
-def _answer(row: Row, name: str, answers: Collection[str]) -> str:
-    if (answer := match_answer(row.cells[name], answers)) is None:
-        raise BrewlensError(
-            f"{row.where}: the {name} {row.cells[name]!r:.40} is not in the answer set "
-            f"({', '.join(answers)}). Correct it, or list your own `answers`."
-        )
-    return answer
 
 
 def _choice(row: Row, name: str, meanings: dict[str, Any]) -> Any:

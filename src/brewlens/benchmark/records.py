@@ -57,7 +57,10 @@ class Columns:
     def is_header(self, cells: Iterable[object]) -> bool:
         present = {column_name(str(cell)) for cell in cells}
         sources = self.sources(present)
-        return all(sources.get(name, name) in present for name in _STAND_INS)
+        prompt, messages, answer = (
+            sources.get(name, name) in present for name in ("prompt", "messages", "answer")
+        )
+        return (prompt or messages) and answer
 
     def no_header(self, place: object, start: object) -> BrewlensError:
         wanted = " and ".join(f"`{self.headers.get(name, name)}`" for name in _STAND_INS)

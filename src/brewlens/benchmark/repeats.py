@@ -23,6 +23,7 @@ def separate_ids(rows: list[Row]) -> None:
 
 def check_prompts(rows: list[Row]) -> None:
     by_prompt: dict[str, Row] = {}
+    by_question: dict[tuple[str, frozenset[str]], Row] = {}
     for row in rows:
         where, cells, _ = row
         first = by_prompt.setdefault(cells["prompt"], row)
@@ -31,6 +32,9 @@ def check_prompts(rows: list[Row]) -> None:
                 f"{where}: this prompt is in both splits (also at {first.where}), so a probe "
                 "would be scored on what it was trained on. Remove one."
             )
+        # With other choices, the same prompt is another question.
+        own = cells["choices"] if isinstance(cells.get("choices"), list) else ()
+        first = by_question.setdefault((cells["prompt"], frozenset(own)), row)
         if first.cells["answer"] != cells["answer"]:
             raise BrewlensError(
                 f"{where}: this prompt has two answers, {cells['answer']!r:.40} here and "

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.benchmark.choices import warn_of_unfair_answers
 from brewlens.benchmark.examples import (
     config_name,
     example_frame,
@@ -16,6 +17,7 @@ from brewlens.benchmark.examples import (
 from brewlens.benchmark.execution import verify
 from brewlens.benchmark.program_key import program_key, text_key
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
+from brewlens.benchmark.spelling import shown
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 
@@ -48,12 +50,13 @@ def generate(
     if not rows:
         raise BrewlensError(
             f"The generator of {task.name} gave no sample with an answer among "
-            f"{', '.join(task.answers)}. Fix the generator, or its `answers` in the config."
+            f"{shown(task.answers)}. Fix the generator, or its `answers` in the config."
         )
     if generator.residual:
         rows += _residual_rows(generator, seed, configs, round(len(rows) / len(task.answers)))
     examples = example_frame(task, rows)
     warn_of_whole_prompt_targets(task, examples)
+    warn_of_unfair_answers(task, examples)
     return task, examples
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import islice
 
 from brewlens.benchmark.records import ClassName
 
@@ -41,3 +42,10 @@ def match_answer(text: str, answers: Collection[str]) -> str | None:
 
 def readings(pairs: Iterable[tuple[str, str]]) -> str:
     return ", ".join(f"{text!r} is read as {meaning!r}" for text, meaning in pairs)
+
+
+def shown(answers: Collection[str], most: int = 12) -> str:
+    listed = ", ".join(
+        text if len(text) < 40 else f"{text[:39]}…" for text in islice(answers, most)
+    )
+    return listed + ", …" * (len(answers) > most)

@@ -13,15 +13,26 @@ from brewlens.core.task import Task
 Benchmark = tuple[Task, pl.DataFrame]
 
 _EVALUATED = ~pl.col("residual") & pl.col("split").ne_missing("train")
+_DISTRIBUTION = dict.fromkeys(["task", "title", "answer"], pl.String()) | {
+    "n": pl.Int64(),
+    "share": pl.Float64(),
+}
 _SEEN_SHARE = pl.col("seen").filter(pl.col("fold") >= 0).mean()
 
 
 def answer_distribution(benchmarks: Sequence[Benchmark]) -> pl.DataFrame:
-    """Figure 4, over the evaluated examples: neither residual nor in a training split."""
-    frames = []
+    """Figure 4, over the evaluated examples: neither residual nor in a training split.
+
+    Where rows have their own choices, it counts the answer's place in the list. Open answers
+    have no such classes, and no rows here.
+    """
+    frames = [pl.DataFrame(schema=_DISTRIBUTION)]
     for task, examples in benchmarks:
+        if task.kind == "open":
+            continue
         counts = _answer_counts(task, examples)
-        columns = {"answer": task.answers, "n": counts, "share": counts / counts.sum()}
+        names = task.answers or [f"#{place + 1}" for place in range(task.n_choices)]
+        columns = {"answer": names, "n": counts, "share": counts / counts.sum()}
         frames.append(pl.DataFrame({"task": task.name, "title": task.title, **columns}))
     return pl.concat(frames)
 
@@ -30,14 +41,14 @@ def benchmark_summary(benchmarks: Sequence[Benchmark]) -> pl.DataFrame:
     """Per task: sizes, χ² of the answers against uniform, and how often programs repeat."""
     frames = []
     for task, examples in benchmarks:
-        test = stats.chisquare(_answer_counts(task, examples))
+        chi2, p = _against_uniform(task, examples)
         frames.append(
             examples.select(
                 pl.lit(task.name).alias("task"),
                 *_counts(),
                 configs=pl.col("config").n_unique().cast(pl.Int64),
-                chi2=pl.lit(float(test.statistic)),
-                chi2_p=pl.lit(float(test.pvalue)),
+                chi2=pl.lit(chi2, pl.Float64),
+                chi2_p=pl.lit(p, pl.Float64),
             )
         )
     return pl.concat(frames)
@@ -77,8 +88,18 @@ def _counts() -> list[pl.Expr]:
 
 
 def _answer_counts(task: Task, examples: pl.DataFrame) -> NDArray[np.intp]:
-    labels = task.labels(examples.filter(_EVALUATED)["answer"])
-    return np.bincount(labels, minlength=len(task.answers))
+    return np.bincount(task.labels_of(examples.filter(_EVALUATED)), minlength=task.n_choices)
+
+
+def _against_uniform(task: Task, examples: pl.DataFrame) -> tuple[float | None, float | None]:
+    if task.kind == "open":
+        return None, None
+    offered = task.offered(examples.filter(_EVALUATED))
+    expected = None if task.fixed else (offered / offered.sum(axis=1, keepdims=True)).sum(axis=0)
+    used = offered.any(axis=0)
+    counts = _answer_counts(task, examples)[used]
+    test = stats.chisquare(counts, None if expected is None else expected[used])
+    return float(test.statistic), float(test.pvalue)
 
 
 def _association(task: Task, examples: pl.DataFrame, dimension: str) -> dict[str, float]:
@@ -87,7 +108,10 @@ def _association(task: Task, examples: pl.DataFrame, dimension: str) -> dict[str
     order = task.dimensions[dimension]
     ranks = np.array([order.index(level) for level in evaluated[dimension]])
     found: dict[str, float] = {"n": evaluated.height}
-    table = stats.contingency.crosstab(ranks, task.labels(evaluated["answer"])).count
+    classes = task.labels_of(evaluated)
+    if task.kind == "open":  # Its lists are in random order.
+        classes = evaluated["answer"].rank("dense").to_numpy()
+    table = stats.contingency.crosstab(ranks, classes).count
     if min(table.shape) < 2:
         return found
     found["cramers_v"] = stats.contingency.association(table)

@@ -1,5 +1,6 @@
 """Value Tracking: a value passes unchanged through calls, containers or methods (C.3.1)."""
 
+from collections.abc import Callable
 from random import Random
 
 from brewlens.benchmark import names as pools
@@ -7,30 +8,35 @@ from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
 from brewlens.benchmark.snippets import block, call, define, listed, program
 
+#: Draws a number for each distractor, from the answer's range, so that none stands out.
+_Decoys = Callable[[], list[int]]
 
-def draw(rng: Random, residual: bool, mechanism: str, depth: int, distractors: int) -> Program:
+
+def draw(
+    rng: Random, residual: bool, mechanism: str, depth: int, distractors: int, max_answer: int = 9
+) -> Program:
     names = Names(rng)
-    value = rng.randint(10, 99) if residual else rng.randint(0, 9)
-    definitions, expression = _MECHANISMS[mechanism](rng, names, value, depth, distractors)
+    value = rng.randint(10, 99) if residual else rng.randint(0, max_answer)
+
+    def decoys() -> list[int]:
+        return [rng.randint(0, max_answer) for _ in range(distractors)]
+
+    definitions, expression = _MECHANISMS[mechanism](rng, names, value, depth, distractors, decoys)
     return program(names, definitions, expression, value)
 
 
-def _digits(rng: Random, count: int) -> list[int]:
-    return [rng.randint(0, 9) for _ in range(count)]
-
-
 def _function_chain(
-    rng: Random, names: Names, value: int, depth: int, distractors: int
+    rng: Random, names: Names, value: int, depth: int, distractors: int, decoys: _Decoys
 ) -> tuple[list[str], str]:
     definitions, inner = [], None
     for _ in range(depth):
         name, parameter = names.one(pools.FUNCTIONS), names.one(pools.PARAMETERS)
-        passed = call(inner, parameter, *_digits(rng, distractors)) if inner else parameter
+        passed = call(inner, parameter, *decoys()) if inner else parameter
         unused = names.many(pools.DISTRACTORS, distractors)
         body = _relay(rng, names, parameter, passed)
         definitions.append(define(name, [parameter, *unused], *body))
         inner = name
-    return definitions, call(name, value, *_digits(rng, distractors))
+    return definitions, call(name, value, *decoys())
 
 
 def _relay(rng: Random, names: Names, parameter: str, passed: str) -> list[str]:
@@ -48,13 +54,13 @@ def _relay(rng: Random, names: Names, parameter: str, passed: str) -> list[str]:
 
 
 def _container(
-    rng: Random, names: Names, value: int, depth: int, distractors: int
+    rng: Random, names: Names, value: int, depth: int, distractors: int, decoys: _Decoys
 ) -> tuple[list[str], str]:
     pack, unpack = names.many(pools.FUNCTIONS, 2)
     item, box = names.many(pools.PARAMETERS, 2)
     packed, path = item, ""
     for _ in range(depth):
-        fields = [str(digit) for digit in _digits(rng, distractors)]
+        fields = [str(number) for number in decoys()]
         position = rng.randint(0, distractors)
         fields.insert(position, packed)
         if rng.random() < 0.5:
@@ -71,7 +77,7 @@ def _container(
 
 
 def _method_chain(
-    rng: Random, names: Names, value: int, depth: int, distractors: int
+    rng: Random, names: Names, value: int, depth: int, distractors: int, decoys: _Decoys
 ) -> tuple[list[str], str]:
     def unused(default: object) -> list[str]:
         return [f"{name}={default}" for name in names.many(pools.DISTRACTORS, distractors)]
@@ -85,8 +91,8 @@ def _method_chain(
         define(last, ["self"], f"return self.{field}"),
     ]
     calls = [
-        call(name, value, *_digits(rng, distractors)),
-        *(call(link, *_digits(rng, distractors)) for link in links),
+        call(name, value, *decoys()),
+        *(call(link, *decoys()) for link in links),
         call(last),
     ]
     return [block(f"class {name}", *methods)], ".".join(calls)

@@ -13,6 +13,8 @@ import yaml
 
 from brewlens.core.errors import BrewlensError
 
+CRUXEVAL_TASK = "cruxeval"
+
 
 def load_schema(folder: Path) -> dict[str, Any]:
     """`folder/KEY.yaml` is the schema of the top-level key KEY."""
@@ -39,7 +41,8 @@ def validated(config: Mapping[str, Any], schema_folder: Path) -> dict[str, Any]:
 
 def task_names(config: Mapping[str, Any]) -> list[str]:
     own = [*config["generators"], *config["datasets"]]
-    return [*config["tasks"], *(entry["name"] for entry in own)]
+    cruxeval = [CRUXEVAL_TASK] * config["cruxeval"]["lenses"]
+    return [*config["tasks"], *(entry["name"] for entry in own), *cruxeval]
 
 
 def _completed(value: Any, schema: Mapping[str, Any]) -> Any:

@@ -8,19 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brewlens.benchmark.cue_bench import CUE_BENCH
-from brewlens.benchmark.dataset import load_dataset
-from brewlens.benchmark.own_generator import load_generator
-from brewlens.benchmark.reader import read_examples
+from brewlens.benchmark.answer_sets import OPEN
+from brewlens.benchmark.configured import configured_tasks
 from brewlens.benchmark.rows import Source, source_name, source_path
-from brewlens.benchmark.sampling import generate
 from brewlens.benchmark.spelling import plain
 from brewlens.core.config import load_schema, validated
 from brewlens.core.errors import BrewlensError
 from brewlens.core.installation import SCHEMAS
-from brewlens.core.task import DIGITS, Task
+from brewlens.core.task import Task
 
-_WORKFLOW_ONLY = ("cluster", "cruxeval", "exclude_models", "output")
+_WORKFLOW_ONLY = ("cluster", "exclude_models", "output")
 _DESCRIBES_A_MODEL = {"name", "family", "size", "base"}
 
 
@@ -29,7 +26,9 @@ def config_of(
 ) -> dict[str, Any]:
     """`records` has each model's provenance. The examples become the first of `datasets`."""
     given = _as_in_yaml(settings)
-    if unused := [key for key in _WORKFLOW_ONLY if key in given]:
+    cruxeval = given["cruxeval"] if isinstance(given.get("cruxeval"), dict) else {}
+    unused = [key for key in _WORKFLOW_ONLY if key in given]
+    if unused := unused + [f"cruxeval.{k}" for k in ("enabled", "extra_models") if cruxeval.get(k)]:
         raise BrewlensError(f"`{unused[0]}` is a setting of the workflow only. Leave it out.")
     known = load_schema(SCHEMAS)["properties"]["datasets"]["items"]["properties"]
     entry = {key: given.pop(key) for key in known if key in given}
@@ -37,7 +36,7 @@ def config_of(
         given["datasets"] = [_dataset(examples, entry), *given.get("datasets", [])]
     elif entry:
         raise BrewlensError(f"`{next(iter(entry))}` describes the examples. Pass `examples` too.")
-    if given.get("datasets") or given.get("generators"):
+    if given.get("datasets") or given.get("generators") or cruxeval.get("lenses"):
         given.setdefault("tasks", [])
     return validated(given | {"models": _models(records, given.get("models", []))}, SCHEMAS)
 
@@ -46,14 +45,11 @@ def tasks_of(
     config: Mapping[str, Any], examples: Source | None
 ) -> Iterator[tuple[Task, pl.DataFrame, int]]:
     """Each task with its examples, and the seed that drew them."""
-    size, seed = config["benchmark"]["samples_per_config"], config["benchmark"]["seed"]
-    for name in config["tasks"]:
-        yield *generate(CUE_BENCH[name], size, seed), seed
-    for entry in config["generators"]:
-        yield *generate(load_generator(entry), size, seed), seed
-    for index, entry in enumerate(config["datasets"]):
-        own = {"path": examples} if examples is not None and index == 0 else {}
-        yield *load_dataset(entry | own), entry["seed"]
+    if examples is not None:
+        first, *others = config["datasets"]
+        config = {**config, "datasets": [first | {"path": examples}, *others]}
+    for task in configured_tasks(config):
+        yield *task.make(), task.seed
 
 
 def name_of(text: str) -> str:
@@ -62,13 +58,10 @@ def name_of(text: str) -> str:
 
 
 def _dataset(examples: Source, entry: dict[str, Any]) -> dict[str, Any]:
-    if entry.get("answers") is None:
-        rows = read_examples(examples, task=entry.get("task"), columns=entry.get("columns"))
-        found = set(rows.filter(~pl.col("residual"))["answer"])
-        entry["answers"] = DIGITS if found <= set(DIGITS) else sorted(found)
     path = source_path(examples)
     name = name_of(path.name.partition(".")[0]) if path else ""
-    answers = [plain(answer) for answer in entry["answers"]]
+    if (answers := entry.get("answers")) not in (None, OPEN):
+        answers = [plain(answer) for answer in answers]
     described = {"path": source_name(examples), "answers": answers}
     return {"name": name if name not in ("", "all") else "examples"} | entry | described
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from brewlens.benchmark.cue_tasks import CUE_TASKS
-from brewlens.core.config import validated
+from brewlens.core.config import CRUXEVAL_TASK, validated
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
 from brewlens.core.installation import SCHEMAS
@@ -58,6 +58,7 @@ def _config(
     written = json.loads(read_text(file)) if file.is_file() else {}
     entries = {entry["name"]: entry for entry in written.get("models", [])}
     own = {entry["name"] for key in ("datasets", "generators") for entry in written.get(key, [])}
+    own |= {CRUXEVAL_TASK} if written.get("cruxeval", {}).get("lenses") else set()
     if list(entries) != models or own | set(written["tasks"]) != set(tasks):
         written = _reduced(written, entries, records, models, tasks)
     criteria = stored.provenance(layout.LABELS, model=models[0], task=tasks[0])["settings"]

@@ -1,6 +1,6 @@
 """`brewlens.study`: lenses, outcomes and statistics, in memory."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from itertools import product
@@ -26,11 +26,12 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
 
     `model` comes from `brewlens.load`, or is a hub id or a folder; a dict of names to models
     compares several. `examples` is a path, a polars or pandas frame, a `datasets.Dataset` or a
-    list of dicts, with a `prompt` and an `answer` each. Without it, the study is of CUE-Bench.
+    list of dicts, with a `prompt` (text or messages), an `answer` and perhaps `choices` each.
+    Without it, the study is of CUE-Bench.
 
-    `settings` are the config's. Those of a data set describe the examples: `answers`,
-    `answer_prefix`, `dimensions`, `columns`, `name` and so on. The others are whole sections, as
-    in `probe={"C": 0.1}`.
+    `settings` are the config's. Those of a data set describe the examples: `answers` (a list, or
+    "open"), `answer_prefix`, `chat`, `dimensions`, `columns`, `name` and so on. The others are
+    whole sections, as in `probe={"C": 0.1}`.
 
     >>> import brewlens
     >>> rows = [
@@ -41,8 +42,6 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     >>> found.outcomes.height
     40
     """
-    if isinstance(examples, Iterator):
-        examples = list(examples)  # They are read twice.
     if isinstance(model, Mapping):
         models = {name: load(one) for name, one in model.items()}
     else:

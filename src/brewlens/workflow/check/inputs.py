@@ -2,18 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from brewlens.benchmark.cruxeval import download as cruxeval_download
-from brewlens.benchmark.cruxeval.items import BUILT_IN_TEMPLATE, select_items
-from brewlens.benchmark.cue_bench import CUE_BENCH
-from brewlens.benchmark.dataset import load_dataset
-from brewlens.benchmark.own_generator import load_generator
-from brewlens.benchmark.sampling import generate
+from brewlens.benchmark.configured import configured_tasks, cruxeval_items
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 from brewlens.engine.checkpoints import read_config
@@ -39,16 +32,8 @@ class Model:
 
 
 def check_tasks(ledger: Ledger, config: Config) -> Examples:
-    drawn = config["benchmark"]["samples_per_config"], config["benchmark"]["seed"]
-
-    def generated(entry: Config) -> tuple[Task, pl.DataFrame]:
-        return generate(load_generator(entry), *drawn)
-
-    makers = {name: partial(generate, CUE_BENCH[name], *drawn) for name in config["tasks"]}
-    makers |= {entry["name"]: partial(generated, entry) for entry in config["generators"]}
-    makers |= {entry["name"]: partial(load_dataset, entry) for entry in config["datasets"]}
     tasks = []
-    for name, make in makers.items():
+    for name, make, _ in configured_tasks(config):
         with ledger.check(f"task {name}") as facts:
             task, examples = make()
             tasks.append((task, examples))
@@ -56,7 +41,7 @@ def check_tasks(ledger: Ledger, config: Config) -> Examples:
             facts.append(f"{examples.height:,} examples")
     if config["cruxeval"]["enabled"]:
         with ledger.check("CRUXEval"):
-            _check_cruxeval(config["cruxeval"])
+            cruxeval_items(config["cruxeval"])
     return tasks
 
 
@@ -77,16 +62,6 @@ def check_models(ledger: Ledger, config: Config, tasks: Examples, local: bool) -
                 assert tokens
                 _check_tokens(tokens, task, examples, config["csd"]["target"])
     return models
-
-
-def _check_cruxeval(settings: Config) -> None:
-    data, template = settings["data"], settings["template"]
-    select_items(
-        Path(data).expanduser() if data else cruxeval_download.fetch(),
-        Path(template).expanduser() if template else BUILT_IN_TEMPLATE,
-        settings["items"],
-        settings["seed"],
-    )
 
 
 def _states(entry: Config, files: ModelRecord, local: bool) -> int:
