@@ -18,7 +18,7 @@ ALL = slice(None)
 def ungrouped(module):
     """The same function, with each query head given its own copy of its keys and values."""
     config = deepcopy(module.config)
-    if config.model_type in ("gpt2", "gpt_neox", "bloom"):
+    if config.model_type in ("gpt2", "gpt_neox", "bloom", "phi3"):
         return module
     groups, config.num_key_value_heads = config.num_key_value_heads, config.num_attention_heads
     weights = module.state_dict()
@@ -54,10 +54,12 @@ class Oracle:
         if site not in ("q", "k", "v"):
             return site_of(self.module, layer, site), lambda states: states[:, None]
         third = "qkv".index(site)
-        if self.kind == "gpt2":
-            return named("c_attn"), lambda states: by_head(states.chunk(3, 1)[third])
+        if self.kind in ("gpt2", "phi3"):
+            return named("c_attn", "qkv_proj"), lambda states: by_head(states.chunk(3, 1)[third])
         if self.kind == "gpt_neox":
             return named("query_key_value"), lambda states: by_head(states).chunk(3, 2)[third]
+        if self.kind == "olmo2" and site != "v":  # Its norm spans all heads.
+            return named(f"{site}_norm"), by_head
         return named(f"{site}_proj"), by_head
 
     def hook(self, layer, site, visit):

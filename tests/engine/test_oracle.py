@@ -33,22 +33,29 @@ FAST = {
     "qwen3": {},
     "mistral": {"sliding_window": 4},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
-}
-OTHERS = {
     "gemma2": {
+        "attn_logit_softcapping": 0.5,
         "final_logit_softcapping": 2.0,
         "sliding_window": 4,
         "_attn_implementation": "eager",
     },
+    "gemma3_text": {"sliding_window": 4, "sliding_window_pattern": 2},
+    "olmo2": {},
+    "phi3": {"sliding_window": 6},
     "cohere": {"logit_scale": 0.3},
     "gpt_neox": PLAIN,
+    "mixtral": {"num_local_experts": 4},
+    "gpt_oss": {"num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 4},
+    # Its window is longer than the check on load, and only its mask tells of it.
+    "phimoe": {"num_local_experts": 4, "sliding_window": 12, "lm_head_bias": True},
+}
+OTHERS = {
     "opt": {"ffn_dim": 64, "word_embed_proj_dim": 16},
     "bloom": PLAIN,
-    "mixtral": {"num_local_experts": 4},
     "mamba": {"state_size": 4},
 }
 CASES = [(name, "fast") for name in FAST] + [
-    (name, "nnsight") for name in ["llama", "qwen2", "qwen3", "gpt2", *OTHERS]
+    (name, "nnsight") for name in ["llama", "qwen2", "qwen3", "gpt2", "gemma2", "gpt_neox", *OTHERS]
 ]
 every_case = pytest.mark.parametrize(("name", "engine"), CASES)
 
@@ -120,9 +127,12 @@ def test_random_edits(name, engine):
 
     def arm():
         chosen = [places[i] for i in rng.permutation(len(places))[: rng.integers(4)]]
+        drawn = zip(
+            chosen, rng.choice(modes, 3), rng.normal(size=(3, 32)).astype("f"), strict=False
+        )
         return [
-            Edit(layer, rng.choice(modes), rng.normal(size=32).astype("f"), rng.random(), site)
-            for layer, site in chosen
+            Edit(layer, mode, vector, rng.random() if mode == "blend" else 1, site)
+            for (layer, site), mode, vector in drawn
         ]
 
     arms = [[arm() for _ in range(count)] for count in (3, 20, 0, 1, 5)]

@@ -207,10 +207,10 @@ M_ROPE = {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]
 VISION_LANGUAGE = {
     "llava": ("llama", VISION | {"model_type": "clip_vision_model"}, "fast"),
     "mistral3": ("mistral", VISION | {"model_type": "pixtral"}, "fast"),
-    "gemma3": ("gemma3_text", VISION, "nnsight"),
-    "qwen2_vl": ("qwen2_vl_text", QWEN_VISION | {"embed_dim": 16}, "nnsight"),
-    "qwen2_5_vl": ("qwen2_5_vl_text", QWEN_VISION | {"out_hidden_size": 32}, "nnsight"),
-    "qwen3_vl": ("qwen3_vl_text", QWEN_VISION | {"out_hidden_size": 32}, "nnsight"),
+    "gemma3": ("gemma3_text", VISION, "fast"),
+    "qwen2_vl": ("qwen2_vl_text", QWEN_VISION | {"embed_dim": 16}, "fast"),
+    "qwen2_5_vl": ("qwen2_5_vl_text", QWEN_VISION | {"out_hidden_size": 32}, "fast"),
+    "qwen3_vl": ("qwen3_vl_text", QWEN_VISION | {"out_hidden_size": 32}, "fast"),
 }
 
 

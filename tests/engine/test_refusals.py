@@ -205,6 +205,20 @@ def test_a_fast_engine_that_disagrees_is_not_chosen(caplog):
         Model(mixing_tokens_outside_attention(), tiny_tokenizer(), "fast")
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "reason"),
+    [
+        # The chunks are longer than the prompts of the check on load.
+        ("llama4_text", {"attention_chunk_size": 64, "intermediate_size_mlp": 8}, "sliding window"),
+        ("lfm2", {"full_attn_idxs": [1]}, "differ from nnsight's|packed tokens"),
+        ("mamba", {"state_size": 4}, "attention interface"),
+    ],
+)
+def test_the_fast_engine_says_what_it_does_not_cover(name, settings, reason):
+    with pytest.raises(BrewlensError, match=reason):
+        Model(tiny_module(name, 2, **settings), tiny_tokenizer(), "fast")
+
+
 def test_running_out_of_memory_halves_the_batch(caplog):
     model = Model(tiny_module(), tiny_tokenizer())
     prompts = [f'x{i} = {i % 10}\n# The value of x{i} is "' for i in range(40)]

@@ -20,12 +20,14 @@ FAST = {
     "qwen3": {"head_dim": 16},
     "mistral": {"sliding_window": 3},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
-}
-OTHERS = {
     "gpt_neox": PLAIN,
     "gemma2": {"attn_logit_softcapping": 1.0, "sliding_window": 3, "query_pre_attn_scalar": 4},
-    "bloom": PLAIN,
+    "gemma3_text": {"sliding_window": 3, "sliding_window_pattern": 2},
+    "olmo2": {"num_key_value_heads": 4},
+    "phi3": {"num_key_value_heads": 4},
+    "mixtral": {"num_local_experts": 4},
 }
+OTHERS = {"bloom": PLAIN}
 LAYERS = 3
 ALIGNED = [
     Pair([5, 9, 30, 7, 8], [5, 9, 31, 7, 8], 40, 41),
@@ -77,11 +79,11 @@ def assert_exact(name, engines, pairs, experiments, sample):
 
 @pytest.mark.parametrize("name", [*FAST, *OTHERS])
 def test_every_combination_of_arguments(name):
-    engines = ["fast"] * (name in FAST) + ["nnsight"] * (name == "llama" or name in OTHERS)
+    engines = ["fast"] * (name in FAST) + ["nnsight"] * (name in ("llama", "gemma2", *OTHERS))
     wirings = [()] if name == "bloom" else [(), RECEIVERS]
     combinations = list(product(SITES, POSITIONS, [False, True], ["restore", "corrupt"], wirings))
-    if name in ("gemma2", "bloom"):  # Their sites are unusual, and the rest is as in GPT-NeoX.
-        combinations = combinations[::5]
+    if name not in ("llama", "gpt2", "gpt_neox"):  # The others differ from these in little.
+        combinations = combinations[:: 5 if "nnsight" in engines else 3]
     last = [arguments for arguments in combinations if arguments[1] == "last"]
     by_position = [arguments for arguments in combinations if arguments[1] != "last"]
     many = name in FAST and len(engines) == 1  # A traced pass costs as much as the oracle's.

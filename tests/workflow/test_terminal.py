@@ -5,7 +5,7 @@ import pytest
 from brewlens.cli.progress import Progress
 
 EXAMPLES = ["--configfile", "resources/examples/config.yaml", "--cores", "1"]
-PLAN = "Job stats:\njob  count\n-----  ---\ncapture    2\nsummary    8\ntotal   10\n\nExecute 2 jobs..."
+PLAN = "Job stats:\njob  count\n---  ---\ncapture  2\nsummary  8\ntotal  10\n\nExecute 2 jobs..."
 
 
 def after(log):

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
 
 from brewlens.core.arrays import Ints
+from brewlens.engine.mixing import Mixing, Reach
 
 _NAME = "brewlens"
 #: Resumed passes share one copy of their prompt's keys and values in tiles of this many.
 _TILE = 16
+#: Not an argument, since some blocks pass none on to their attention.
+_LAYOUT: ContextVar[Any] = ContextVar("layout")
 
 
 def _attend(
@@ -22,23 +25,34 @@ def _attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    attention_mask: None,
+    attention_mask: Reach,
     *,
-    layout: "Packed | Resumed",
     scaling: float | None = None,
-    sliding_window: int | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     rows = (states[0].transpose(0, 1) for states in (query, key, value))  # [tokens, heads, width]
-    return layout.attend(module.layer_idx, *rows, scale=scaling, window=sliding_window)[None], None
+    mixing = Mixing(scaling, attention_mask.window, softcap, s_aux)
+    return _LAYOUT.get().attend(module.layer_idx, *rows, mixing=mixing)[None], None
 
 
 AttentionInterface.register(_NAME, _attend)
+AttentionMaskInterface.register(_NAME, Reach)
 
 
 def laid_out(config: Any) -> AbstractContextManager[None]:
-    """While this is active, the model's blocks take a `layout` argument in place of a mask."""
+    """While this is active, the model's blocks attend by the layout of `following`."""
     return attending(config, _NAME)
+
+
+@contextmanager
+def following(layout: Any) -> Iterator[None]:
+    before = _LAYOUT.set(layout)
+    try:
+        yield
+    finally:
+        _LAYOUT.reset(before)
 
 
 @contextmanager
@@ -73,24 +87,16 @@ class Packed:
         self.cache: dict[int, tuple[Tensor, Tensor]] | None = {} if keep else None
 
     def attend(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, scale: Any, window: Any
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, mixing: Mixing
     ) -> Tensor:
         if self.cache is not None:
             self.cache[layer] = key, value
-        grid, mask = self.grid.to(query.device), None
+        grid, mask, window = self.grid.to(query.device), None, mixing.window
         if window is not None and window < grid.shape[1]:
             steps = torch.arange(grid.shape[1], device=query.device)
             distance = steps[:, None] - steps
             mask = (distance >= 0) & (distance < window)
-        mixed = scaled_dot_product_attention(
-            gather(query, grid),
-            gather(key, grid),
-            gather(value, grid),
-            attn_mask=mask,
-            is_causal=mask is None,
-            scale=scale,
-            enable_gqa=True,
-        )
+        mixed = mixing(gather(query, grid), gather(key, grid), gather(value, grid), mask)
         return mixed.transpose(1, 2)[self.rows.to(query.device), self.positions.to(query.device)]
 
 
@@ -123,14 +129,14 @@ class Resumed:
         self.distance = prefix.lengths[tile_prompt, None] - 1 - steps
 
     def attend(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, scale: Any, window: Any
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, mixing: Mixing
     ) -> Tensor:
         (passes, heads, _), device = query.shape, query.device
         tiles, sharing = int(self.openers.searchsorted(passes)), heads // key.shape[1]
         # Empty seats repeat some other pass. Nothing reads their result or attends to them.
         seated = self.seated[:tiles].to(device).clamp(max=passes - 1)
         grid, distance = self.grid[:tiles].to(device), self.distance[:tiles].to(device)
-        earlier = (distance > 0) if window is None else (distance > 0) & (distance < window)
+        earlier = (distance > 0) & (distance < (mixing.window or grid.shape[1]))
         itself = torch.eye(_TILE, dtype=torch.bool, device=device).repeat(sharing, 1)
         mask = torch.cat(
             [earlier[:, None].expand(-1, len(itself), -1), itself.expand(tiles, -1, -1)], dim=2
@@ -141,9 +147,7 @@ class Resumed:
         )
         # Query heads that share a key head become more rows, so keys are never repeated.
         queries = gather(query, seated).reshape(tiles, key.shape[1], sharing * _TILE, -1)
-        mixed = scaled_dot_product_attention(
-            queries, keys, values, attn_mask=mask[:, None], scale=scale
-        ).reshape(tiles, heads, _TILE, -1)
+        mixed = mixing(queries, keys, values, mask[:, None]).reshape(tiles, heads, _TILE, -1)
         return mixed[self.tile[:passes].to(device), :, self.seat[:passes].to(device)]
 
 

@@ -10,16 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brewlens.engine.attention import Packed, Resumed, laid_out
+from brewlens.engine.attention import Packed, Resumed, following, laid_out
+from brewlens.engine.calls import BlockCalls
 from brewlens.engine.edits import Site
+from brewlens.engine.head import Head
 from brewlens.engine.lean import lean_mlps, mlp_only_at
 from brewlens.engine.plan import SITES, Editor, Plan
-from brewlens.engine.products import fast_products, product
+from brewlens.engine.products import fast_products
 from brewlens.engine.readout import Readout, reduce_vocabulary
 from brewlens.engine.structure import Structure, stream
-
-#: Model types whose tokens meet only in plain softmax attention, and whose head is norm + linear.
-ARCHITECTURES = ("gpt2", "llama", "mistral", "qwen2", "qwen3")
 
 #: Logits held at once: what a CPU's cache holds, or enough to fill a GPU.
 _CPU_LOGITS, _GPU_LOGITS = 2**20, 2**27
@@ -38,8 +37,7 @@ class FastEngine:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         self.decoder = structure.decoder
-        self.head = structure.module.get_output_embeddings()
-        self.norm = structure.tail[0]
+        self.head = Head(structure)
 
     def capture(self, prompts: list[list[int]], answer_ids: list[int]) -> tuple[Tensor, Readout]:
         hidden = self.prefill(prompts, keep=False).states[:, 1:]
@@ -60,12 +58,7 @@ class FastEngine:
                 *(b.register_forward_hook(lambda _, __, out: record(stream(out))) for b in blocks),
             ):
                 hooks.enter_context(hook)
-            self.decoder(
-                input_ids=layout.tokens[None],
-                position_ids=layout.positions[None],
-                use_cache=False,
-                layout=layout,
-            )
+            self.run(layout)
         return Prefix(layout, torch.stack(states, dim=1))
 
     def resume(self, prefix: Prefix, plan: Plan, answer_ids: list[int]) -> Readout:
@@ -78,30 +71,35 @@ class FastEngine:
         editor, layout = Editor(plan, device), Resumed(prefix.layout, plan.prompt)
         prompt = torch.from_numpy(plan.prompt).to(device)
         states = prefix.states[prompt, torch.from_numpy(entry).to(device)]
-        positions = (prefix.layout.lengths[prompt] - 1)[None]
-        rotary = getattr(self.decoder, "rotary_emb", None)
-        angles = rotary(states, positions) if rotary else None
 
         def edit(layer: int, site: Site, _: Any, __: Any, output: Any) -> None:
             editor.apply(stream(output)[0], layer, site)
 
         with self.prepared() as hooks:
+            last = prefix.layout.last[prompt]
+            call = self.calls(prefix.layout.tokens[last], prefix.layout.positions[last])
             for layer, site in editor.sites():
                 if site != "block":
                     part = self.structure.site(layer, site)
                     hooks.enter_context(part.register_forward_hook(partial(edit, layer, site)))
-            for layer, block in enumerate(blocks):
+            for layer in range(len(blocks)):
                 if active := int(entry.searchsorted(layer, side="right")):
-                    extra = {}
-                    if angles:
-                        extra["position_embeddings"] = tuple(part[:, :active] for part in angles)
-                    output = block(states[None, :active], layout=layout, **extra)
-                    states[:active] = stream(output)[0]
+                    states[:active] = call(layer, states[:active], layout)
                 editor.apply(states, layer, "block")
         return self._read(states, answer_ids)[np.argsort(order)]
 
     def lens(self, states: Tensor, answer_ids: Sequence[int]) -> Tensor:
-        return self._logits(self._normed(states), list(answer_ids))
+        return self.head(self.head.normed(states), list(answer_ids))
+
+    def run(self, layout: Packed) -> None:
+        """The prepared decoder over whole prompts. Hooks see what it computes."""
+        with following(layout):
+            self._decode(layout.tokens, layout.positions)
+
+    def calls(self, tokens: Tensor, positions: Tensor) -> BlockCalls:
+        """The prepared blocks for rows with these tokens. Ask before hooks are put on blocks."""
+        decode = partial(self._decode, tokens, positions.to(tokens.device))
+        return BlockCalls(self.structure.blocks, decode, len(tokens))
 
     @contextmanager
     def prepared(self) -> Iterator[ExitStack]:
@@ -115,16 +113,18 @@ class FastEngine:
         ):
             yield hooks
 
+    def _decode(self, tokens: Tensor, positions: Tensor) -> None:
+        self.decoder(
+            input_ids=tokens[None],
+            # Without it, transformers would look for packed sequences in the positions.
+            attention_mask=torch.ones_like(tokens)[None],
+            position_ids=positions[None],
+            use_cache=False,
+        )
+
     def _read(self, states: Tensor, answer_ids: list[int]) -> Readout:
-        normed = self._normed(states)
+        normed = self.head.normed(states)
         step = max(256, (_GPU_LOGITS if normed.is_cuda else _CPU_LOGITS) // len(normed))
-        starts = range(0, len(self.head.weight), step)
-        pieces = (self._logits(normed, slice(start, start + step)) for start in starts)
+        starts = range(0, len(self.head.linear.weight), step)
+        pieces = (self.head(normed, slice(start, start + step)) for start in starts)
         return reduce_vocabulary(pieces, answer_ids)
-
-    def _normed(self, states: Tensor) -> Tensor:
-        return self.norm(states.to(self.norm.get_parameter("weight").device).float())
-
-    def _logits(self, normed: Tensor, tokens: slice | list[int]) -> Tensor:
-        # The heads of all ARCHITECTURES have no bias.
-        return product(normed.to(self.head.weight.device), self.head.weight[tokens])

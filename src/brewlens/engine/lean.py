@@ -5,7 +5,7 @@ faults than the arithmetic that fills it.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,37 +13,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from brewlens.engine.watching import forwards_replaced, stream
 
-@contextmanager
-def lean_mlps(blocks: nn.ModuleList, config: Any) -> Iterator[None]:
+#: All that a plain gated MLP's `forward` refers to. Others scale or clip, or wrap an adapter.
+_PLAIN = {"down_proj", "act_fn", "gate_proj", "up_proj"}
+
+
+def lean_mlps(blocks: nn.ModuleList, config: Any) -> AbstractContextManager[None]:
     """While this is active, SiLU-gated MLPs work in place. Others stay as they are."""
     gated = getattr(config, "hidden_act", None) == "silu"
-    mlps: list[Any] = [
-        # Not an adapter's wrapper around the MLP, which has more to do.
-        block.mlp
-        for block in blocks
-        if gated and "gate_proj" in dict(block.get_submodule("mlp").named_children())
-    ]
-    usual = [mlp.forward for mlp in mlps]
-    try:
-        for mlp in mlps:
-            mlp.forward = partial(_in_place, mlp)
-        yield
-    finally:
-        for mlp, forward in zip(mlps, usual, strict=True):
-            mlp.forward = forward
+    mlps = [block.mlp for block in blocks if gated and hasattr(block, "mlp")]
+    plain = (mlp for mlp in mlps if set(type(mlp).forward.__code__.co_names) == _PLAIN)
+    return forwards_replaced({mlp: partial(_in_place, mlp) for mlp in plain})
 
 
 @contextmanager
 def mlp_only_at(block: nn.Module, rows: Any, tokens: int) -> Iterator[None]:
     """While this is active, the block's MLP computes just those of its tokens; others get 0."""
 
-    def spread(_: nn.Module, __: Any, output: Tensor) -> Tensor:
-        full = output.new_zeros(1, tokens, output.shape[2])
-        full[:, index.to(output.device)] = output
-        return full
+    def spread(_: nn.Module, __: Any, output: Any) -> Any:
+        computed = stream(output)
+        full = computed.new_zeros(1, tokens, computed.shape[2])
+        full[:, index.to(full.device)] = computed
+        return (full, *output[1:]) if isinstance(output, tuple) else full
 
-    mlp, index = block.get_submodule("mlp"), torch.as_tensor(rows)
+    mlp, index = getattr(block, "mlp", nn.Identity()), torch.as_tensor(rows)
     with (
         mlp.register_forward_pre_hook(lambda _, args: args[0][:, index.to(args[0].device)]),
         mlp.register_forward_hook(spread, prepend=True),

@@ -5,8 +5,7 @@ precision is the same; only the order of the sums differs.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, cast
 
@@ -14,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 from transformers.pytorch_utils import Conv1D
+
+from brewlens.engine.watching import forwards_replaced
 
 #: With AVX2 alone the two libraries are level, and on Intel processors MKL is a little faster.
 ONEDNN = (
@@ -44,23 +45,20 @@ def product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     return linear(states, weight, bias)
 
 
-@contextmanager
-def fast_products(blocks: nn.ModuleList) -> Iterator[None]:
+def fast_products(blocks: nn.ModuleList) -> AbstractContextManager[None]:
     """While this is active, the blocks' linear layers that gain from it use `product`."""
-    parts: list[Any] = [
-        part
-        for part in blocks.modules()
-        if type(part) in (nn.Linear, Conv1D) and _suits_onednn(part.get_parameter("weight"))
-    ]
-    usual = [part.forward for part in parts]
-    try:
-        for part in parts:
-            weight = part.weight.T if type(part) is Conv1D else part.weight
-            part.forward = partial(product, weight=weight, bias=part.bias)
-        yield
-    finally:
-        for part, forward in zip(parts, usual, strict=True):
-            part.forward = forward
+    parts: list[Any] = [part for part in blocks.modules() if type(part) in (nn.Linear, Conv1D)]
+    return forwards_replaced(
+        {
+            part: partial(
+                product,
+                weight=part.weight.T if type(part) is Conv1D else part.weight,
+                bias=part.bias,
+            )
+            for part in parts
+            if _suits_onednn(part.weight)
+        }
+    )
 
 
 def _suits_onednn(weight: Tensor) -> bool:

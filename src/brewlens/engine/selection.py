@@ -2,20 +2,21 @@
 
 import logging
 from collections.abc import Sequence
+from inspect import getmodule
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Edit
-from brewlens.engine.fast import ARCHITECTURES, FastEngine
+from brewlens.engine.fast import FastEngine
+from brewlens.engine.mixing import NotCovered
 from brewlens.engine.plan import Plan
 from brewlens.engine.provenance import couples_rows
 from brewlens.engine.readout import Readout
 from brewlens.engine.reference import ReferenceEngine
-from brewlens.engine.structure import Structure
 
 log = logging.getLogger(__name__)
 
@@ -61,37 +62,44 @@ def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine
     if wanted == "nnsight":
         return reference
 
-    objection = _objection(structure)
-    if objection is None:
-        fast = FastEngine(structure)
-        plan = _trial_plan(hidden.numpy())
-        expected = reference.resume(prompts, plan, answer_ids)
-        found = fast.resume(fast.prefill(prompts), plan, answer_ids)
-        difference = np.maximum(
-            np.abs(found.logits - expected.logits).max(),
-            np.abs(found.other_logit - expected.other_logit).max(),
-        )
-        if difference <= allowed:
-            log.info("Engine: fast (logits within %.1e of nnsight's).", difference)
-            return fast
-        objection = f"the fast engine's logits differ from nnsight's by {difference:.2g}"
-    if wanted == "fast":
-        raise BrewlensError(f"Cannot use engine 'fast': {objection}. Use 'auto' or 'nnsight'.")
-    log.warning("Engine: nnsight, which is slower, because %s.", objection)
-    return reference
+    try:
+        return _tried(reference, prompts, _trial_plan(hidden.numpy()), answer_ids, allowed)
+    except NotCovered as objection:
+        if wanted == "fast":
+            raise BrewlensError(
+                f"Cannot use engine 'fast' with this model: {objection}. Use 'auto' or 'nnsight'."
+            ) from objection
+        log.warning("Engine: nnsight, which is slower, because %s.", objection)
+        return reference
 
 
-def _objection(structure: Structure) -> str | None:
-    """Why the fast engine is not worth a trial. An untrained adapter on the head would pass one."""
-    kind = getattr(structure.decoder, "config", structure.module.config).model_type
-    head = structure.module.get_output_embeddings()
-    if kind not in ARCHITECTURES:
-        return f"the fast engine does not cover the architecture '{kind}'"
-    if type(head) is not nn.Linear or head.bias is not None or structure.tail[1:] != [head]:
-        return "the fast engine needs a plain linear head, without a bias or an adapter"
+def _tried(
+    reference: ReferenceEngine,
+    prompts: list[list[int]],
+    plan: Plan,
+    answer_ids: list[int],
+    allowed: float,
+) -> FastEngine:
+    """The fast engine, if it gives this model's logits. No architecture is known by name."""
+    structure = reference.structure
+    if not hasattr(getmodule(type(structure.blocks[0])), "ALL_ATTENTION_FUNCTIONS"):
+        raise NotCovered("its blocks do not attend through transformers' attention interface")
     if couples_rows(structure.module):
-        return "LLM.int8 would let the prompts of a batch affect each other"
-    return None
+        raise NotCovered("LLM.int8 would let the prompts of a batch affect each other")
+    fast, expected = FastEngine(structure), reference.resume(prompts, plan, answer_ids)
+    try:
+        found = fast.resume(fast.prefill(prompts), plan, answer_ids)
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        # How blocks say that they need a real mask, a cache or whole sequences.
+        raise NotCovered(f"its blocks do not run on packed tokens ({error!r:.200})") from error
+    difference = np.maximum(
+        np.abs(found.logits - expected.logits).max(),
+        np.abs(found.other_logit - expected.other_logit).max(),
+    )
+    if not difference <= allowed:
+        raise NotCovered(f"the fast engine's logits differ from nnsight's by {difference:.2g}")
+    log.info("Engine: fast (logits within %.1e of nnsight's).", difference)
+    return fast
 
 
 def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:
@@ -102,6 +110,6 @@ def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:
 def _trial_plan(hidden: np.ndarray) -> Plan:
     """For each prompt a clean pass, and one with another prompt's state at some depth."""
     prompts, n_layers, width = hidden.shape
-    layers = [i * n_layers // prompts for i in range(prompts)]
+    layers = np.linspace(0, max(n_layers - 2, 0), prompts).astype(int).tolist()
     arms = [[[], [Edit(layer, "replace", hidden[i - 1, layer])]] for i, layer in enumerate(layers)]
     return Plan.of_arms(arms, n_layers, width)

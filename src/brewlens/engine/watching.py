@@ -1,7 +1,7 @@
-"""What each submodule returns in one forward pass."""
+"""See what submodules return in a forward pass, or stand in for them."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -32,3 +32,15 @@ def watch(module: Any, ids: Tensor) -> tuple[list[tuple[nn.Module, Any]], Tensor
 def once_each(stack: Iterable[nn.Module], order: list[nn.Module]) -> bool:
     members = set(stack)
     return [called for called in order if called in members] == list(stack)
+
+
+@contextmanager
+def forwards_replaced(replacements: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
+    usual = {part: part.forward for part in replacements}
+    try:
+        for part, forward in replacements.items():
+            part.forward = forward
+        yield
+    finally:
+        for part, forward in usual.items():
+            part.forward = forward

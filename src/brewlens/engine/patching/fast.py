@@ -127,15 +127,27 @@ class FastPatcher:
         for layer in np.unique(rows.layer).tolist():
             here = rows.layer == layer
             own = self.runs.values[layer, site][nodes[here]]
-            change = self._donor(experiment, layer, donors[here]).float() - own
+            donor = self._donor(experiment, layer, donors[here])
             if site == "head":
-                project = structure.module.get_submodule(site_path(structure, layer, site))
-                heads = _mixed(arms[rows.arm[here], layer], change.to(own), torch.zeros_like(own))
-                # The last row, of zeros, gives the projection's bias.
-                projected = project(pad(heads, (0, 0, 0, 1))).float()
-                change = projected[:-1] - projected[-1]
+                change = self._of_heads(layer, arms[rows.arm[here], layer], donor, own)
+            else:
+                change = donor.float() - own
             changes.append(change.to(structure.device))
         return torch.cat(changes)
+
+    def _of_heads(self, layer: int, heads: Bools, donor: Tensor, own: Tensor) -> Tensor:
+        """What the attention adds to the stream with the donor's `heads`, less what it did."""
+        structure = self.engine.structure
+        project = structure.module.get_submodule(site_path(structure, layer, "head"))
+        adding = structure.site(layer, "attention")
+        if project in adding.modules():
+            change = _mixed(heads, (donor.float() - own).to(own), torch.zeros_like(own))
+            # The last row, of zeros, gives the projection's bias.
+            projected: Tensor = project(pad(change, (0, 0, 0, 1))).float()
+            return projected[:-1] - projected[-1]
+        # A norm comes between, so the change is not linear in the heads.
+        after, before = (adding(project(z)).float() for z in (_mixed(heads, donor, own), own))
+        return torch.sub(after, before)
 
     def _donor(self, experiment: Experiment, layer: int, nodes: Ints) -> Tensor:
         values = self.runs.values[layer, experiment.site]

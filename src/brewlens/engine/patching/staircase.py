@@ -12,7 +12,6 @@ from brewlens.engine.lean import mlp_only_at
 from brewlens.engine.patching.experiment import Passes
 from brewlens.engine.patching.suffixes import Suffixes
 from brewlens.engine.patching.unpatched import Unpatched
-from brewlens.engine.structure import stream
 
 
 class Staircase:
@@ -27,9 +26,8 @@ class Staircase:
         self.patched = self.positions < self.rows.stop
         #: The row of each pass's last token.
         self.last = self.layout.bounds[1:] - 1
-        rotary, like = getattr(runs.engine.decoder, "rotary_emb", None), runs.streams[0]
-        positions = torch.from_numpy(self.positions).to(like.device)[None]
-        self._angles = rotary(like, positions) if rotary else None
+        tokens = runs.layout.tokens[self.nodes]
+        self._call = runs.engine.calls(tokens, torch.from_numpy(self.positions))
 
     def active(self, layer: int) -> int:
         """How many rows have joined by that block."""
@@ -48,11 +46,8 @@ class Staircase:
 
     def block(self, layer: int, states: Tensor, layout: Any = None) -> Tensor:
         """One block on the first so many rows."""
-        block, extra = self._blocks[layer], {}
-        if self._angles:
-            extra["position_embeddings"] = tuple(part[:, : len(states)] for part in self._angles)
         with ExitStack() as hooks:
             if layer == len(self._blocks) - 1:
                 last = self.last[self.last < len(states)]
-                hooks.enter_context(mlp_only_at(block, last, len(states)))
-            return stream(block(states[None], layout=layout or self.layout, **extra))[0]
+                hooks.enter_context(mlp_only_at(self._blocks[layer], last, len(states)))
+            return self._call(layer, states, layout or self.layout)

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
 from brewlens.core.arrays import Ints
 from brewlens.engine.attention import Packed, gather
+from brewlens.engine.mixing import Mixing
 
 #: Passes share one copy of their prompt's keys and values in tiles of at least this many tokens.
 _TILE = 16
@@ -49,18 +49,11 @@ class Suffixes:
         self._masks: dict[int | None, Tensor] = {}
 
     def attend(
-        self,
-        layer: int,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        *,
-        scale: float | None,
-        window: int | None,
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, mixing: Mixing
     ) -> Tensor:
         (rows, heads, width), device = query.shape, query.device
         tiles, key_heads = int(self._first_rows.searchsorted(rows)), key.shape[1]
-        if window not in self._masks:
+        if (window := mixing.window) not in self._masks:
             visible = self._visible(window).repeat(1, heads // key_heads, 1)[:, None]
             self._masks[window] = torch.where(visible, 0, -torch.inf).to(query.dtype)
         # Seats that are empty, or whose pass has not joined, repeat some other row. Nothing reads
@@ -73,9 +66,8 @@ class Suffixes:
         )
         # Query heads that share a key head become more rows, so keys are never repeated.
         queries = gather(query, seated).reshape(tiles, key_heads, -1, width)
-        mixed = scaled_dot_product_attention(
-            queries, keys, values, attn_mask=self._masks[window][:tiles].to(device), scale=scale
-        ).unflatten(2, (heads // key_heads, -1))
+        mixed = mixing(queries, keys, values, self._masks[window][:tiles].to(device))
+        mixed = mixed.unflatten(2, (heads // key_heads, -1))
         tile, seat = self._tile[:rows].to(device), self._seat[:rows].to(device)
         return mixed[tile, :, :, seat].flatten(1, 2)
 

@@ -39,12 +39,7 @@ class Unpatched:
             hooks.enter_context(_hook_input(structure.blocks[0], partial(keep, -1, "block")))
             for layer, site in product(layers, kept):
                 hooks.enter_context(hook_site(structure, layer, site, partial(keep, layer, site)))
-            engine.decoder(
-                input_ids=layout.tokens[None],
-                position_ids=layout.positions[None],
-                use_cache=False,
-                layout=layout,
-            )
+            engine.run(layout)
         #: Each block's input, and then the last one's output.
         self.streams = [self.values[layer, "block"] for layer in (-1, *layers)]
 
