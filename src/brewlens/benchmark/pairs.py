@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from brewlens.benchmark.cells import TWIN_COLUMNS
+from brewlens.benchmark.choices import chosen, has_choices, read_choices
+from brewlens.benchmark.messages import read_chats
 from brewlens.benchmark.rows import Source, column_names, read_rows, require
 from brewlens.core.errors import BrewlensError
 
@@ -17,7 +19,7 @@ def read_pairs(source: Source, columns: Mapping[str, str | None] | None = None) 
     """Read from wherever `read_examples` does. Answers are text as the model would write it.
 
     Returns prompt, answer, counterfactual, counterfactual_answer, `where` (the row's place, for
-    messages), and then the other columns as text.
+    messages), and then the other columns as text, a chat's `messages` among them.
 
     >>> pair = {"prompt": "x = 1; x ==", "answer": " 1"}
     >>> twin = {"counterfactual": "x = 2; x ==", "counterfactual_answer": " 2"}
@@ -25,10 +27,16 @@ def read_pairs(source: Source, columns: Mapping[str, str | None] | None = None) 
     ('x = 1; x ==', ' 1', 'x = 2; x ==', ' 2', 'the list, row 1 (index 0)')
     """
     rows = read_rows(source, columns, verbatim=_ANSWERS)
+    has_chats, listed = read_chats(rows), has_choices(rows)
     require(rows, PAIR_COLUMNS)
-    for where, cells, _ in rows:
+    for row in rows:
+        where, cells, _ = row
+        if not has_chats:
+            cells.pop("messages", None)
         for name in _ANSWERS:  # A column of whole numbers is often saved as floats.
             cells[name] = re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", cells[name])
+        if listed:  # Only checked: the other choices cancel out of a difference of two logits.
+            chosen(cells["answer"].strip(), read_choices(row), "answer", where)
         if cells["answer"] == cells["counterfactual_answer"]:
             raise BrewlensError(
                 f"{where}: both answers are {cells['answer']!r:.40}, so the difference of their "

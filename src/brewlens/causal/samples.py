@@ -11,8 +11,6 @@ import numpy as np
 if TYPE_CHECKING:
     import polars as pl
 
-    from brewlens.core.task import Task
-
 T = TypeVar("T")
 
 #: Samples whose states and edits are in memory at once.
@@ -36,16 +34,22 @@ class Sample:
 
 
 def labelled_samples(
-    task: "Task", examples: "pl.DataFrame", labels: "pl.DataFrame"
+    examples: "pl.DataFrame",
+    labels: "pl.DataFrame",
+    prompts: Sequence[str],
+    neutral_prompts: Sequence[str],
 ) -> list[Sample]:
-    """The examples that have an outcome, in the order in which their states are stored."""
-    text = examples.select("question", "id", "prompt", "answer", "program")
+    """The examples that have an outcome, in the order in which their states are stored.
+
+    The two lists have each example's texts as the model reads them.
+    """
+    text = examples.select("id", "answer", "program").with_row_index()
     traced = labels.select("id", "output", "outcome", "fpcl", "fjc").drop_nulls("outcome")
     rows = text.join(traced, on="id", maintain_order="left").to_dicts()
     samples = []
     for row in rows:
-        question = row.pop("question")
-        samples.append(Sample(**row, neutral_prompt=task.neutral_target or question))
+        at = row.pop("index")
+        samples.append(Sample(**row, prompt=prompts[at], neutral_prompt=neutral_prompts[at]))
     return samples
 
 

@@ -18,9 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("pair").add_argument
     add("--prompt", required=True, help="ending where the answer comes")
-    add("--answer", required=True, help="one token as the model writes it, often after a space")
+    add("--answer", required=True, help="as the model writes it, often after a space")
     add("--counterfactual", required=True, help="the prompt with one cause changed")
     add("--counterfactual-answer", required=True, metavar="ANSWER")
+    add("--chat", action="store_true", help="put both prompts into the model's chat template")
+    add("--system", help="a system prompt; implies --chat")
+    add("--reply", help="the start of the assistant's reply; implies --chat")
     add = parser.add_argument
     add("--site", choices=["block", "attention", "mlp", "head"], default="block")
     add("--positions", choices=["last", "each", "all"], help="default: each; for heads, last")
@@ -36,14 +39,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     check_plot(args.plot)
 
+    from brewlens.benchmark.own_task import chat_of
     from brewlens.benchmark.pairs import PAIR_COLUMNS
     from brewlens.cli.patch_view import show_map, show_patterns
     from brewlens.engine.loading import load
+    from brewlens.engine.task_texts import in_chat
     from brewlens.studies.patch_pictures import attention_pattern, patch_map
 
     model = load(args.model, **model_options(args))
+    chat = {key: text for key in ("system", "reply") if (text := vars(args)[key])} or args.chat
     if args.pattern:
-        texts = args.prompt, args.counterfactual
+        texts = [in_chat(text, None, chat_of(chat)) for text in (args.prompt, args.counterfactual)]
         patterns = [attention_pattern(model, text, *args.pattern) for text in texts]
         numbers = json.dumps(
             [asdict(own) for own in patterns], default=lambda array: array.tolist()
@@ -51,7 +57,7 @@ def main(args: argparse.Namespace) -> None:
         figure, show = patterns[0].figure, partial(show_patterns, *patterns)
     else:
         pair = {name: vars(args)[name] for name in PAIR_COLUMNS}
-        asked = args.site, args.positions, args.direct, args.direction, args.receivers
+        asked = args.site, args.positions, args.direct, args.direction, args.receivers, chat
         found = patch_map(model, [pair], *asked)
         numbers, figure, show = found.effects.write_json(), found.figure, partial(show_map, found)
     if args.json == "-":

@@ -72,32 +72,41 @@ class Packed:
         grid = np.zeros((len(prompts), lengths.max()), np.int64)
         nodes: dict[tuple[int, int], int] = {}
         for row, prompt in enumerate(prompts):
-            node = -1
-            grid[row, : len(prompt)] = [
-                node := nodes.setdefault((node, token), len(nodes)) for token in prompt
-            ]
+            grid[row, : len(prompt)] = self.number(row, prompt, nodes)
         # Padding repeats node 0 after a prompt's end, where causal attention never looks.
-        rows, positions = np.divmod(np.unique(grid, return_index=True)[1], grid.shape[1])
+        rows, seats = np.divmod(np.unique(grid, return_index=True)[1], grid.shape[1])
         self.tokens = torch.tensor([token for _, token in nodes], device=device)
-        self.rows, self.positions, self.grid, self.lengths, self.last = (
+        self.rows, self.seats, self.grid, self.lengths, self.last = (
             torch.from_numpy(array).to(device)
-            for array in (rows, positions, grid, lengths, grid[np.arange(len(grid)), lengths - 1])
+            for array in (rows, seats, grid, lengths, grid[np.arange(len(grid)), lengths - 1])
         )
+        self.positions = self.seats
         #: Each layer's keys and values, if they are kept.
         self.cache: dict[int, tuple[Tensor, Tensor]] | None = {} if keep else None
+
+    def number(
+        self, row: int, tokens: Sequence[int], nodes: dict[tuple[int, int], int]
+    ) -> list[int]:
+        """The node of each of a row's tokens. `nodes` are by the node before and the token."""
+        node = -1
+        return [node := nodes.setdefault((node, token), len(nodes)) for token in tokens]
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, *, mixing: Mixing
     ) -> Tensor:
         if self.cache is not None:
             self.cache[layer] = key, value
-        grid, mask, window = self.grid.to(query.device), None, mixing.window
-        if window is not None and window < grid.shape[1]:
-            steps = torch.arange(grid.shape[1], device=query.device)
-            distance = steps[:, None] - steps
-            mask = (distance >= 0) & (distance < window)
+        grid, mask = self.grid.to(query.device), self.mask(mixing.window, query.device)
         mixed = mixing(gather(query, grid), gather(key, grid), gather(value, grid), mask)
-        return mixed.transpose(1, 2)[self.rows.to(query.device), self.positions.to(query.device)]
+        return mixed.transpose(1, 2)[self.rows.to(query.device), self.seats.to(query.device)]
+
+    def mask(self, window: int | None, device: torch.device) -> Tensor | None:
+        """Which seats of a row each of its seats sees. None stands for all up to itself."""
+        if window is None or window >= self.grid.shape[1]:
+            return None
+        steps = torch.arange(self.grid.shape[1], device=device)
+        distance = steps[:, None] - steps
+        return (distance >= 0) & (distance < window)
 
 
 class Resumed:

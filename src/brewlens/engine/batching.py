@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
@@ -53,3 +55,8 @@ class Batcher:
             log.warning("Out of GPU memory; halving the batch to %d tokens.", self.tokens)
             return False
         return True
+
+
+def progress(label: str, total: int, unit: str) -> "tqdm[Any]":
+    """A bar that appears only once a step has taken a while."""
+    return tqdm(desc=label, total=total, unit=unit, delay=3, mininterval=2, leave=False)

@@ -13,11 +13,12 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from tqdm import tqdm
-from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import Cache
 
 from brewlens.core.arrays import Ints
 from brewlens.engine.model import Model
 from brewlens.engine.selection import non_finite
+from brewlens.engine.stems import resumable_cache
 from brewlens.engine.structure import Structure
 
 # A batch mostly holds cached keys and values, which are far lighter than a full pass's activations.
@@ -76,7 +77,7 @@ class _Decoder:
             **self._options,
             **self._cache,
         )
-        self._cache = {name: value for name, value in output.items() if _is_resumable(value)}
+        self._cache = resumable_cache(output)
         self._cached_tokens = ids.shape[1] if self._cache else 0
         return output.logits[:, -1]
 
@@ -84,12 +85,6 @@ class _Decoder:
         """Go on with these rows; a row may be repeated."""
         for cache in self._cache.values():
             cache.reorder_cache(torch.tensor(rows))
-
-
-def _is_resumable(cache: Any) -> bool:
-    """Keys and values are. A recurrent state may not take several tokens, so it is recomputed."""
-    plain = (DynamicLayer, DynamicSlidingWindowLayer)
-    return isinstance(cache, Cache) and all(type(layer) in plain for layer in cache.layers)
 
 
 def _complete_batch(

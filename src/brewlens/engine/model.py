@@ -1,6 +1,6 @@
 """A language model as the lenses and experiments see it: text and NumPy in, NumPy out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -8,15 +8,21 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import DIGITS
 from brewlens.engine import selection
+from brewlens.engine.batching import progress
+from brewlens.engine.chats import Prompt
+from brewlens.engine.choices import score
 from brewlens.engine.components import Components, trace_components
-from brewlens.engine.edits import Arm
+from brewlens.engine.edits import Arm, Position
+from brewlens.engine.fast import FastEngine
+from brewlens.engine.passes import each_pass
+from brewlens.engine.patching.earlier import EarlierEdits
 from brewlens.engine.plan import Plan
+from brewlens.engine.positions import Locator
 from brewlens.engine.readout import Readout
 from brewlens.engine.subject import Subject
 
@@ -26,7 +32,7 @@ _R = TypeVar("_R")
 
 @dataclass(frozen=True)
 class States:
-    #: [n, L, d]: each block's output at the last token, before the final norm.
+    #: [n, L, d]: each block's output at the captured token, before the final norm.
     hidden: Floats
     #: [n, L, answers]: those states through the final norm and the head.
     logit_lens: Floats
@@ -67,19 +73,34 @@ class Model(Subject):
         return texts
 
     @_using
-    def capture(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> States:
-        """Every layer's last-token state, the logit lens and the model's output."""
-        ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
+    def capture(
+        self,
+        prompts: Sequence[Prompt],
+        answers: Sequence[str] = DIGITS,
+        position: Position | Sequence[Position] = -1,
+    ) -> States:
+        """Every layer's state at one token, the logit lens and the model's output there.
+
+        `position` holds for all prompts, or is a list with one for each.
+        """
+        texts = self.tokens.texts(prompts)
+        ids, answer_ids = self.encode(texts), self.answer_ids(texts, answers)
+        back = Locator(self.tokens, texts, ids).each(position)
         hidden = np.empty((len(ids), self.n_layers, self.width), np.float32)
         lens = np.empty((len(ids), self.n_layers, len(answers)), np.float32)
         output = Readout.empty(len(ids), len(answers))
 
         def work(rows: Ints) -> None:
-            states, output[rows] = self.engine.capture([ids[row] for row in rows], answer_ids)
+            own = [ids[row] for row in rows]
+            if back.any():
+                states = self.engine.states_at(own, back[rows])
+                output[rows] = self.engine.read(states[:, -1], answer_ids)
+            else:
+                states, output[rows] = self.engine.capture(own, answer_ids)
             broken = ~states.isfinite().all(dim=2)
             if broken.any():
                 row, layer = broken.nonzero()[0].tolist()
-                ending = prompts[int(rows[row])][-60:]
+                ending = texts[int(rows[row])][-60:]
                 raise selection.non_finite(self.dtype, f"from layer {layer} on …{ending!r}")
             hidden[rows] = states.float().cpu().numpy()
             logits = self.engine.lens(states.flatten(0, 1), answer_ids)
@@ -91,8 +112,13 @@ class Model(Subject):
         return States(hidden, lens, self._finite(output))
 
     @_using
+    def score(self, prompts: Sequence[Prompt], choices: Sequence[Sequence[str]]) -> list[Floats]:
+        """For each prompt, the summed log-probability of each of its `choices` after it."""
+        return score(self, prompts, choices)
+
+    @_using
     def decode(
-        self, hidden: ArrayLike, target: str | Sequence[str], answers: Sequence[str] = DIGITS
+        self, hidden: ArrayLike, target: Prompt | Sequence[Prompt], answers: Sequence[str] = DIGITS
     ) -> Decoded:
         """Context-Stripped Decoding (Equation 2) of states [n, L, d] in one target or one each."""
         states = _floats(hidden)
@@ -102,9 +128,12 @@ class Model(Subject):
                 f"[n, {self.n_layers}, {self.width}]. Pass `capture(prompts).hidden`."
             )
         n = len(states)
-        targets = [target] * n if isinstance(target, str) else list(target)
+        given: Any = target
+        one = isinstance(given, str) or any(isinstance(item, Mapping) for item in given)
+        targets = self.tokens.texts([given]) * n if one else list(given)
         if len(targets) != n:
             raise BrewlensError(f"Got {len(targets)} targets for {n} samples. Pass one, or {n}.")
+        targets = self.tokens.texts(targets)
         index = {text: i for i, text in enumerate(dict.fromkeys(targets))}
         which = np.array([index[text] for text in targets])
         plan = Plan.of_patches(
@@ -112,7 +141,8 @@ class Model(Subject):
             np.tile(np.arange(self.n_layers), n),
             states.reshape(-1, self.width),
         )
-        readout = self._run("CSD", list(index), plan, answers)
+        texts = list(index)
+        readout = self._run("CSD", self.encode(texts), plan, self.answer_ids(texts, answers))
         raw = readout[np.arange(n * self.n_layers).reshape(n, -1)]
         baseline = readout[n * self.n_layers + which[:, None]]
         return Decoded(raw.logits - baseline.logits, raw.other_logit - baseline.other_logit, raw)
@@ -120,20 +150,22 @@ class Model(Subject):
     @_using
     def intervene(
         self,
-        prompts: Sequence[str],
+        prompts: Sequence[Prompt],
         arms: Sequence[Sequence[Arm]],
         answers: Sequence[str] = DIGITS,
     ) -> Readout:
         """One row for each arm of `arms[0]`, then of `arms[1]`, and so on."""
         if len(prompts) != len(arms):
             raise BrewlensError(f"Got {len(arms)} lists of arms for {len(prompts)} prompts.")
-        plan = Plan.of_arms(arms, self.n_layers, self.width)
-        if not len(plan.prompt):
+        if not any(map(len, arms)):
             return Readout.empty(0, len(answers))
-        return self._run("edits", prompts, plan, answers)
+        texts = self.tokens.texts(prompts)
+        ids = self.encode(texts)
+        plan = Plan.of_arms(arms, self.n_layers, self.width, Locator(self.tokens, texts, ids).back)
+        return self._run("edits", ids, plan, self.answer_ids(texts, answers))
 
     @_using
-    def components(self, prompts: Sequence[str]) -> Components:
+    def components(self, prompts: Sequence[Prompt]) -> Components:
         """Attention and MLP outputs at the last token, or `NotDecomposable`."""
         ids = self.encode(prompts)
         states = np.empty((len(ids), 1 + 3 * self.n_layers, self.width), np.float32)
@@ -174,31 +206,18 @@ class Model(Subject):
         gain = (norm(signs) - norm(-signs)).to(rows.device) / (2 * signs.sign())
         return np.asarray((rows * gain).cpu().numpy())
 
-    def _run(
-        self, label: str, prompts: Sequence[str], plan: Plan, answers: Sequence[str]
-    ) -> Readout:
-        ids, answer_ids = self.encode(prompts), self.answer_ids(prompts, answers)
-        lengths = _lengths(ids)
-        # A resumed pass is one token; a traced pass is the whole prompt again.
-        cost = lengths if self.engine is self.reference else np.ones_like(lengths)
-        readout = Readout.empty(len(plan.prompt), len(answers))
+    def _run(self, label: str, ids: list[list[int]], plan: Plan, answer_ids: list[int]) -> Readout:
+        readout = Readout.empty(len(plan.prompt), len(answer_ids))
+        runner: Any = self.engine
+        if isinstance(runner, FastEngine) and plan.back.any():
+            runner = EarlierEdits(runner)
 
-        def work(batch: Ints) -> None:
-            prefix = self.engine.prefill([ids[prompt] for prompt in batch])
-            local = np.full(len(ids), -1)
-            local[batch] = np.arange(len(batch))
-            passes = np.flatnonzero(local[plan.prompt] >= 0)
-
-            def resume(rows: Ints) -> None:
-                chosen = passes[rows]
-                part = plan.select(chosen, local[plan.prompt[chosen]])
-                readout[chosen] = self.engine.resume(prefix, part, answer_ids)
-                bar.update(len(rows))
-
-            self.batcher.each(cost[plan.prompt[passes]], resume)
+        def work(prefix: Any, part: Plan, passes: Ints) -> None:
+            readout[passes] = runner.resume(prefix, part, answer_ids)
+            bar.update(len(passes))
 
         with progress(label, len(plan.prompt), "pass") as bar:
-            self.batcher.each(lengths, work, regime=self.structure.regime)
+            each_pass(self, ids, plan, runner.prefill, work)
         return self._finite(readout)
 
     def _finite(self, readout: Readout) -> Readout:
@@ -218,8 +237,3 @@ def _floats(array: ArrayLike) -> Floats:
 
 def _lengths(ids: list[list[int]]) -> Ints:
     return np.array([len(prompt) for prompt in ids])
-
-
-def progress(label: str, total: int, unit: str) -> "tqdm[Any]":
-    """A bar that appears only once a step has taken a while."""
-    return tqdm(desc=label, total=total, unit=unit, delay=3, mininterval=2, leave=False)

@@ -1,6 +1,6 @@
 """Many passes and their edits as arrays, which is how the engines take them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
-from brewlens.engine.edits import Arm, Mode, Site
+from brewlens.engine.edits import Arm, Mode, Position, Site
 
 #: In the order that a block reaches them.
 SITES: tuple[Site, ...] = get_args(Site)
@@ -33,13 +33,24 @@ class Plan:
     alpha: Floats
     vector: Ints
     vectors: Floats | list[Floats]
+    #: For each edit, how many tokens follow its own.
+    back: Ints
 
     @classmethod
-    def of_arms(cls, arms: Sequence[Sequence[Arm]], n_layers: int, width: int) -> "Plan":
-        """`arms[i]` are the passes of prompt i."""
-        flat = [arm for group in arms for arm in group]
-        for arm in flat:
-            _check(arm, n_layers, width)
+    def of_arms(
+        cls,
+        arms: Sequence[Sequence[Arm]],
+        n_layers: int,
+        width: int,
+        locate: Callable[[int, Position], int],
+    ) -> "Plan":
+        """`arms[i]` are the passes of prompt i. `locate` gives a prompt's position as `back`."""
+        flat, back = [arm for group in arms for arm in group], []
+        for prompt, group in enumerate(arms):
+            for arm in group:
+                own = [locate(prompt, edit.position) for edit in arm]
+                _check(arm, own, n_layers, width)
+                back += own
         edits = [edit for arm in flat for edit in arm]
         return cls(
             np.repeat(np.arange(len(arms)), [len(group) for group in arms]),
@@ -49,6 +60,7 @@ class Plan:
             np.array([edit.alpha for edit in edits], np.float32),
             np.arange(len(edits)),
             [edit.vector for edit in edits],
+            np.array(back, np.int64),
         )
 
     @classmethod
@@ -57,7 +69,8 @@ class Plan:
         count = np.arange(len(states))
         places = layer * len(SITES) + SITES.index("block")
         mode = np.full(len(states), _MODES.index("replace"))
-        return cls(prompt, count, places, mode, np.ones(len(states), np.float32), count, states)
+        alpha = np.ones(len(states), np.float32)
+        return cls(prompt, count, places, mode, alpha, count, states, np.zeros_like(count))
 
     def select(self, passes: Ints, prompt: Ints | None = None) -> "Plan":
         """Those passes, in that order, optionally with their prompts renumbered."""
@@ -72,13 +85,23 @@ class Plan:
             self.alpha[kept],
             self.vector[kept],
             self.vectors,
+            self.back[kept],
         )
 
-    def first_places(self, n_layers: int) -> Ints:
-        """Where each pass leaves the clean one. A pass without edits never does before the end."""
+    def entries(self, n_layers: int) -> Ints:
+        """The first block that each pass has to run: that of its first edit, or else the next.
+
+        A pass without edits runs none.
+        """
         first = np.full(len(self.prompt), place(n_layers - 1, "block"))
         np.minimum.at(first, self.owner, self.place)
-        return first
+        return (first + 1) // len(SITES)
+
+    def reach(self) -> Ints:
+        """How many tokens follow each pass's first edited one."""
+        reach = np.zeros_like(self.prompt)
+        np.maximum.at(reach, self.owner, self.back)
+        return reach
 
 
 class Editor:
@@ -96,7 +119,7 @@ class Editor:
             vectors = plan.vectors[rows]
         self._columns = [
             torch.from_numpy(column).to(device)
-            for column in (plan.owner[order], vectors, plan.alpha[order, None])
+            for column in (plan.owner[order], plan.back[order], vectors, plan.alpha[order, None])
         ]
         keys = (plan.place * len(_MODES) + plan.mode)[order]
         for key, start, count in zip(
@@ -110,15 +133,18 @@ class Editor:
         return [(where // len(SITES), SITES[where % len(SITES)]) for where in self._groups]
 
     def apply(self, states: Tensor, layer: int, site: Site) -> None:
-        """Edit `states` [passes, d] in place."""
+        """Edit `states` in place: [passes, tokens, d], or [passes, d] for the edited tokens."""
         for mode, group in self._groups.get(place(layer, site), []):
-            rows, vectors, alpha = (column[group].to(states.device) for column in self._columns)
-            states[rows] = _edited(states[rows].float(), mode, vectors, alpha).to(states.dtype)
+            rows, back, vectors, alpha = (part[group].to(states.device) for part in self._columns)
+            at = rows if states.ndim == 2 else (rows, -1 - back)
+            states[at] = _edited(states[at].float(), mode, vectors, alpha).to(states.dtype)
 
 
 def _edited(states: Tensor, mode: Mode, vectors: Tensor, alpha: Tensor) -> Tensor:
     if mode == "replace":
         return vectors
+    if mode == "add":
+        return states + alpha * vectors
     if mode == "blend":
         return (1 - alpha) * states + alpha * vectors
     unit = torch.nn.functional.normalize(vectors, dim=1)
@@ -127,11 +153,13 @@ def _edited(states: Tensor, mode: Mode, vectors: Tensor, alpha: Tensor) -> Tenso
     return states - (states * unit).sum(dim=1, keepdim=True) * unit
 
 
-def _check(arm: Arm, n_layers: int, width: int) -> None:
+def _check(arm: Arm, back: Sequence[int], n_layers: int, width: int) -> None:
     for edit in arm:
         if edit.layer not in range(n_layers):
             raise BrewlensError(f"Cannot edit layer {edit.layer}: use 0 to {n_layers - 1}.")
         if (shape := tuple(np.shape(edit.vector))) != (width,):
             raise BrewlensError(f"An edit's vector has shape {shape}, not ({width},).")
-    if len({(edit.layer, edit.site) for edit in arm}) < len(arm):
-        raise BrewlensError("An arm edits one layer and site twice. Merge the two edits.")
+    if len({(edit.layer, edit.site, at) for edit, at in zip(arm, back, strict=True)}) < len(arm):
+        raise BrewlensError(
+            "An arm edits one layer and site twice at the same token. Merge the two edits."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Edit
 from brewlens.engine.fast import FastEngine
@@ -17,6 +18,7 @@ from brewlens.engine.plan import Plan
 from brewlens.engine.provenance import couples_rows
 from brewlens.engine.readout import Readout
 from brewlens.engine.reference import ReferenceEngine
+from brewlens.engine.trees import Tree
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +31,26 @@ class Engine(Protocol):
     def capture(self, prompts: list[list[int]], answer_ids: list[int]) -> tuple[Tensor, Readout]:
         """Last-token block outputs [n, L, d], and the model's own logits."""
 
+    def states_at(self, prompts: list[list[int]], back: Ints) -> Tensor:
+        """Block outputs [n, L, d] of the token that so many others follow."""
+
+    def branch(self, trees: Sequence[Tree]) -> Tensor:
+        """Block outputs [tails, L, d] at the end of each tail. A stem is computed once."""
+
     def prefill(self, prompts: list[list[int]]) -> Any:
         """Whatever all passes over these prompts share."""
 
     def resume(self, prefix: Any, plan: Plan, answer_ids: list[int]) -> Readout:
         """The logits of each pass in the plan."""
+
+    def final_states(self, prefix: Any, plan: Plan) -> Tensor:
+        """The last block's output [passes, d] at the last token of each pass."""
+
+    def unembed(self, states: Tensor) -> Tensor:
+        """All logits [n, vocabulary] of residual-stream vectors [n, d], on the head's device."""
+
+    def read(self, states: Tensor, answer_ids: list[int]) -> Readout:
+        """Those logits, reduced."""
 
     def lens(self, states: Tensor, answer_ids: Sequence[int]) -> Tensor:
         """Answer logits of residual-stream vectors [n, d]."""
@@ -112,4 +129,4 @@ def _trial_plan(hidden: np.ndarray) -> Plan:
     prompts, n_layers, width = hidden.shape
     layers = np.linspace(0, max(n_layers - 2, 0), prompts).astype(int).tolist()
     arms = [[[], [Edit(layer, "replace", hidden[i - 1, layer])]] for i, layer in enumerate(layers)]
-    return Plan.of_arms(arms, n_layers, width)
+    return Plan.of_arms(arms, n_layers, width, lambda *_: 0)

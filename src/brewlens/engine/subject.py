@@ -11,6 +11,7 @@ from brewlens.engine import selection, structure
 from brewlens.engine.adapters import active_adapters
 from brewlens.engine.batching import Batcher
 from brewlens.engine.borrowing import borrowed, read_out_in_float32
+from brewlens.engine.chats import Prompt
 from brewlens.engine.provenance import couples_rows, fingerprint, quantisation
 from brewlens.engine.reference import ReferenceEngine
 from brewlens.engine.tokens import Tokens, context_length
@@ -81,14 +82,19 @@ class Subject:
             }
         return self._record
 
-    def encode(self, prompts: Sequence[str], names: Sequence[str] | None = None) -> list[list[int]]:
-        """Each prompt's token ids. `names` stand for the prompts in error messages."""
+    @property
+    def tokens(self) -> Tokens:
         self._follow()
-        return self._tokens.encode(prompts, names)
+        return self._tokens
 
-    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str] = DIGITS) -> list[int]:
-        self._follow()
-        return self._tokens.answer_ids(prompts, answers)
+    def encode(
+        self, prompts: Sequence[Prompt], names: Sequence[str] | None = None
+    ) -> list[list[int]]:
+        """Each prompt's token ids. `names` stand for the prompts in error messages."""
+        return self.tokens.encode(prompts, names)
+
+    def answer_ids(self, prompts: Sequence[Prompt], answers: Sequence[str] = DIGITS) -> list[int]:
+        return self.tokens.answer_ids(prompts, answers)
 
     def _check(self) -> None:
         module = self.module

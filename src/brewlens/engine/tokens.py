@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 from brewlens.core.errors import BrewlensError
+from brewlens.engine.chats import Prompt, Rendered, like, render
 from brewlens.engine.tokenizer_files import lost_bos
 
 #: How the text of a special token, such as <|im_start|>, is read in a prompt.
@@ -20,7 +22,10 @@ def context_length(config: Any) -> int | None:
 
 
 class Tokens:
-    """A prompt is the tokenizer's own leading special tokens, once, and then its text."""
+    """A prompt is the tokenizer's own leading special tokens, once, and then its text.
+
+    A chat is just what its template writes.
+    """
 
     def __init__(
         self,
@@ -47,13 +52,35 @@ class Tokens:
             lost = [tokenizer.bos_token_id] if lost_bos(tokenizer) else []
         self.bos: list[int] = lost + marked[: marked.index(plain[0])]
 
-    def encode(self, prompts: Sequence[str], names: Sequence[str] | None = None) -> list[list[int]]:
+    def render(self, prompt: Prompt, name: object = 0) -> str:
+        """Text as it is, and a chat in the model's template."""
+        if isinstance(prompt, str):
+            return prompt
+        text = render(self.tokenizer, prompt, name)
+        for marker in self.tokenizer.all_special_tokens if self._options else ():
+            if any(marker in message["content"] for message in prompt):
+                raise BrewlensError(
+                    f"Prompt {name} mentions {marker}, which in a chat cannot be read as text. "
+                    "Leave it out, or set special_tokens to 'tokens'."
+                )
+        return text
+
+    def texts(self, prompts: Sequence[Prompt], names: Sequence[str] | None = None) -> list[str]:
         """`names` stand for the prompts in error messages."""
         if isinstance(prompts, str) or len(prompts) == 0:
             raise BrewlensError("Pass a list of one or more prompts.")
-        encoded = [self._with_one_bos(ids) for ids in self._plain(prompts)]
+        return list(map(self.render, prompts, names or range(len(prompts))))
+
+    def encode(
+        self, prompts: Sequence[Prompt], names: Sequence[str] | None = None
+    ) -> list[list[int]]:
+        texts = self.texts(prompts, names)
+        encoded = [
+            ids if isinstance(text, Rendered) else self._with_one_bos(ids)
+            for text, ids in zip(texts, self._plain(texts), strict=True)
+        ]
         for name, ids in zip(names or range(len(prompts)), encoded, strict=True):
-            if len(ids) == len(self.bos):
+            if ids in ([], self.bos):
                 raise BrewlensError(f"Prompt {name} is empty. Give it some text, or remove it.")
             if self.context_length and len(ids) > self.context_length:
                 raise BrewlensError(
@@ -63,17 +90,24 @@ class Tokens:
             self._require_embedding(max(ids), f"Prompt {name}")
         return encoded
 
-    def answer_ids(self, prompts: Sequence[str], answers: Sequence[str]) -> list[int]:
+    def answer_ids(self, prompts: Sequence[Prompt], answers: Sequence[str]) -> list[int]:
         """The token of each answer as it follows the prompts.
 
         An answer encoded alone can differ: SentencePiece puts a space before it, and one token
         can span the join. Merges are local, so an ending stands for all prompts that have it.
         """
-        first, *others = dict.fromkeys(prompt[-32:] for prompt in prompts)
-        found = self._answers_after([first, *others], answers)
-        tokens = next(found)
-        for ending, following in zip(others, found, strict=True):
-            if following != tokens:
+        first, tokens = None, []
+        for ending, following in self._answers_after(prompts, answers):
+            if None in following:
+                raise BrewlensError(
+                    f"The answer {answers[following.index(None)]!r} is not a single token after "
+                    f"{ending!r} for this model. Choose other answers, or end the prompt "
+                    "differently: a space before the answer usually belongs to the answer "
+                    "(`answer_prefix`)."
+                )
+            if first is None:
+                first, tokens = ending, [token for token in following if token is not None]
+            elif following != tokens:
                 raise BrewlensError(
                     f"The answers are different tokens after {first!r} and after {ending!r}. "
                     "End all prompts in the same way."
@@ -86,26 +120,34 @@ class Tokens:
         self._require_embedding(max(tokens, default=0), "An answer")
         return tokens
 
-    def text(self, token: int) -> str:
-        return str(self.tokenizer.decode([int(token)], clean_up_tokenization_spaces=False))
+    def are_single(self, prompts: Sequence[Prompt], answers: Sequence[str]) -> bool:
+        """Whether every answer adds exactly one token to every prompt."""
+        return all(None not in found for _, found in self._answers_after(prompts, answers))
 
-    def _answers_after(self, endings: list[str], answers: Sequence[str]) -> Iterator[list[int]]:
+    def text(self, *tokens: int) -> str:
+        ids = [int(token) for token in tokens]
+        return str(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False))
+
+    def starts(self, text: str) -> list[int] | None:
+        """The character at which each of the text's tokens begins, if the tokenizer says."""
+        if not getattr(self.tokenizer, "is_fast", False):
+            return None
+        (offsets,) = self._plain([text], "offset_mapping")
+        return [start for start, _ in offsets]
+
+    def _answers_after(
+        self, prompts: Sequence[Prompt], answers: Sequence[str]
+    ) -> Iterator[tuple[str, list[int | None]]]:
+        """Each distinct ending, and the token that each answer adds to it if that is all."""
+        endings = list(dict.fromkeys(like(text, text[-32:]) for text in self.texts(prompts)))
         suffixes = ["", *answers]
         step = max(1, _TEXTS // len(suffixes))
         for start in range(0, len(endings), step):
             some = endings[start : start + step]
-            encoded = self._plain([ending + suffix for ending in some for suffix in suffixes])
+            encoded = self._plain([like(end, end + suffix) for end in some for suffix in suffixes])
             for index, ending in enumerate(some):
                 base, *extended = encoded[index * len(suffixes) : (index + 1) * len(suffixes)]
-                for answer, ids in zip(answers, extended, strict=True):
-                    if ids[:-1] != base:
-                        raise BrewlensError(
-                            f"The answer {answer!r} is not a single token after {ending!r} for "
-                            "this model. Choose other answers, or end the prompt differently: a "
-                            "space before the answer usually belongs to the answer "
-                            "(`answer_prefix`)."
-                        )
-                yield [ids[-1] for ids in extended]
+                yield ending, [ids[-1] if ids[:-1] == base else None for ids in extended]
 
     def _with_one_bos(self, ids: list[int]) -> list[int]:
         """A rendered chat often has its BOS written out."""
@@ -121,12 +163,15 @@ class Tokens:
                 "was trained with, or leave that token out."
             )
 
-    def _plain(self, texts: Sequence[str]) -> list[list[int]]:
-        options = {"add_special_tokens": False, "verbose": False, **self._options}
-        texts, encoded = list(texts), []
+    def _plain(self, texts: Sequence[str], field: str = "input_ids") -> list[list[Any]]:
+        usual = {"add_special_tokens": False, "verbose": False}
+        usual["return_offsets_mapping"] = field == "offset_mapping"
+        encoded = []
         with _settings_kept(self.tokenizer):
-            for start in range(0, len(texts), _TEXTS):
-                encoded += self.tokenizer(texts[start : start + _TEXTS], **options)["input_ids"]
+            for rendered, group in groupby(texts, lambda text: isinstance(text, Rendered)):
+                alike, options = list(group), usual if rendered else usual | self._options
+                for start in range(0, len(alike), _TEXTS):
+                    encoded += self.tokenizer(alike[start : start + _TEXTS], **options)[field]
         return encoded
 
 

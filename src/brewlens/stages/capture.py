@@ -1,20 +1,23 @@
 """A task's prompts through the model, into hidden states, the logit lens and outputs."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
+from brewlens.core.arrays import Floats
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
-from brewlens.engine.readout import Readout
+from brewlens.engine.task_texts import check_texts, prompts_of, single_tokens
 from brewlens.lenses.csd import csd_probs, margin
+from brewlens.stages.lens_rows import lensed, output_texts, reading_frame
 from brewlens.storage import parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import WRITE_OPTIONS, hidden_table
 from brewlens.storage.lens_files import lens_frame, list_column
+
+#: Hidden states, and the rows of the logit lens and of the outputs.
+_Captured = tuple[Floats, pl.DataFrame, pl.DataFrame]
 
 
 def capture(
@@ -25,33 +28,49 @@ def capture(
     shard_size: int = SHARD_SIZE,
 ) -> None:
     """Fill the checkpoint's `hidden`, `logit_lens` and `output`."""
-    # Bad prompts and answers are refused now, not after hours.
-    model.encode(examples["prompt"].to_list(), examples["id"].to_list())
-    model.answer_ids(examples["prompt"].to_list(), task.continuations)
+    prompts = prompts_of(model.tokens, task, examples)
+    single = single_tokens(model.tokens, task, prompts)
+    check_texts(model.tokens, task, examples, prompts, None, single)
 
     for shard in checkpoint.pending(math.ceil(len(examples) / shard_size)):
         rows = examples.slice(shard * shard_size, shard_size)
-        ids = rows["id"].to_list()
-        states = model.capture(rows["prompt"].to_list(), task.continuations)
-        hidden = hidden_table(ids, states.hidden, model.record["dtype"] == "bfloat16")
-        lens = lens_frame(ids, probs=csd_probs(states.logit_lens), logits=states.logit_lens)
+        states, lens, output = (_one_token if single else _token_by_token)(model, task, rows)
+        hidden = hidden_table(rows["id"].to_list(), states, model.record["dtype"] == "bfloat16")
         checkpoint.save("hidden", shard, hidden, **WRITE_OPTIONS)
         checkpoint.save("logit_lens", shard, parquet.arrow(lens))
-        checkpoint.save("output", shard, _output_table(model, ids, states.output, task.answers))
-    checkpoint.finish({"hidden": WRITE_OPTIONS})
+        checkpoint.save("output", shard, parquet.arrow(output))
+    checkpoint.finish({"hidden": WRITE_OPTIONS}, single_tokens=single)
 
 
-def _output_table(
-    model: Model, ids: list[str], output: Readout, answers: Sequence[str]
-) -> pa.Table:
-    frame = pl.DataFrame(
+def _one_token(model: Model, task: Task, rows: pl.DataFrame) -> _Captured:
+    states = model.capture(prompts_of(model.tokens, task, rows), task.continuations)
+    lens = lens_frame(rows["id"], probs=csd_probs(states.logit_lens), logits=states.logit_lens)
+    output = states.output
+    texts = model.output_texts(output, task.answers)
+    return states.hidden, lens, _outputs(task, rows, texts, output.logits, output.non_answer_mass)
+
+
+def _token_by_token(model: Model, task: Task, rows: pl.DataFrame) -> _Captured:
+    found = lensed(model, task, rows)
+    reading, texts = found.reading.widened(task.n_choices), None
+    if task.kind != "choices":
+        texts = output_texts(model, task.choices(rows), found)
+    output = _outputs(task, rows, texts, reading.log_probs[:, -1], reading.non_answer_mass[:, -1])
+    return found.hidden, reading_frame(model, task, rows, reading), output
+
+
+def _outputs(
+    task: Task, rows: pl.DataFrame, texts: list[str] | None, logits: Floats, mass: Floats
+) -> pl.DataFrame:
+    """Without `texts`, the output is the best choice."""
+    best = task.texts_of(rows, np.asarray(logits.argmax(axis=1)))
+    return pl.DataFrame(
         {
-            "id": ids,
-            "output": model.output_texts(output, answers),
-            "answer_output": np.array(answers)[output.logits.argmax(axis=1)],
-            "logits": list_column("logits", output.logits),
-            "non_answer_mass": output.non_answer_mass,
-            "margin": margin(output.logits),
+            "id": rows["id"],
+            "output": texts or best,
+            "answer_output": best,
+            "logits": list_column("logits", logits),
+            "non_answer_mass": mass,
+            "margin": margin(logits),
         }
     )
-    return parquet.arrow(frame)

@@ -2,15 +2,21 @@
 
 from brewlens.lenses.csd import csd_probs, margin
 from brewlens.stages.types import Made
-from brewlens.storage import layout
+from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import lens_frame, read_lens
 from brewlens.storage.results import Results
 
+#: Answers of several tokens have the first of these, and open answers all.
+_CARRIED = ("first_probs", "rank", "log_prob", "top_tokens", "top_log_probs")
+
 
 def csd(results: Results, model: str, task: str, residual_class: bool) -> Made:
-    ids, (logits, residual, mass) = read_lens(
-        results.file(layout.DECODED, model=model, task=task),
-        ["logits", "residual_logit", "non_answer_mass"],
-    )
-    probs = csd_probs(logits, residual if residual_class else None)
-    return {layout.CSD: lens_frame(ids, probs=probs, non_answer_mass=mass, margin=margin(logits))}
+    decoded = results.file(layout.DECODED, model=model, task=task)
+    names = ["logits", "residual_logit", "non_answer_mass"]
+    ids, (logits, residual, mass) = read_lens(decoded, names)
+    with parquet.reader(decoded) as file:
+        carried = [name for name in _CARRIED if name in file.schema_arrow.names]
+    open = "rank" in carried
+    probs = csd_probs(logits, residual if residual_class or open else None)
+    frame = lens_frame(ids, probs=probs, non_answer_mass=mass, margin=margin(logits))
+    return {layout.CSD: frame.hstack(parquet.read(decoded, carried)) if carried else frame}

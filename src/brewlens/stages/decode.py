@@ -7,14 +7,19 @@ import numpy as np
 import polars as pl
 
 from brewlens.benchmark.examples import whole_prompt_targets
+from brewlens.core.arrays import Bools, Floats
 from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
+from brewlens.engine.choices import csd_reading
 from brewlens.engine.model import Model
 from brewlens.engine.selection import tolerance
+from brewlens.engine.task_texts import check_texts, prompts_of, targets_of
 from brewlens.lenses.folds import UNSCORED
+from brewlens.stages.lens_rows import asked_of, reading_frame
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import HiddenStates
-from brewlens.storage.lens_files import lens_frame, matrix, positions
+from brewlens.storage.lens_files import lens_frame, list_column, matrix, positions
 from brewlens.storage.parquet import File
 from brewlens.storage.results import Results
 
@@ -33,47 +38,84 @@ def decode(
     shard_size: int = SHARD_SIZE,
 ) -> None:
     """Fill the checkpoint's `decoded`. `target` replaces each sample's own question."""
-    answers = results.task(task).continuations
-    scored = results.examples(task).filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
+    spec, examples = results.task(task), results.examples(task)
+    outputs = results.file(layout.OUTPUT, model=model, task=task)
+    single = parquet.provenance(outputs).get("single_tokens", True)
+    scored = examples.with_row_index("_row")
+    scored = scored.filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
     if scored_only:
         held_out = results.read(layout.FOLDS, task=task).filter(pl.col("fold") != UNSCORED)
         scored = scored.join(held_out, on="id", how="semi", maintain_order="left")
-    if target is not None:
-        scored = scored.with_columns(question=pl.lit(target))
-    questions = scored["question"].to_list()
-    loaded.encode(questions, [f"{name} (its CSD target)" for name in scored["id"]])
-    expected = loaded.answer_ids(scored["prompt"].to_list(), answers)
-    if loaded.answer_ids(questions, answers) != expected:
-        raise BrewlensError(
-            f"In {task}, the answers are other tokens after the CSD target than after the "
-            "prompt. Make the target end as the prompts do."
-        )
+    prompts = prompts_of(loaded.tokens, spec, scored)
+    every = targets_of(loaded.tokens, spec, examples, target)
+    targets = [every[row] for row in scored["_row"]]
+    check_texts(loaded.tokens, spec, scored, prompts, targets, single)
 
-    own_target, note = whole_prompt_targets(scored)
-    scored = scored.with_columns(own_target=own_target)
-    if note and target is not None:  # Those among the samples' own questions were warned of.
+    seen = pl.DataFrame({"prompt": prompts, "question": targets, "residual": scored["residual"]})
+    own_target, note = whole_prompt_targets(seen)
+    # Those among plain samples' own questions were warned of.
+    if note and (target is not None or spec.chat or "messages" in scored):
         log.warning(f"{task}: {note}")
 
     hidden = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
     for shard in checkpoint.pending(math.ceil(len(scored) / shard_size)):
-        rows = scored.slice(shard * shard_size, shard_size)
-        csd = loaded.decode(hidden.take(rows["id"]), rows["question"].to_list(), answers)
-        # Decoded in its own prompt, a state changes nothing, and the difference is rounding.
-        unknown = rows["own_target"].to_numpy()
-        csd.logits[unknown] = csd.residual_logit[unknown] = np.nan
-        frame = lens_frame(
-            rows["id"],
-            logits=csd.logits,
-            residual_logit=csd.residual_logit,
-            raw_logits=csd.raw.logits,
-            non_answer_mass=csd.raw.non_answer_mass,
-            top_token=csd.raw.top_token,
-        )
+        some = slice(shard * shard_size, (shard + 1) * shard_size)
+        rows = scored[some]
+        if single:
+            frame = _one_token(loaded, spec, rows, hidden.take(rows["id"]), targets[some])
+        else:
+            frame = _token_by_token(loaded, spec, rows, prompts[some], targets[some])
+        frame = _without(frame, own_target[some].to_numpy().repeat(loaded.n_layers))
         checkpoint.save("decoded", shard, parquet.arrow(frame))
 
-    outputs = results.file(layout.OUTPUT, model=model, task=task)
     error = _identity_error(loaded, checkpoint, outputs, hidden.path)
-    checkpoint.finish(identity_error=error, note=note)
+    checkpoint.finish(identity_error=error, note=note, single_tokens=single)
+
+
+def _one_token(
+    model: Model, task: Task, rows: pl.DataFrame, hidden: Floats, targets: list[str]
+) -> pl.DataFrame:
+    csd = model.decode(hidden, targets, task.continuations)
+    return lens_frame(
+        rows["id"],
+        logits=csd.logits,
+        residual_logit=csd.residual_logit,
+        raw_logits=csd.raw.logits,
+        non_answer_mass=csd.raw.non_answer_mass,
+        top_token=csd.raw.top_token,
+    )
+
+
+def _token_by_token(
+    model: Model, task: Task, rows: pl.DataFrame, prompts: list[str], targets: list[str]
+) -> pl.DataFrame:
+    """Only a prompt's last state is stored, so the states are computed again, batch by batch."""
+    asked = {"top": 1} | asked_of(task, rows)
+    raw, baseline = csd_reading(model, prompts, task.continuations_of(rows), targets, **asked)
+    # An open answer has to beat the whole vocabulary, where subtracting would favour rare tokens.
+    csd = raw if task.kind == "open" else raw.less(baseline)
+    extra = lens_frame(
+        rows["id"],
+        residual_logit=csd.best_other if task.kind == "open" else csd.other,
+        raw_logits=raw.widened(task.n_choices).log_probs,
+        non_answer_mass=raw.non_answer_mass,
+        top_token=raw.top_tokens[..., 0],
+    )
+    return reading_frame(model, task, rows, csd).drop("probs").hstack(extra.drop("id", "layer"))
+
+
+def _without(frame: pl.DataFrame, unknown: Bools) -> pl.DataFrame:
+    """Decoded in its own prompt, a state changes nothing, and the difference is rounding."""
+    if not unknown.any():
+        return frame
+    blanked = []
+    for name in ("logits", "residual_logit", "first_probs", "log_prob", "rank"):
+        if name in frame:
+            listed = frame[name].dtype == pl.List
+            values = np.array(matrix(frame[name]) if listed else frame[name].to_numpy())
+            values[unknown] = 0 if name == "rank" else np.nan
+            blanked.append(list_column(name, values) if listed else pl.Series(name, values))
+    return frame.with_columns(blanked)
 
 
 def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden: File) -> float:
@@ -84,7 +126,9 @@ def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden:
     )
     output = parquet.read(outputs, ["id", "logits"])
     logits = matrix(output["logits"])[positions(last["id"], output["id"], outputs)]
-    error = float(np.abs(matrix(last["raw_logits"]) - logits).max())
+    offered = np.isfinite(logits)
+    logits = logits[offered]
+    error = float(np.abs(matrix(last["raw_logits"])[offered] - logits).max())
     if error > tolerance(model.dtype, logits):
         raise BrewlensError(
             f"At the last layer CSD differs from the model's stored logits by {error:.2g}, so "

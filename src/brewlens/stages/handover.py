@@ -8,7 +8,9 @@ import polars as pl
 from brewlens.causal.handover import heads as head_search
 from brewlens.causal.handover import redrawn, shifts, token_map
 from brewlens.causal.handover.following import ONE_CAUSE, follow_test
+from brewlens.causal.served import unserved
 from brewlens.engine.model import Model
+from brewlens.engine.task_texts import prompts_of, targets_of
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.results import Results
@@ -36,13 +38,19 @@ def handover(
 ) -> None:
     """Fill the checkpoint's `layout.HANDOVER_FILES`, a task at a time. `target` is CSD's."""
     every = {name: results.read(layout.COUNTERFACTUALS, task=name) for name in tasks}
-    unequal = {name: shifts.unequal_lengths(loaded, pairs) for name, pairs in every.items()}
+    unequal, skipped = {}, {}
+    for name, pairs in every.items():
+        task, examples = results.task(name), results.examples(name)
+        every[name] = shifts.with_messages(pairs, examples)
+        unequal[name] = shifts.unequal_lengths(loaded, task, every[name])
+        if reason := unserved(loaded, task, prompts_of(loaded.tokens, task, examples)):
+            skipped[name] = reason
     no_heads = head_search.heads_problem(loaded)
 
     def of(name: str) -> dict[str, pl.DataFrame]:
         task, examples = results.task(name), results.examples(name)
         pairs = shifts.choose(every[name], examples, max_samples, seed)
-        if pairs.is_empty():
+        if name in skipped or pairs.is_empty():
             return {}
         pairs = shifts.measure(loaded, task, pairs)
         made = {"pairs": pairs.select(*shifts.SCHEMA)}
@@ -53,13 +61,13 @@ def handover(
         made["map"] = token_map.token_map(loaded, task, clear.filter(ONE_CAUSE), **map)
         if no_heads is None:
             made["heads"] = head_search.carrying_heads(loaded, task, clear, seed, **heads)
-        questions = examples.select("id", question=pl.lit(target) if target else "question")
+        targets = targets_of(loaded.tokens, task, examples, target or None)
         twice = clear.drop_nulls("redrawn").head(max_redrawn)
-        twice = twice.join(questions, on="id", maintain_order="left")
-        return made | {"twins": redrawn.both_twins(loaded, task, twice)}
+        by_id = dict(zip(examples["id"], targets, strict=True))
+        return made | {"twins": redrawn.both_twins(loaded, task, twice, by_id)}
 
     for shard in checkpoint.pending(len(tasks)):
         made = of(tasks[shard])
         for name, schema in _SCHEMAS.items():
             checkpoint.save(name, shard, parquet.arrow(made.get(name, schema.to_frame())))
-    checkpoint.finish(unequal=unequal, no_heads=no_heads)
+    checkpoint.finish(unequal=unequal, no_heads=no_heads, skipped=skipped)

@@ -15,6 +15,7 @@ from brewlens.stages.decode import decode
 from brewlens.stages.handover import handover
 from brewlens.stages.intervene import intervene, twins
 from brewlens.stages.interventions import interventions
+from brewlens.stages.lens_rows import logit_lens_frame
 from brewlens.stages.probes import probes
 from brewlens.stages.settings import experiments_of
 from brewlens.stages.types import Settings
@@ -102,9 +103,13 @@ def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
 def _require_same_states(results: HeldResults, loaded: Model, model: str, task: str) -> None:
     """A model in memory may have been trained since, and one given later may be another."""
     stored = results.read(layout.OUTPUT, ["logits"], model=model, task=task).head(_SPOT_CHECKS)
-    prompts = results.examples(task)["prompt"].head(_SPOT_CHECKS).to_list()
-    logits = loaded.capture(prompts, results.task(task).continuations).output.logits
-    error = float(np.abs(logits - matrix(stored["logits"])).max())
+    single = results.provenance(layout.OUTPUT, model=model, task=task).get("single_tokens", True)
+    rows = results.examples(task).head(_SPOT_CHECKS)
+    lens = logit_lens_frame(loaded, results.task(task), rows, single)
+    logits = matrix(lens.filter(layer=loaded.n_layers - 1)["logits"])
+    offered = np.isfinite(logits)
+    logits = logits[offered]
+    error = float(np.abs(logits - matrix(stored["logits"])[offered]).max())
     if error > tolerance(loaded.dtype, logits):
         raise BrewlensError(
             f"The logits of {model} differ from the study's by {error:.2g}, so its weights or "

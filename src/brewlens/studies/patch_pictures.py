@@ -11,6 +11,7 @@ from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.rows import Source
 from brewlens.core.arrays import Floats
 from brewlens.core.errors import BrewlensError
+from brewlens.engine.chats import Prompt
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import (
@@ -22,7 +23,7 @@ from brewlens.engine.patching.experiment import (
 )
 from brewlens.engine.patching.pairs import Pair, token_texts
 from brewlens.engine.patching.pattern import head_pattern
-from brewlens.studies.patching import effects_table, listed, run_experiment
+from brewlens.studies.patching import ChatSetting, effects_table, listed, run_experiment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,6 +79,7 @@ def patch_map(
     direct: bool = False,
     direction: Direction = "restore",
     receivers: Sequence[Receiver] | None = None,
+    chat: ChatSetting = None,
 ) -> PatchMap:
     """`patch`, averaged over pairs with 95% intervals: layer × token, or for heads layer × head.
 
@@ -91,7 +93,7 @@ def patch_map(
             "Layers, heads and tokens do not fit in one map. Use positions 'last' or 'all', or "
             "take the rows of `brewlens.patch`."
         )
-    model, encoded, patched = run_experiment(model, pairs, experiment)
+    model, encoded, patched = run_experiment(model, pairs, experiment, chat)
     effect, tokens = patched.effect, _tokens(model, encoded) if positions == "each" else []
     if tokens:
         effect = np.full((*effect.shape[:3], len(tokens)), np.nan, np.float32)
@@ -121,7 +123,7 @@ def patch_map(
     return PatchMap(table, effects, title, float(direction == "corrupt"))
 
 
-def attention_pattern(model: Any, prompt: str, layer: int, head: int) -> AttentionPattern:
+def attention_pattern(model: Any, prompt: Prompt, layer: int, head: int) -> AttentionPattern:
     """The attention weights of one query head on `prompt`."""
     model = load(model)
     (tokens,) = model.encode([prompt], ["for the attention pattern"])

@@ -1,12 +1,13 @@
 """Counterfactual patching of users' pairs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from brewlens.benchmark.own_task import chat_of
 from brewlens.benchmark.pairs import read_pairs
 from brewlens.benchmark.rows import Source
 from brewlens.core.errors import BrewlensError
@@ -24,6 +25,8 @@ from brewlens.engine.patching.run import Patched, patch_pairs
 
 log = logging.getLogger(__name__)
 
+ChatSetting = bool | Mapping[str, Any] | None
+
 
 def patch(
     model: Any,
@@ -33,6 +36,7 @@ def patch(
     direct: bool = False,
     direction: Direction = "restore",
     receivers: Sequence[Receiver] | None = None,
+    chat: ChatSetting = None,
 ) -> pl.DataFrame:
     """Run each pair's `counterfactual` with one site at a time set to its value on `prompt`.
 
@@ -44,13 +48,16 @@ def patch(
     direct: all later attention and MLP outputs keep their unpatched values.
     direction: "corrupt" runs `prompt` with the counterfactual's value.
     receivers: (layer, head, "q", "k" or "v"), the only inputs that the site's change may reach.
+    chat: True, or a dict with a `system` prompt and a started `reply`, puts plain prompts into the
+        model's chat template. A prompt that is a list of messages goes there anyway.
 
     Returns a row for each pair and site. `logit_diff` is the logit of `answer` less that of
-    `counterfactual_answer`. `effect` is 0 at the counterfactual's own and 1 at the prompt's, and
-    null for a pair that is not `told_apart`. docs/patching.md has the rest.
+    `counterfactual_answer`, at the first token that tells the two apart. `effect` is 0 at the
+    counterfactual's own and 1 at the prompt's, and null for a pair that is not `told_apart`.
+    docs/patching.md has the rest.
     """
     experiment = Experiment(site, positions, direct, direction, listed(receivers))
-    model, encoded, patched = run_experiment(model, pairs, experiment)
+    model, encoded, patched = run_experiment(model, pairs, experiment, chat)
     return effects_table(model, encoded, experiment, patched)
 
 
@@ -66,13 +73,13 @@ def listed(receivers: Sequence[Receiver] | None) -> list[Receiver]:
 
 
 def run_experiment(
-    model: Any, pairs: Source, experiment: Experiment
+    model: Any, pairs: Source, experiment: Experiment, chat: ChatSetting = None
 ) -> tuple[Model, list[Pair], Patched]:
     rows = read_pairs(pairs).to_dicts()
     names = [f"{index} ({row['where']})" for index, row in enumerate(rows)]
     model = load(model)
     with model.in_use():
-        encoded = encode_pairs(model, rows, names)
+        encoded = encode_pairs(model, rows, names, chat_of(chat))
         (patched,) = patch_pairs(model, encoded, experiment)
     if len(alike := np.flatnonzero(~patched.told_apart)):
         log.warning(

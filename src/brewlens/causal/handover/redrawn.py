@@ -1,11 +1,14 @@
 """A sample's hand-over with another twin, and what FPCL and FJC need of the same two twins."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from brewlens.causal.handover.shifts import KEYS, sweep
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
+from brewlens.engine.task_texts import prompts_of
 from brewlens.storage.lens_files import list_column
 
 SCHEMA = pl.Schema(
@@ -16,8 +19,10 @@ SCHEMA = pl.Schema(
 )
 
 
-def both_twins(model: Model, task: Task, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Two rows for each of `pairs`, which have a `redrawn` twin and a `question` for CSD."""
+def both_twins(
+    model: Model, task: Task, pairs: pl.DataFrame, targets: Mapping[str, str]
+) -> pl.DataFrame:
+    """Two rows for each of `pairs`, which have a `redrawn` twin. CSD's `targets` are by id."""
     if pairs.is_empty():
         return SCHEMA.to_frame()
     again = pairs.with_columns(counterfactual="redrawn", counterfactual_answer="redrawn_answer")
@@ -28,8 +33,9 @@ def both_twins(model: Model, task: Task, pairs: pl.DataFrame) -> pl.DataFrame:
     twins = pl.concat(
         [pairs.with_columns(twin=pl.lit("first")), again.with_columns(twin=pl.lit("redrawn"))]
     ).sort("id", "twin")
-    hidden = model.capture(twins["counterfactual"].to_list(), task.continuations).hidden
-    csd = model.decode(hidden, twins["question"].to_list(), task.continuations)
+    prompts = prompts_of(model.tokens, task, twins, "counterfactual")
+    hidden = model.capture(prompts, task.continuations).hidden
+    csd = model.decode(hidden, [targets[name] for name in twins["id"]], task.continuations)
     arrays = {"hidden": hidden, "csd_logits": csd.logits, "residual_logit": csd.residual_logit}
     lists = (
         list_column(name, values.reshape(twins.height, -1).astype(np.float32))

@@ -1,5 +1,7 @@
 """Each pair's shift and, where that clears the noise, its hand-over layer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,7 @@ from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.pairs import Pair, encode_pairs
 from brewlens.engine.patching.run import patch_pairs
+from brewlens.engine.task_texts import MESSAGES, prompts_of
 from brewlens.storage.lens_files import list_column
 
 #: What names a pair in every file.
@@ -24,6 +27,12 @@ SCHEMA = pl.Schema(
 )
 
 
+def with_messages(pairs: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
+    """A chat's twins are variants of its messages."""
+    chats = examples.select("id", *(name for name in MESSAGES if name in examples))
+    return pairs.join(chats, on="id", maintain_order="left")
+
+
 def choose(pairs: pl.DataFrame, examples: pl.DataFrame, cap: int | None, seed: int) -> pl.DataFrame:
     """All pairs of a random subset of the samples, with their programs, in the order drawn."""
     scored = examples.filter(pl.col("split").ne_missing("train")).join(pairs, on="id", how="semi")
@@ -35,18 +44,21 @@ def choose(pairs: pl.DataFrame, examples: pl.DataFrame, cap: int | None, seed: i
 
 def encoded(model: Model, task: Task, pairs: pl.DataFrame) -> list[Pair]:
     written = pairs.with_columns(
-        (task.answer_prefix + pl.col(name)).alias(name)
+        (task.answer_prefix + pl.col(name) + task.answer_suffix).alias(name)
         for name in ("answer", "counterfactual_answer")
     )
-    return encode_pairs(model, written.to_dicts(), pairs["id"].to_list())
+    return encode_pairs(model, written.to_dicts(), pairs["id"].to_list(), task.chat)
 
 
-def unequal_lengths(model: Model, pairs: pl.DataFrame) -> dict[str, int]:
+def unequal_lengths(model: Model, task: Task, pairs: pl.DataFrame) -> dict[str, int]:
     """By kind, how many pairs this model's tokenizer makes unequal in length."""
     counts = {}
     for (kind,), own in pairs.group_by("kind", maintain_order=True):
         prompts, twins = (
-            model.encode(own[side].to_list(), [f"{name} (its {side})" for name in own["id"]])
+            model.encode(
+                prompts_of(model.tokens, task, own, side),
+                [f"{name} (its {side})" for name in own["id"]],
+            )
             for side in ("prompt", "counterfactual")
         )
         counts[kind] = sum(len(a) != len(b) for a, b in zip(prompts, twins, strict=True))
@@ -55,7 +67,7 @@ def unequal_lengths(model: Model, pairs: pl.DataFrame) -> dict[str, int]:
 
 def measure(model: Model, task: Task, pairs: pl.DataFrame) -> pl.DataFrame:
     """`pairs`, which must have rows, with the columns of SCHEMA."""
-    prompt, twin, inert = _logits(model, task, pairs.select("prompt", "counterfactual", "inert"))
+    prompt, twin, inert = _logits(model, task, pairs, ("prompt", "counterfactual", "inert"))
     own, other = (task.labels(pairs[name]) for name in ("answer", "counterfactual_answer"))
 
     def shift(name: str, moved: Floats) -> pl.Series:
@@ -87,10 +99,14 @@ def sweep(model: Model, task: Task, pairs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _logits(model: Model, task: Task, texts: pl.DataFrame) -> Floats:
+def _logits(model: Model, task: Task, pairs: pl.DataFrame, columns: Sequence[str]) -> Floats:
     """[columns, rows, answers], NaN for a blank. A program's variants share their beginning."""
-    found: dict[str, Floats] = {}
-    for chunk in chunks(texts.rows()):
+    found: dict[str | None, Floats] = {}
+    texts = []
+    for column in columns:
+        filled = iter(prompts_of(model.tokens, task, pairs.drop_nulls(column), column))
+        texts.append([None if text is None else next(filled) for text in pairs[column]])
+    for chunk in chunks(list(zip(*texts, strict=True))):
         prompts = list(dict.fromkeys(text for row in chunk for text in row if text is not None))
         logits = model.capture(prompts, task.continuations).output.logits
         found.update(zip(prompts, logits, strict=True))

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.engine.fast import FastEngine
 from brewlens.engine.patching.experiment import Experiment, Passes
-from brewlens.engine.patching.pairs import Pair, answers_of, logit_differences
+from brewlens.engine.patching.pairs import Pair, answers_of, logit_differences, prompts_of
 from brewlens.engine.patching.receivers import Rewired, Wiring
 from brewlens.engine.patching.sites import site_path
 from brewlens.engine.patching.staircase import Staircase
@@ -29,7 +29,7 @@ class FastPatcher:
         sites = {experiment.site for experiment in experiments}
         if any(experiment.direct and experiment.receivers for experiment in experiments):
             sites.add("attention")
-        self.runs = Unpatched(engine, pairs, sites)
+        self.runs = Unpatched(engine, prompts_of(pairs), sites)
         prompts = np.arange(2 * len(pairs))
         self.unpatched = self._read(self.runs.final(prompts), prompts)
 

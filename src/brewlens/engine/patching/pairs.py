@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
-from brewlens.engine.model import Model
+from brewlens.core.task import Chat
+from brewlens.engine.subject import Subject
+from brewlens.engine.task_texts import variant
+from brewlens.engine.tries import tries_of
 
 #: A message shows this many tokens of each prompt.
 _SHOWN = 24
@@ -35,25 +39,34 @@ class Pair:
 
 
 def encode_pairs(
-    model: Model, rows: Sequence[Mapping[str, str]], names: Sequence[str] | None = None
+    model: Subject,
+    rows: Sequence[Mapping[str, Any]],
+    names: Sequence[str] | None = None,
+    chat: Chat | None = None,
 ) -> list[Pair]:
-    """Each row has `prompt`, `answer`, `counterfactual` and `counterfactual_answer`."""
-    pairs = []
+    """Each row has `prompt`, `answer`, `counterfactual` and `counterfactual_answer`.
+
+    The answers are compared at the first token that tells them apart. The tokens before it, which
+    they share, join both prompts.
+    """
+    pairs, tokens = [], model.tokens
     for name, row in zip(names or map(str, range(len(rows))), rows, strict=True):
-        texts = [row["prompt"], row["counterfactual"]]
-        prompt, counterfactual = model.encode(
-            texts, [f"of pair {name}", f"of pair {name} (its counterfactual)"]
-        )
-        try:
-            answer, other = model.answer_ids(texts, [row["answer"], row["counterfactual_answer"]])
-        except BrewlensError as error:
-            # The advice there is for tasks, whose answers are bare and have a prefix.
-            cause = str(error).split(" Choose ")[0]
+        texts = [variant(row, side, chat) for side in ("prompt", "counterfactual")]
+        answers = [row["answer"], row["counterfactual_answer"]]
+        sides = [f"of pair {name}", f"of pair {name} (its counterfactual)"]
+        own, other = tries_of(tokens, texts, [answers] * 2, sides)
+        if own.paths != other.paths:
             raise BrewlensError(
-                f"Pair {name}: {cause} A pair's two answers are two tokens as the model would "
-                "write them, usually with the space before them: ' Paris', not 'Paris'."
-            ) from error
-        pairs.append(Pair(prompt, counterfactual, answer, other, name))
+                f"Pair {name}: the answers are different tokens after its two prompts. End both "
+                "prompts in the same way."
+            )
+        if own.fork in own.paths:
+            raise BrewlensError(
+                f"Pair {name}: one of the answers {answers!r:.80} is how the other begins, so no "
+                "token of it tells them apart. End both with what follows, such as a full stop."
+            )
+        first, second = (path[len(own.fork)] for path in own.paths)
+        pairs.append(Pair([*own.stem, *own.fork], [*other.stem, *own.fork], first, second, name))
     return pairs
 
 
@@ -72,7 +85,7 @@ def logit_differences(logits: Tensor, columns: Ints) -> Floats:
     return np.asarray(both[:, 0] - both[:, 1])
 
 
-def require_aligned(model: Model, pairs: Sequence[Pair]) -> None:
+def require_aligned(model: Subject, pairs: Sequence[Pair]) -> None:
     """Positions correspond only in prompts of equal length."""
     unequal = [pair for pair in pairs if not pair.aligned]
     if not unequal:
@@ -93,6 +106,6 @@ def require_aligned(model: Model, pairs: Sequence[Pair]) -> None:
     )
 
 
-def token_texts(model: Model, tokens: Sequence[int]) -> list[str]:
+def token_texts(model: Subject, tokens: Sequence[int]) -> list[str]:
     decode = model.tokenizer.decode
     return [decode([token], clean_up_tokenization_spaces=False) for token in tokens]

@@ -10,8 +10,9 @@ import torch
 
 from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.engine.batching import progress
 from brewlens.engine.fast import FastEngine
-from brewlens.engine.model import Model, progress
+from brewlens.engine.model import Model
 from brewlens.engine.patching.check import require_agreement
 from brewlens.engine.patching.experiment import Experiment, Passes
 from brewlens.engine.patching.fast import FastPatcher

@@ -33,13 +33,23 @@ class Staircase:
         """How many rows have joined by that block."""
         return int(self.layout.bounds[self._entry.searchsorted(layer, side="right")])
 
-    def climb(self, nodes: Ints, step: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
-        """Each pass's final state. Rows join with the states of `nodes`; `step` runs a block."""
+    def climb(
+        self,
+        nodes: Ints,
+        step: Callable[[int, Tensor], Tensor] | None = None,
+        after: Callable[[Tensor, int], None] | None = None,
+    ) -> Tensor:
+        """Each pass's final state. Rows join with the states of `nodes`; `step` runs a block.
+
+        `after` may change a block's outputs in place, those of the rows that join there too.
+        """
         states = self._runs.streams[0][:0]
         for layer in range(self._entry[0], len(self._blocks) + 1):
             if len(joining := nodes[len(states) : self.active(layer)]):
                 new = self._runs.streams[layer][joining]
                 states = torch.cat([states.to(new.device), new])
+            if after:
+                after(states, layer - 1)
             if layer < len(self._blocks):
                 states = (step or self.block)(layer, states)
         return states[self.last]

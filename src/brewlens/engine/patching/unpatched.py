@@ -1,6 +1,6 @@
-"""The fast engine's one pass over a batch of pairs, from which all their patches resume."""
+"""The fast engine's one pass over a batch of prompts, from which all their patches resume."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import product
 
@@ -12,7 +12,6 @@ from brewlens.core.arrays import Ints
 from brewlens.engine.attention import Packed
 from brewlens.engine.fast import FastEngine
 from brewlens.engine.patching.experiment import PatchSite
-from brewlens.engine.patching.pairs import Pair, prompts_of
 from brewlens.engine.patching.sites import site_path
 from brewlens.engine.structure import Structure, stream
 
@@ -21,10 +20,10 @@ class Unpatched:
     """States by node: a token that several prompts share, with all before it, is one node."""
 
     def __init__(
-        self, engine: FastEngine, pairs: Sequence[Pair], sites: Collection[PatchSite]
+        self, engine: FastEngine, prompts: list[list[int]], sites: Collection[PatchSite]
     ) -> None:
         self.engine, structure = engine, engine.structure
-        layout = self.layout = Packed(prompts_of(pairs), structure.device, keep=True)
+        layout = self.layout = Packed(prompts, structure.device, keep=True)
         self.grid, self.lengths, self.last = (
             array.cpu().numpy() for array in (layout.grid, layout.lengths, layout.last)
         )

@@ -1,0 +1,37 @@
+"""A plan's passes in batches, each prompt computed once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from brewlens.core.arrays import Ints
+from brewlens.engine.plan import Plan
+from brewlens.engine.subject import Subject
+
+
+def each_pass(
+    model: Subject,
+    ids: list[list[int]],
+    plan: Plan,
+    prefill: Callable[[list[list[int]]], Any],
+    work: Callable[[Any, Plan, Ints], None],
+) -> None:
+    """Call `work` with some prompts' prefix, a part of the plan on them, and its passes' rows."""
+    lengths = np.array([len(prompt) for prompt in ids])
+    # A resumed pass runs from its first edited token on; a traced pass is the whole prompt again.
+    costs = lengths[plan.prompt] if model.engine is model.reference else 1 + plan.reach()
+
+    def with_prefix(batch: Ints) -> None:
+        prefix = prefill([ids[prompt] for prompt in batch])
+        local = np.full(len(ids), -1)
+        local[batch] = np.arange(len(batch))
+        passes = np.flatnonzero(local[plan.prompt] >= 0)
+
+        def resume(rows: Ints) -> None:
+            chosen = passes[rows]
+            work(prefix, plan.select(chosen, local[plan.prompt[chosen]]), chosen)
+
+        model.batcher.each(costs[passes], resume)
+
+    model.batcher.each(lengths, with_prefix, regime=model.structure.regime)

@@ -1,0 +1,88 @@
+"""A model's readings of some of a task's rows, as the columns of the lens files."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+
+from brewlens.core.arrays import Ints
+from brewlens.core.task import Task
+from brewlens.engine.choices import Lensed, Translate, lens_reading
+from brewlens.engine.model import Model
+from brewlens.engine.reading import Reading
+from brewlens.engine.task_texts import prompts_of
+from brewlens.lenses.csd import csd_probs
+from brewlens.storage.lens_files import lens_frame
+
+#: The tokens that an open task keeps of each layer.
+TOP_TOKENS = 5
+
+
+def logit_lens_frame(
+    model: Model, task: Task, rows: pl.DataFrame, single: bool, translate: Translate | None = None
+) -> pl.DataFrame:
+    """The rows of `logit_lens.parquet`. `single` is whether all answers are single tokens."""
+    if not single:
+        return reading_frame(model, task, rows, lensed(model, task, rows, translate).reading)
+    prompts = prompts_of(model.tokens, task, rows)
+    with model.in_use():
+        states = torch.from_numpy(model.capture(prompts, task.continuations).hidden)
+        if translate:
+            states = translate(states.to(model.structure.device))
+        logits = model.logit_lens(states, model.answer_ids(prompts, task.continuations))
+    return lens_frame(rows["id"], probs=csd_probs(logits), logits=logits)
+
+
+def lensed(
+    model: Model, task: Task, rows: pl.DataFrame, translate: Translate | None = None
+) -> Lensed:
+    prompts, choices = prompts_of(model.tokens, task, rows), task.continuations_of(rows)
+    return lens_reading(model, prompts, choices, translate=translate, **asked_of(task, rows))
+
+
+def asked_of(task: Task, rows: pl.DataFrame) -> dict[str, Any]:
+    """The options of a reading of these rows."""
+    extra = {"top": TOP_TOKENS, "ranked": task.labels_of(rows)} if task.kind == "open" else {}
+    return {"names": rows["id"].to_list(), **extra}
+
+
+def reading_frame(model: Model, task: Task, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    reading, open = reading.widened(task.n_choices), task.kind == "open"
+    frame = lens_frame(
+        rows["id"],
+        probs=reading.probs(open),
+        logits=reading.log_probs,
+        first_probs=reading.first_probs(open),
+    )
+    if not open:
+        return frame
+    truth = np.minimum(task.labels_of(rows), task.n_choices - 1)
+    own = reading.log_probs[np.arange(rows.height), :, truth]
+    extra = lens_frame(
+        rows["id"],
+        rank=reading.rank,
+        log_prob=np.where(reading.rank > 0, own, np.float32("nan")),
+        top_log_probs=reading.top_log_probs,
+    )
+    tokens = reading.top_tokens.reshape(frame.height, -1)
+    return frame.hstack(extra.drop("id", "layer")).with_columns(_texts(model, tokens))
+
+
+def output_texts(model: Model, choices: Sequence[Sequence[str]], found: Lensed) -> list[str]:
+    """What greedy decoding spells: a choice, or else text that never equals one."""
+    texts, tokens = [], model.tokens
+    for own, spelled in zip(choices, found.spelled, strict=True):
+        if isinstance(spelled, int):
+            texts.append(own[spelled])
+        else:
+            text = tokens.text(*spelled)
+            texts.append(f"{text} (token {spelled[-1]})" if text in own else text)
+    return texts
+
+
+def _texts(model: Model, tokens: Ints) -> pl.Series:
+    distinct, which = np.unique(tokens, return_inverse=True)
+    texts = pl.Series("top_tokens", list(map(model.tokens.text, distinct)), pl.String)
+    return texts.gather(which.ravel()).reshape(tokens.shape).arr.to_list()
