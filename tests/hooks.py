@@ -38,17 +38,19 @@ def _first(output):
 def _hook(edit):
     def hook(_module, _args, output):
         states = _first(output)
-        h = states[0, -1].double()
+        h = states[0, edit.position].double()
         v = torch.as_tensor(edit.vector, device=h.device).double()
         if edit.mode == "replace":
             new = v
         elif edit.mode == "norm_match":
             new = v * h.norm() / v.norm()
+        elif edit.mode == "add":
+            new = h + edit.alpha * v
         elif edit.mode == "blend":
             new = h + edit.alpha * (v - h)
         else:
             new = h - v * (h @ v) / (v @ v)
-        states[0, -1] = new
+        states[0, edit.position] = new
 
     return hook
 
@@ -64,12 +66,12 @@ def hooked_logits(module, ids, edits=()):
     return logits[0, -1].float().cpu().numpy()
 
 
-def hooked_states(module, ids, site="block"):
-    """[L, d]: the last token's output at `site` in every layer."""
+def hooked_states(module, ids, site="block", position=-1):
+    """[L, d]: one token's output at `site` in every layer."""
     states = []
 
     def record(_module, _args, output):
-        states.append(_first(output)[0, -1].float().cpu().clone())
+        states.append(_first(output)[0, position].float().cpu().clone())
 
     with ExitStack() as hooks:
         for layer in range(module.config.num_hidden_layers):

@@ -19,9 +19,13 @@ SIZES = {
     "eos_token_id": 0,
     "pad_token_id": 0,
 }
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<{{ m.role }}>\n{{ m.content }}<|endoftext|>{% endfor %}"
+    "{% if add_generation_prompt %}<assistant>\n{% endif %}"
+)
 
 
-def tiny_tokenizer():
+def tiny_tokenizer(chat_template=None):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
@@ -38,7 +42,9 @@ def tiny_tokenizer():
     )
     text = [*WORDS.split(), f" {WORDS} A B C D =", "\n    x", "\n        x"]
     tokenizer.train_from_iterator(text, trainer)
-    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|endoftext|>")
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, eos_token="<|endoftext|>", chat_template=chat_template
+    )
 
 
 def tiny_module(architecture="llama", layers=4, seed=0, **config):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+from tiny import tiny_tokenizer
 from causal_cases import settings
 
 from brewlens.causal import reinjection, skipping, twins
@@ -17,6 +18,8 @@ from brewlens.causal.selection import false_answers
 from brewlens.causal.sparsity import hoyer
 from brewlens.causal.trials import States, layer_at, merged_arms
 from brewlens.core.task import Task
+from brewlens.engine.task_texts import targets_of
+from brewlens.engine.tokens import Tokens
 
 
 def samples(answers, **fields):
@@ -81,7 +84,7 @@ def test_an_ablations_donor_shares_no_token_with_the_treatment_if_it_can():
 def test_samples_without_an_outcome_are_left_out():
     examples = pl.DataFrame(dict.fromkeys(("id", "prompt", "answer", "program", "question"), "a"))
     labels = pl.DataFrame({"id": "a", "output": "x", "outcome": None, "fpcl": 0, "fjc": None})
-    assert labelled_samples(Task("t", "T"), examples, labels) == []
+    assert labelled_samples(examples, labels, ["a"], ["a"]) == []
     nothing = Experiments(None, Task("t", "T"), [], SimpleNamespace(take=list), settings())
     assert {len(rows) for rows in nothing.run(nothing.pending).values()} == {0}
 
@@ -98,7 +101,8 @@ def test_patching_falls_back_on_the_samples_own_question():
     examples = examples.with_columns(question=pl.Series(["Why?", "How?"]))
     labels = pl.DataFrame({"id": "b", "output": "x", "outcome": "resolved", "fpcl": 0, "fjc": 1})
     for target, expected in ((None, "How?"), ("x is", "x is")):
-        (sample,) = labelled_samples(Task("t", "T", neutral_target=target), examples, labels)
+        neutral = targets_of(Tokens(tiny_tokenizer(), None), Task("t", "T"), examples, target)
+        (sample,) = labelled_samples(examples, labels, ["a", "b"], neutral)
         assert (sample.id, sample.neutral_prompt) == ("b", expected)
 
 

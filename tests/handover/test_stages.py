@@ -66,11 +66,11 @@ def test_a_twin_that_is_a_sample_gets_that_samples_onsets(copier, copied):
         counterfactual="prompt",
         answer="counterfactual_answer",
         counterfactual_answer="answer",
-        question=pl.lit(QUESTION),
     )
     names = {"model": "m", "task": "pick"}
     probes = results.read(layout.FOLDS, **names), results.read(layout.PROBE_WEIGHTS, **names)
-    found = twin_onsets(both_twins(copier, PICK, exchanged), *probes, PICK, Criteria(), False)
+    twins = both_twins(copier, PICK, exchanged, dict.fromkeys(pairs["id"], QUESTION))
+    found = twin_onsets(twins, *probes, PICK, Criteria(), False)
     columns, labels = ["id", "fpcl", "fjc"], results.read(layout.LABELS, **names)
     assert found.filter(twin="first").select(columns).sort("id").equals(labels.select(columns))
     assert labels["fjc"].count()

@@ -109,7 +109,7 @@ def test_bfloat16_stays_near_float32(engine):
 def test_a_batch_does_not_grow_with_the_pairs(monkeypatch):
     sizes, plain = [], fast.Unpatched
     monkeypatch.setattr(loaded().batcher, "tokens", 48)
-    monkeypatch.setattr(fast, "Unpatched", lambda *a: sizes.append(len(a[1])) or plain(*a))
+    monkeypatch.setattr(fast, "Unpatched", lambda *a: sizes.append(len(a[1]) // 2) or plain(*a))
     effects = brewlens.patch(loaded(), PAIRS[:1] * 30, direct=True)
     assert max(sizes) == 4
     np.testing.assert_allclose(
@@ -178,7 +178,7 @@ def test_an_attention_pattern_is_the_models_own(name):
     [
         ([*PAIRS, UNEQUAL], {"positions": "each"}, r"(?s)pair 2 .*6 tokens.*'7', '1', ';'"),
         ([UNEQUAL] * 3, {"positions": "all", "direct": True}, "pair 0 .* 2 more"),
-        ([PAIRS[0], PAIRS[0] | {"answer": "33"}], {}, "Pair 1 .*'33' is not a single token"),
+        ([PAIRS[0], PAIRS[0] | {"counterfactual_answer": PAIRS[0]["answer"] * 2}], {}, "Pair 1 .*how the other begins"),
         (PAIRS, {"site": "neuron"}, "Unknown site 'neuron'"),
         (PAIRS, {"positions": 3}, "Unknown positions 3"),
         (PAIRS, {"direction": "noise"}, "Unknown direction"),
