@@ -109,13 +109,18 @@ def test_both_lenses_read_each_token_from_the_state_before_it(name, engine):
     encode = model.tokenizer.encode
     lensed = lens_reading(model, PROMPTS, CHOICES)
     raw, baseline = csd_reading(model, PROMPTS, CHOICES, TARGETS)
-    np.testing.assert_allclose(lensed.hidden[2], hooked_states(plain, encode(PROMPTS[2])), atol=1e-3)
+    np.testing.assert_allclose(
+        lensed.hidden[2], hooked_states(plain, encode(PROMPTS[2])), atol=1e-3
+    )
     for row, layer in [(0, 0), (1, 1), (2, 1), (3, 2)]:
         prompt, target = encode(PROMPTS[row]), encode(TARGETS[row])
         answers = list(map(encode, CHOICES[row]))
         padding = [-np.inf] * (4 - len(answers))
         lens = [summed(plain, prompt, own, layer) for own in answers]
-        csd = [summed(plain, prompt, own, layer, target) - summed(plain, target, own) for own in answers]
+        csd = [
+            summed(plain, prompt, own, layer, target) - summed(plain, target, own)
+            for own in answers
+        ]
         np.testing.assert_allclose(lensed.reading.log_probs[row, layer], lens + padding, atol=1e-3)
         found = raw.less(baseline).probs()[row, layer]
         np.testing.assert_allclose(found, softmax(csd + padding), atol=1e-3)
@@ -160,7 +165,9 @@ def test_the_output_is_what_greedy_decoding_spells():
     assert found.spelled == [2, tuple(ids[2:]), 1]
     # Leaving at the second token is as much a way to be wrong as at the first.
     assert found.reading.probs(open=True)[:2, -1].argmax(axis=1).tolist() == [2, 3]
-    assert found.reading.best_other[1, -1] == pytest.approx(found.reading.log_probs[0, -1, 2], abs=1e-4)
+    assert found.reading.best_other[1, -1] == pytest.approx(
+        found.reading.log_probs[0, -1, 2], abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
