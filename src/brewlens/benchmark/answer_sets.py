@@ -69,7 +69,7 @@ def require_usable(answers: Sequence[str], name: str) -> None:
 
 def _found(given: set[str]) -> Sequence[str]:
     numbers = {text for text in given if re.fullmatch(r"[-+.,\d]*\d", text)}
-    if not numbers:
+    if given and not numbers:
         return sorted(given)
     integers = {text for text in numbers if re.fullmatch(r"-?[0-9]{1,18}", text)}
     # One number outside the digits is more likely a slip than an answer set.

@@ -1,6 +1,7 @@
 """A list of choices per row: the user's own, or other rows' answers where answers are open."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from random import Random
@@ -21,6 +22,7 @@ MAX_CHOICES = 1000
 #: Of a row with an open answer, that one included.
 OPEN_CHOICES = 10
 _DRAWS = 200
+_LETTER = re.compile("[A-Za-z]")
 _UNRELATED = "If the column is not the row's possible answers, set `columns: {choices: null}`."
 
 log = logging.getLogger(__name__)
@@ -117,9 +119,9 @@ def warn_of_unfair_answers(task: Task, examples: pl.DataFrame) -> None:
         return
     for name, prompt, own in zip(examples["id"], examples["prompt"], written, strict=True):
         ending = task.chat.reply if task.chat else prompt
-        if ending[-1:].isalpha() and all(text[0].isalnum() for text in own) and ending.isascii():
+        if own and _LETTER.match(ending[-1:]) and all(text[0].isalnum() for text in own):
             log.warning(
-                f"{task.name}: in example {name} the answer is joined to the prompt, as in "
+                f"{task.name}: in prompt {name} the answer is joined to the prompt, as in "
                 f"{ending[-20:] + own[0][:20]!r}. If a space belongs there, set `answer_prefix`."
             )
             return

@@ -31,7 +31,7 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
 
     Its `path` may also be data in memory, as for `read_examples`.
     """
-    rows, answers, has_chats = read_table(
+    rows, answers, chats = read_table(
         entry["path"],
         entry["answers"],
         entry["dimensions"] or [],
@@ -72,8 +72,7 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         if "counterfactual" in task.dimensions:
             raise BrewlensError(f"{task.name}: `counterfactual` holds prompts, not levels.")
         examples = examples.hstack(rows.select(TWIN_COLUMNS))
-    if has_chats:
-        examples = examples.hstack(rows.select("messages"))
+    examples = examples.hstack([rows[name] for name in chats])
     warn_of_whole_prompt_targets(task, examples)
     warn_of_unfair_answers(task, examples)
     return task, examples

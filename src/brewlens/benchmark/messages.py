@@ -12,6 +12,8 @@ from brewlens.benchmark.rows import Row
 from brewlens.core.errors import BrewlensError
 
 ROLES = ("system", "user", "assistant")
+#: A column of text -> the column with its messages as JSON, in the rows where it is a chat.
+MESSAGES = {"prompt": "messages", "counterfactual": "counterfactual_messages"}
 Messages = list[dict[str, str]]
 
 _FORM = 'Write [{"role": "user", "content": "..."}, ...].'
@@ -53,26 +55,35 @@ def last_question(messages: Messages) -> str:
 
 def read_chats(rows: list[Row]) -> bool:
     """Give each row that is a chat its `messages`, `prompt` and `question`. Is there any?"""
-    chats = [_chat_of(row) for row in rows]
+    chats = [_chat_of(row, "prompt") for row in rows]
     unused = [row for row, chat in zip(rows, chats, strict=True) if not chat]
     if unused := [row for row in unused if is_chat(row.cells.get("messages", ""))]:
         log.warning(
             f"{unused[0].where}: `messages` is unused, since there is a `prompt`. To read the "
             "messages instead, set `columns: {prompt: null}`."
         )
-    if not any(chats):
+    if not any(chats) and not any(is_chat(row.cells.get("counterfactual", "")) for row in rows):
         return False
-    for (where, cells, _), chat in zip(rows, chats, strict=True):
-        cells.pop("messages", None)
+    for row, chat in zip(rows, chats, strict=True):
+        where, cells, _ = row
+        if not chat and is_chat(cells.get("counterfactual", "")):
+            raise BrewlensError(
+                f"{where}: `counterfactual` is a list of messages and `prompt` is not. Give both "
+                "in the same form."
+            )
+        for text, column in MESSAGES.items():
+            own = chat if text == "prompt" else _chat_of(row, text)
+            cells.pop(column, None)
+            if own:
+                cells[text] = cell_text(readable(own), text, where)
+                cells[column] = json.dumps(own, ensure_ascii=False)
         if chat:
-            cells["prompt"] = cell_text(readable(chat), "prompt", where)
-            cells["messages"] = json.dumps(chat, ensure_ascii=False)
             cells.setdefault("question", last_question(chat))
     return True
 
 
-def _chat_of(row: Row) -> Messages | None:
-    prompt, saved = row.cells.get("prompt"), row.cells.get("messages")
+def _chat_of(row: Row, text: str) -> Messages | None:
+    prompt, saved = row.cells.get(text), row.cells.get(MESSAGES[text])
     if prompt is None:
         return parse_messages(saved, row.where) if saved else None
     if is_chat(prompt):

@@ -12,7 +12,7 @@ from brewlens.benchmark.choices import read_choices
 from brewlens.benchmark.data_files import SPLITS
 from brewlens.benchmark.examples import last_line
 from brewlens.benchmark.levels import level_spellings
-from brewlens.benchmark.messages import is_chat, read_chats
+from brewlens.benchmark.messages import MESSAGES, read_chats
 from brewlens.benchmark.records import column_name
 from brewlens.benchmark.repeats import check_prompts, separate_ids
 from brewlens.benchmark.rows import (
@@ -35,8 +35,8 @@ Dimensions = Sequence[str] | Mapping[str, Sequence[object]]
 class Table(NamedTuple):
     rows: pl.DataFrame
     answers: AnswerSet
-    #: Whether the column `messages` holds chats. Otherwise it is the user's own, if it is there.
-    has_chats: bool
+    #: The columns that hold chats. One called `messages` may also be the user's own.
+    chats: list[str]
 
 
 def read_examples(
@@ -112,11 +112,11 @@ def read_table(
     known += [pl.Series(name, column(name), pl.String) for name in twins]
     if allowed.kind == "choices":
         known.append(pl.Series("choices", column("choices"), pl.List(pl.String)))
-    if has_chats:
-        known.append(pl.Series("messages", column("messages"), pl.String))
+    chats = [name for name in MESSAGES.values() if has_chats and name in names]
+    known += [pl.Series(name, column(name), pl.String) for name in chats]
     taken = {series.name for series in known}
     others = (_typed(name, column(name)) for name in names if name not in taken)
-    return Table(pl.DataFrame([*known, *others]), allowed, has_chats)
+    return Table(pl.DataFrame([*known, *others]), allowed, chats)
 
 
 def _listed_levels(dimensions: Dimensions) -> dict[str, Sequence[object] | None]:
@@ -162,11 +162,6 @@ def _complete_twin(row: Row, answers: AnswerSet) -> None:
     if not all(name in cells for name in TWIN_COLUMNS):
         raise BrewlensError(
             f"{where}: fill both `counterfactual` and `counterfactual_answer`, or neither."
-        )
-    if is_chat(cells["counterfactual"]):
-        raise BrewlensError(
-            f"{where}: `counterfactual` is a list of messages. Give it as text, which takes the "
-            "place of the user's last message."
         )
     cells["counterfactual_answer"] = answers.spelt(row, "counterfactual_answer")
     for own, twin in zip(("prompt", "answer"), TWIN_COLUMNS, strict=True):
