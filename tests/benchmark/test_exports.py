@@ -266,7 +266,7 @@ def test_a_workbook_as_people_keep_it(tmp_path, caplog):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
-    with pytest.raises(BrewlensError, match=r"brewlens\[excel\]"):
+    with pytest.raises(BrewlensError, match="pip install fastexcel"):
         read_examples(workbook(tmp_path / "a.xlsx"))
 
 

@@ -142,7 +142,7 @@ def test_an_adapter_is_never_left_out_and_hides_no_fault_of_its_base(base, monke
     with pytest.raises(BrewlensError, match=r"v_head\.weight"):
         brewlens.load(base)
     monkeypatch.setattr(adapters, "find_spec", lambda _: None)
-    with pytest.raises(BrewlensError, match=r"brewlens\[peft\]"):
+    with pytest.raises(BrewlensError, match="pip install peft"):
         brewlens.load(base)
     (base / "adapter_config.json").unlink()
     with pytest.raises(BrewlensError, match="without its adapter_config"):

@@ -26,7 +26,7 @@ def sheets(path: Path, columns: Columns) -> list[Part]:
         import fastexcel
     except ImportError as error:
         raise BrewlensError(
-            f"Reading {path} needs the `excel` extra: pip install 'brewlens[excel]'. "
+            f"Reading {path} needs the `excel` extra: pip install fastexcel. "
             "Or save it as CSV UTF-8."
         ) from error
     found, skipped, start = {}, [], None

@@ -12,7 +12,7 @@ def require_peft(name: str) -> None:
     if find_spec("peft") is None:
         raise BrewlensError(
             f"{name} holds a PEFT adapter, which needs the package peft. Install it with "
-            "`pip install 'brewlens[peft]'`."
+            "`pip install peft`."
         )
 
 
