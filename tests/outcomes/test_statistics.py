@@ -9,12 +9,12 @@ import pytest
 from polars.testing import assert_frame_equal
 from synthetic import CSD_ONSET, PROBE_ONSET, TASKS, simulate, simulate_examples, write_results
 
-from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.outcome_tables import views
 from brewlens.analysis.statistics import stored_statistics, summarise
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
+from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.storage import parquet
@@ -132,7 +132,7 @@ def test_the_null_equals_relabelling_under_every_permutation():
 def test_permutations_stay_within_configurations():
     rng = np.random.default_rng(0)
     configs, answers = rng.integers(5, size=60), rng.integers(10, size=60)
-    draws = AnswerNull(answers, 10, configs, np.arange(60), 20, rng).draws
+    draws = Deal.of_fixed(answers, 10, configs).draws(20, rng)
     assert (np.sort(10 * configs + draws) == np.sort(10 * configs + answers)).all()
     assert len(np.unique(draws, axis=0)) == 20
 

@@ -4,7 +4,7 @@ Intervals resample programs, which for distinct programs is the per-sample boots
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.intervals import Bootstrap, divide
-from brewlens.core.arrays import Bools
+from brewlens.core.arrays import Doubles
+from brewlens.outcomes.details import first_token_right
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -32,12 +33,18 @@ class ProbedTask:
     #: The rows of probe_fits.parquet.
     fits: pl.DataFrame
 
-    def right(self, lens: str) -> Bools:
-        """[n, L]"""
-        return np.asarray(getattr(self.traced, lens).argmax(axis=2) == self.traced.labels[:, None])
+    def right(self, lens: str) -> Doubles:
+        """[n, L]: 1 or 0, and NaN where the lens says nothing."""
+        probs = getattr(self.traced, lens)
+        right = probs.argmax(axis=2) == self.traced.labels[:, None]
+        return np.where(np.isnan(probs[..., 0]), np.nan, right)
 
-    def baseline_right(self, name: str) -> Bools:
-        return self.controls[name].eq_missing(self.traced.samples["answer"]).to_numpy()
+    def baseline_right(self, name: str) -> Doubles:
+        right = self.controls[name].eq_missing(self.traced.samples["answer"]).to_numpy()
+        trained = (
+            name == "majority" or "classes" not in self.controls or self.controls["classes"][0]
+        )
+        return np.where(trained, right, np.nan)
 
 
 def accuracy_tables(
@@ -57,8 +64,12 @@ def accuracy_tables(
                 "probe_convergence": convergence(probed.fits),
             }
             keys = pl.lit(model).alias("model"), pl.lit(task).alias("task")
-            parts.append({name: frame.select(*keys, pl.all()) for name, frame in made.items()})
-    joined = {name: pl.concat(part[name] for part in parts).fill_nan(None) for name in parts[0]}
+            note = pl.lit(probed.traced.no_probe, pl.String).alias("note")
+            parts.append({name: rows.select(*keys, pl.all(), note) for name, rows in made.items()})
+    joined = {
+        name: pl.concat((part[name] for part in parts), how="diagonal").fill_nan(None)
+        for name in parts[0]
+    }
     return joined | {"probe_summary": _with_means(joined["probe_summary"])}
 
 
@@ -66,26 +77,43 @@ def by_layer(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
     traced, seen = probed.traced, probed.controls["seen"].to_numpy()
     n, layers = len(seen), np.arange(traced.n_layers)
     right = np.concatenate([probed.right(lens) for lens in LENSES], axis=1)
-    known = np.concatenate([~np.isnan(getattr(traced, lens)[..., 0]) for lens in LENSES], axis=1)
-    estimate = np.reshape(
-        bootstrap.mean(np.where(known, right, np.nan), traced.samples["program"]),
-        (3, len(LENSES), -1),
-    )
+    estimate = np.reshape(bootstrap.mean(right, traced.samples["program"]), (3, len(LENSES), -1))
     columns: dict[str, Any] = {"layer": layers, "depth": layers / len(layers), "n": n}
     for lens, values in zip(LENSES, estimate.swapaxes(0, 1), strict=True):
-        columns |= dict(zip((lens, f"{lens}_low", f"{lens}_high"), values, strict=True))
+        columns |= _with_ends(lens, values)
     for name, rows in (("seen", seen), ("unseen", ~seen)):
         columns[f"probe_{name}"] = divide(right[rows, : len(layers)].sum(axis=0), rows.sum())
     hits = probed.fits["shuffled_correct"].cast(pl.Float64).to_numpy()
-    shuffled = np.bincount(probed.fits["layer"], hits) / n
+    shuffled = np.nan if traced.no_probe else np.bincount(probed.fits["layer"], hits) / n
     columns |= {
         "probe_confidence": traced.probe[np.arange(n), :, traced.labels].mean(0, dtype=float),
         "shuffled": shuffled,
         "selectivity": columns["probe"] - shuffled,
         **{name: probed.baseline_right(name).mean() for name in BASELINES},
-        "chance": 1 / len(traced.task.answers),
+        "chance": traced.task.chance(traced.samples),
     }
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns | dict(_further(probed, bootstrap))).fill_nan(None)
+
+
+def _further(probed: ProbedTask, bootstrap: Bootstrap) -> Iterator[tuple[str, Any]]:
+    """The columns that only some runs have: the tuned lens, first tokens and open answers."""
+    traced, programs = probed.traced, probed.traced.samples["program"]
+    if traced.tuned_lens is not None:
+        estimate = bootstrap.mean(probed.right("tuned_lens"), programs)
+        yield from _with_ends("tuned_lens", estimate).items()
+    for lens, details in traced.details.items():
+        if not (known := ~np.isnan(traced.lenses[lens][:, 0, 0])).any():
+            continue
+        first = first_token_right(details, traced.labels)[known]
+        estimate = bootstrap.mean(first, programs.filter(known))
+        yield from _with_ends(f"{lens}_first_token", estimate).items()
+        if "rank" in details:
+            yield f"{lens}_rank", np.median(details["rank"][known].astype(float), axis=0)
+            yield f"{lens}_log_prob", details["log_prob"][known].mean(axis=0, dtype=float)
+
+
+def _with_ends(name: str, estimate: Iterable[Any]) -> dict[str, Any]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
 
 
 def summary(probed: ProbedTask, layers: pl.DataFrame) -> pl.DataFrame:
@@ -117,9 +145,9 @@ def against_baselines(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
     """The probe at its best layer, each baseline, and their paired difference."""
     right, seen = probed.right("probe"), probed.controls["seen"].to_numpy()
     best = int(right.mean(axis=0).argmax())
-    scores = {"probe": right[:, best].astype(float)}
+    scores = {"probe": right[:, best]}
     for name in BASELINES:
-        scores[name] = probed.baseline_right(name).astype(float)
+        scores[name] = probed.baseline_right(name)
         scores[f"vs_{name}"] = scores["probe"] - scores[name]
     subsets = {"all": np.ones_like(seen), "seen": seen, "unseen": ~seen}
     values = np.column_stack(list(scores.values()))
@@ -131,9 +159,10 @@ def against_baselines(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
             estimate[:] = bootstrap.mean(values[chosen], programs[chosen])
         row = {"programs": subset, "n": int(chosen.sum()), "layer": best}
         for name, numbers in zip(scores, estimate.T.tolist(), strict=True):
-            row |= dict(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
+            row |= _with_ends(name, numbers)
         rows.append(row)
-    return pl.DataFrame(rows)
+    frame = pl.DataFrame(rows)
+    return frame.with_columns(layer=pl.lit(None, pl.Int64)) if probed.traced.no_probe else frame
 
 
 def convergence(fits: pl.DataFrame) -> pl.DataFrame:
@@ -151,7 +180,7 @@ def convergence(fits: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read(results: Results, model: str, task: str, baselines: pl.DataFrame) -> ProbedTask:
-    traced = read_trajectories(results, model, task)
+    traced = read_trajectories(results, model, task, tuned=True)
     controls = traced.samples.select("id")
     for other in (
         results.read(layout.FOLDS, ["id", "seen"], task=task),
@@ -165,7 +194,9 @@ def _read(results: Results, model: str, task: str, baselines: pl.DataFrame) -> P
 
 def _with_means(frame: pl.DataFrame) -> pl.DataFrame:
     """Add unweighted means over tasks, models and both. Layers and intervals do not average."""
-    numbers = pl.exclude("model", "task", "n", "best_layer", "best_low", "best_high", "mean_fpcl")
+    numbers = pl.exclude(
+        "model", "task", "n", "best_layer", "best_low", "best_high", "mean_fpcl", "note"
+    )
     pooled = [
         frame.with_columns(pl.lit("all").alias(key) for key in over)
         .group_by("model", "task", maintain_order=True)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brewlens.analysis.intervals import divide
-from brewlens.core.arrays import Doubles, Floats
+from brewlens.core.arrays import Doubles
 from brewlens.outcomes.shares import AMONG
 from brewlens.outcomes.taxonomy import OUTCOMES, UNLABELLED, Verdicts
 
@@ -69,10 +69,10 @@ def in_depths(sums: NDArray[Any], n_layers: int) -> Doubles:
     return np.asarray(sums[..., : len(COLUMNS)] / np.where(np.isin(COLUMNS, LAYERS), n_layers, 1))
 
 
-def contributions(possible: Verdicts, n_layers: int) -> Floats:
+def contributions(possible: Verdicts, n_layers: int) -> NDArray[Any]:
     """[n, answers, columns]: COLUMNS, then a one-hot layer for each of PAPER_LAYERS.
 
-    All are whole numbers, so their float32 sums are exact.
+    All are small whole numbers, so their float32 sums are exact.
     """
     found: dict[str, NDArray[Any]] = {"correct": possible.correct}
     found["sample"] = np.ones_like(possible.correct)
@@ -81,13 +81,15 @@ def contributions(possible: Verdicts, n_layers: int) -> Floats:
     found |= {name: possible.outcome == code for code, name in enumerate(OUTCOMES)}
     for name, others in AMONG.items():
         found[f"among_{name}"] = np.logical_or.reduce([found[other] for other in others])
-    found["no_fjc"] = (possible.outcome != UNLABELLED) & ~found["has_fjc"]
+    found["among_no_brewing"] &= possible.probed
+    found["no_fjc"] = (possible.outcome != UNLABELLED) & ~found["has_fjc"] & possible.probed
     found["only_fpcl"] = found["no_fjc"] & found["has_fpcl"]
     for name in ("no_fjc", "only_fpcl"):
         found[f"{name}_correct"] = found[name] & possible.correct
     one_hots = [possible.layers[name][..., None] == np.arange(n_layers) for name in PAPER_LAYERS]
-    columns = np.stack([found[name] for name in COLUMNS], axis=-1)
-    return np.concatenate([columns, *one_hots], axis=-1, dtype=np.float32)
+    smallest = np.min_scalar_type(-n_layers)
+    columns = np.stack([found[name].astype(smallest) for name in COLUMNS], axis=-1)
+    return np.concatenate([columns, *one_hots], axis=-1)
 
 
 def median(sums: NDArray[Any], name: str) -> Doubles:

@@ -1,5 +1,6 @@
-"""The permutation null: lenses and output stay, and answers are swapped within `null_groups`."""
+"""The permutation null: lenses and output stay, and the answers are dealt again."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,64 +8,73 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from brewlens.analysis.intervals import codes, group_totals
-from brewlens.core.arrays import Doubles, Floats, Ints
+from brewlens.core.arrays import Doubles, Floats
+from brewlens.outcomes.deal import Deal
+
+#: With hundreds of answers, columns are turned into floats a few at a time.
+_VALUES_PER_BLOCK = 4_000_000
 
 
 class AnswerNull:
     """Methods take [n, answers, columns]: what each sample would add under each answer."""
 
     def __init__(
-        self,
-        answers: Ints,
-        n_answers: int,
-        configs: ArrayLike,
-        programs: ArrayLike,
-        permutations: int,
-        rng: np.random.Generator,
+        self, deal: Deal, programs: ArrayLike, permutations: int, rng: np.random.Generator
     ) -> None:
-        self.answers, self.configs = answers, codes(configs)
-        n = len(answers)
-        #: [permutations, n]: the answer that each sample is given.
-        self.draws = np.empty((permutations, n), dtype=np.int64)
-        by_group = np.argsort(self.configs, kind="stable")
-        for draw in self.draws:
-            draw[by_group] = answers[np.argsort(self.configs + rng.random(n))]
-        picked = (self.draws + np.arange(n) * n_answers).ravel()
+        self.deal, self._swapped = deal, deal.swapped
+        n, n_answers = len(deal.answers), deal.classes.shape[1]
+        picked = (deal.draws(permutations, rng) + np.arange(n) * n_answers).ravel()
         self._picks = sparse.csr_array(
             (np.ones(picked.size, np.float32), picked, np.arange(permutations + 1) * n),
             shape=(permutations, n * n_answers),
         )
-        self._sizes = np.bincount(self.configs)
-        self._frequencies = group_totals(np.eye(n_answers)[answers], self.configs)
+        self._sizes = np.bincount(deal.groups)
+        self._frequencies = group_totals(np.eye(n_answers)[self._swapped], deal.groups)
         self._frequencies /= self._sizes[:, None]
-        distinct = np.unique(np.column_stack([self.configs, codes(programs)]), axis=0)
+        distinct = np.unique(np.column_stack([deal.groups, codes(programs)[deal.swaps]]), axis=0)
         self._programs = np.bincount(distinct[:, 0])
 
     def observed(self, possible: NDArray[Any]) -> NDArray[Any]:
         """[n, columns] under the true answers."""
-        return np.asarray(possible[np.arange(len(self.answers)), self.answers])
+        return np.asarray(possible[np.arange(len(possible)), self.deal.answers])
 
-    def sums(self, possible: Floats) -> Floats:
+    def sums(self, possible: NDArray[Any]) -> Floats:
         """[permutations, columns]."""
-        return np.asarray(self._picks @ possible.reshape(-1, possible.shape[2]))
+        return _in_blocks(lambda part: self._picks @ part.reshape(-1, part.shape[2]), possible)
 
     def expected(self, possible: NDArray[Any]) -> Doubles:
-        """[n, columns] that sum to the exact mean over all permutations.
+        """[n, columns] that sum to the exact mean over all deals."""
+        return _in_blocks(self._expected, possible)
+
+    def _expected(self, possible: NDArray[Any]) -> Doubles:
+        deal, found = self.deal, np.empty(possible.shape[::2])
+        found[~deal.swaps] = np.einsum("nk,nkc->nc", deal.odds, possible[~deal.swaps])
+        if deal.swaps.any():
+            aligned = possible[np.flatnonzero(deal.swaps)[:, None], deal.classes]
+            found[deal.swaps] = self._shared_out(aligned.astype(np.float64))
+        return found
+
+    def _shared_out(self, possible: Doubles) -> Doubles:
+        """The mean over all permutations, for the samples that swap.
 
         The mean is shared out so that resampling these rows beside the observed ones gives the
         spread of the excess. A row is what its lenses earn on its group's answers, plus
         how much easier its own answer is for that group's lenses: a lens that always
         says "3" then leaves no residual.
         """
-        possible = possible.astype(np.float64)
-        by_lenses = np.einsum("nk,nkc->nc", self._frequencies[self.configs], possible)
-        by_answer = group_totals(possible, self.configs) / self._sizes[:, None, None]
+        groups, answers = self.deal.groups, self._swapped
+        by_lenses = np.einsum("nk,nkc->nc", self._frequencies[groups], possible)
+        by_answer = group_totals(possible, groups) / self._sizes[:, None, None]
         overall = np.einsum("sk,skc->sc", self._frequencies, by_answer)
-        fitted = by_lenses + by_answer[self.configs, self.answers] - overall[self.configs]
-        if not len(fitted):
-            return np.asarray(fitted)
+        fitted = by_lenses + by_answer[groups, answers] - overall[groups]
         # Fitting on g programs shrinks the residuals' variance by (g - 1) / g. Undo that.
-        residuals = self.observed(possible) - fitted
-        stretch = np.sqrt(self._programs / np.maximum(self._programs - 1, 1))[self.configs]
+        residuals = possible[np.arange(len(answers)), answers] - fitted
+        stretch = np.sqrt(self._programs / np.maximum(self._programs - 1, 1))[groups]
         extra = (stretch - 1)[:, None] * (residuals - residuals.mean(axis=0))
         return np.asarray(fitted - (extra - extra.mean(axis=0)))
+
+
+def _in_blocks(function: Callable[[NDArray[Any]], Any], possible: NDArray[Any]) -> NDArray[Any]:
+    step = max(1, _VALUES_PER_BLOCK // max(possible[..., 0].size, 1))
+    starts = range(0, possible.shape[2], step)
+    return np.hstack([function(possible[..., start : start + step]) for start in starts])

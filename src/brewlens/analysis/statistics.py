@@ -16,6 +16,7 @@ from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks
 from brewlens.core.arrays import Bools
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import POOLED, Task
+from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import Groups, logged_groups, null_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import DURATIONS, Criteria
@@ -70,15 +71,15 @@ def summarise(
     together: list[Tally] = []
     grouped_by: list[str] = []
     for traced, seen in tasks:
-        task, samples, answers = traced[0].task, _shared_samples(traced), traced[0].labels
+        task, samples = traced[0].task, _shared_samples(traced)
         depths = {one.model: one.n_layers for one in traced}
         possible = [metrics.contributions(verdicts_of(t, criteria), t.n_layers) for t in traced]
         stream = zlib.crc32(task.name.encode())
         groups = logged_groups(task, samples)
-        grouped_by.append(groups.name)
-        whole = tally(possible, _units(samples, groups), answers, resampling, stream)
+        grouped_by.append(groups.described(task))
+        whole = tally(possible, *_units(task, samples, groups), resampling, stream)
         together = list(map(pool_tasks, together, whole)) if together else whole
-        rows += _rows(whole, depths, (task.name, None, None), groups.name)
+        rows += _rows(whole, depths, (task.name, None, None), groups.described(task))
         for dimension, level, chosen in _levels(task, samples, seen):
             # Medians are left out here: their histograms would be most of the work.
             part = [each[chosen, :, : len(COLUMNS)] for each in possible]
@@ -89,8 +90,8 @@ def summarise(
                 if dimension == SEEN
                 else null_groups(task, own)
             )
-            found = tally(part, _units(own, within), answers[chosen], resampling, stream)
-            rows += _rows(found, depths, (task.name, dimension, level), within.name)
+            found = tally(part, *_units(task, own, within), resampling, stream)
+            rows += _rows(found, depths, (task.name, dimension, level), within.described(task))
     rows += _rows(together, depths, (POOLED, None, None), "; ".join(dict.fromkeys(grouped_by)))
     frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_columns(cs.float().fill_nan(None))
     low, high = pl.col("excess_low"), pl.col("excess_high")
@@ -102,8 +103,8 @@ def summarise(
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)
 
 
-def _units(samples: pl.DataFrame, groups: Groups) -> pl.DataFrame:
-    return samples.select("program", group=groups.codes)
+def _units(task: Task, samples: pl.DataFrame, groups: Groups) -> tuple[pl.Series, Deal]:
+    return samples["program"], Deal.of(task, samples, groups.codes)
 
 
 def _shared_samples(traced: Sequence[Trajectories]) -> pl.DataFrame:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
+from brewlens.outcomes.labels import confidence_of
 from brewlens.outcomes.shares import AMONG
 from brewlens.outcomes.taxonomy import (
     OUTCOMES,
@@ -13,7 +15,6 @@ from brewlens.outcomes.taxonomy import (
     chosen,
     classify,
     onset,
-    tail_confidence,
 )
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -32,12 +33,14 @@ def threshold_sweeps(traced: Iterable[Trajectories], criteria: Criteria) -> pl.D
         together = counts.with_columns(pl.lit("all").alias(pooled))
         keys = ["model", "task", "threshold", "setting", "configured"]
         counts = pl.concat([counts, together.group_by(keys, maintain_order=True).sum()])
+    totals = {name: pl.sum_horizontal(among) for name, among in AMONG.items()}
+    totals["no_brewing"] = pl.col("probed")
     return counts.select(
-        pl.exclude(OUTCOMES),
+        pl.exclude(*OUTCOMES, "probed"),
         pl.sum_horizontal(OUTCOMES).alias("n"),
         *(
-            (100 * pl.col(name) / pl.sum_horizontal(among)).fill_nan(None).alias(f"{name}_pct")
-            for name, among in AMONG.items()
+            (100 * pl.col(name) / total).fill_nan(None).alias(f"{name}_pct")
+            for name, total in totals.items()
         ),
     )
 
@@ -62,22 +65,23 @@ def threshold_spreads(sweeps: pl.DataFrame) -> pl.DataFrame:
 
 
 def _counts(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
-    n_answers = len(traced.task.answers)
+    n_answers = traced.task.n_choices
     true = np.arange(traced.samples.height), traced.labels
     by_probe, by_csd = (chosen(lens, n_answers)[true] for lens in (traced.probe, traced.csd))
     probe_confidence = traced.probe.max(axis=2)
     correct = (traced.samples["output"] == traced.samples["answer"]).to_numpy()
+    confidence = cache(partial(confidence_of, traced))
     rows = []
     for threshold, (percents, _) in SWEEPS.items():
         configured = float(getattr(criteria, threshold))
         for setting in sorted({configured, *(percent / 100 for percent in percents)}):
             swept = replace(criteria, **{threshold: setting})  # type: ignore[arg-type]
             right = by_probe & (probe_confidence >= swept.probe_confidence)
-            tail = tail_confidence(traced.csd, n_answers, swept.tail_fraction)
-            confident = tail >= swept.misresolved_confidence
+            right |= bool(traced.no_probe)  # Then CSD decides alone.
+            confident = confidence(swept.tail_fraction) >= swept.misresolved_confidence
             outcome = classify(onset(right), onset(right & by_csd), correct, confident)
             counts = np.bincount(outcome, minlength=len(OUTCOMES)).tolist()
             keys = traced.model, traced.task.name, threshold, setting, setting == configured
-            rows.append((*keys, *counts))
-    names = ["model", "task", "threshold", "setting", "configured", *OUTCOMES]
+            rows.append((*keys, *counts, 0 if traced.no_probe else len(outcome)))
+    names = ["model", "task", "threshold", "setting", "configured", *OUTCOMES, "probed"]
     return pl.DataFrame(rows, schema=names, orient="row")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from brewlens.analysis.intervals import Bootstrap, codes, group_totals
 from brewlens.analysis.metrics import COLUMNS, in_depths
 from brewlens.analysis.nulls import AnswerNull
-from brewlens.core.arrays import Floats, Ints
+from brewlens.core.arrays import Ints
+from brewlens.outcomes.deal import Deal
 
 
 @dataclass(frozen=True)
@@ -38,24 +38,21 @@ class Tally(NamedTuple):
 
 
 def tally(
-    models: Sequence[Floats],
-    samples: pl.DataFrame,
-    answers: Ints,
+    models: Sequence[NDArray[Any]],
+    program_names: ArrayLike,
+    deal: Deal,
     resampling: Resampling,
     stream: int,
 ) -> list[Tally]:
     """One tally for each model's `contributions` on the same samples.
 
-    `samples` has `program`, and the `group` within which answers are permuted.
     Models share their resamples and permutations, so their tallies can be pooled. Tallies of
     different samples need different `stream`s to be independent.
     """
-    programs = codes(samples["program"])
+    programs = codes(program_names)
     rng = np.random.default_rng([resampling.seed, stream, 1])
-    null = AnswerNull(
-        answers, models[0].shape[1], samples["group"], programs, resampling.permutations, rng
-    )
-    observed = [null.observed(possible) for possible in models]
+    null = AnswerNull(deal, programs, resampling.permutations, rng)
+    observed = [null.observed(possible).astype(np.float32) for possible in models]
     expected = [null.expected(possible[..., : len(COLUMNS)]) for possible in models]
     bootstrap = Bootstrap(resampling.resamples, [resampling.seed, stream, 2])
 

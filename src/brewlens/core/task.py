@@ -99,6 +99,12 @@ class Task:
             np.arange(self.n_choices) < rows["choices"].list.len().to_numpy()[:, None]
         )
 
+    def chance(self, rows: pl.DataFrame) -> float:
+        """The accuracy of a random choice. Open answers have none."""
+        if self.fixed:
+            return 1 / self.n_choices
+        return np.nan if self.kind == "open" else float((1 / self.offered(rows).sum(axis=1)).mean())
+
     def labels(self, answers: pl.Series) -> Ints:
         """Class index of each of the fixed answers. Any other is the last, residual class."""
         index = {answer: i for i, answer in enumerate(self.answers)}

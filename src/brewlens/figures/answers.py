@@ -1,5 +1,6 @@
 """Figure 4: how often each answer occurs in each task."""
 
+import math
 import textwrap
 
 import polars as pl
@@ -9,11 +10,13 @@ from matplotlib.figure import Figure
 
 from brewlens.figures import theme
 
-_MOST_ANNOTATED = 16
+_MOST_ANNOTATED, _MOST_LABELLED = 16, 30
 
 
 def answer_heatmaps(distribution: pl.DataFrame, summary: pl.DataFrame) -> Figure:
     """One heatmap for each answer set, with a row for each task that uses it."""
+    if distribution.is_empty():
+        return theme.blank("Open answers come from no set, so they have no shares.")
     tasks = distribution.group_by("task", "title", maintain_order=True).agg("answer", "share")
     tasks = tasks.join(summary, on="task", maintain_order="left")
     sets: dict[tuple[str, ...], list[int]] = {}
@@ -29,8 +32,10 @@ def answer_heatmaps(distribution: pl.DataFrame, summary: pl.DataFrame) -> Figure
 
 def _heatmap(axes: Axes, answers: tuple[str, ...], tasks: pl.DataFrame) -> None:
     shares, uniform = tasks["share"].to_list(), 1 / len(answers)
+    every = math.ceil(len(answers) / _MOST_LABELLED)
     labels = [
-        f"{textwrap.shorten(title, 32, placeholder='…')}\nn = {n:,}, χ² = {chi2:.1f}"
+        f"{textwrap.shorten(title, 32, placeholder='…')}\nn = {n:,}"
+        + ("" if chi2 is None else f", χ² = {chi2:.1f}")
         for title, n, chi2 in tasks.select("title", "n", "chi2").iter_rows()
     ]
     sns.heatmap(
@@ -41,7 +46,7 @@ def _heatmap(axes: Axes, answers: tuple[str, ...], tasks: pl.DataFrame) -> None:
         vmax=max(2 * uniform, *map(max, shares)),
         annot=len(answers) <= _MOST_ANNOTATED,
         fmt=".2f",
-        xticklabels=answers,
+        xticklabels=[text if at % every == 0 else "" for at, text in enumerate(answers)],
         yticklabels=labels,
         cbar_kws={"label": "Share", "aspect": 3 * tasks.height, "pad": 0.02},
     )

@@ -63,7 +63,11 @@ def signal_figure(signals: pl.DataFrame, model: str) -> Figure:
 
 def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
     """Figure 9a for one model, with its tasks pooled in the last row."""
-    rows = auc.filter(model=model).sort(pl.col("task") == "all", maintain_order=True)
+    rows = (
+        auc.filter(model=model)
+        .drop_nulls("score")
+        .sort(pl.col("task") == "all", maintain_order=True)
+    )
     figure, grid = _rows_figure(rows, "task", len(_OVERPROCESSING))
     for axes, (score, title) in zip(grid, _OVERPROCESSING.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)

@@ -57,8 +57,10 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
         axes.fill_between(x, top, top + width, color=colour, alpha=0.5, linewidth=0)
     for task, top, y, height in zip(tasks, task_tops, task_labels, flows.sum(axis=1), strict=True):
         axes.bar(0, height, -_NODE_WIDTH, top, align="edge", color="#444444", linewidth=0)
-        left_out = rows[task.name, "no_brewing_pct"]
-        brewing = f"{left_out['n'] - left_out['count']:,} of {left_out['n']:,} brew"
+        left_out, n = rows[task.name, "no_brewing_pct"], rows[task.name, "resolved_pct"]["n"]
+        brewing = (
+            f"{n:,} of {left_out['n']:,} brew" if left_out["n"] or not n else f"{n:,}, no probe"
+        )
         name = textwrap.fill(task.title, 24, max_lines=2)
         axes.text(-1.5 * _NODE_WIDTH, y, f"{name}\n{brewing}", ha="right", va="center")
     nodes = zip(BREWING_OUTCOMES, outcome_tops, outcome_labels, flows.sum(axis=0), strict=True)

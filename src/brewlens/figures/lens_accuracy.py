@@ -1,6 +1,8 @@
 """Accuracy by layer, with the controls that a probe has to beat."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
+from itertools import product
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -10,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from brewlens.analysis.lens_accuracy import EARLY_DEPTH
 from brewlens.figures import theme
 from brewlens.figures.marks import labelled_artists
-from brewlens.outcomes.trajectories import LENSES
+from brewlens.outcomes.trajectories import LENS_NAMES
 
 _PROBE = theme.LENS_COLOURS["probe"]
 #: Column -> label, colour and line style.
@@ -23,19 +25,52 @@ _LINES = {
     "probe_unseen": ("Accuracy, unseen program", theme.PALETTE[2], "-"),
     "probe_confidence": ("Mean probability of the true answer", _PROBE, "--"),
 }
+_OPEN = {
+    "rank": ("The answer's first token", "Median rank in the vocabulary"),
+    "log_prob": ("The whole answer", "Mean log-probability"),
+}
 
 
 def accuracy_figure(accuracy: pl.DataFrame, titles: Mapping[str, str]) -> Figure:
     """From one model's rows of `lens_accuracy`. `titles` maps the tasks to their names."""
-    figure, grid = theme.panels(len(titles), sharey=True)
+    # A task with open answers gets a row of panels, and those come first to keep the rows whole.
+    ranked = [task for task in titles if _has(accuracy.filter(task=task), "logit_lens_rank")]
+    titles = {task: titles[task] for task in (*ranked, *titles)}
+    extra = len(_OPEN) * len(ranked)
+    figure, grid = theme.panels(len(titles) + extra, sharey=not ranked)
+    beside = [grid.pop(1 + index // len(_OPEN)) for index in range(extra)]
     for axes, rows in _tasks(grid, accuracy, titles, "Held-out accuracy"):
-        for lens in LENSES:
+        for lens, name in LENS_NAMES.items():
             colour = theme.LENS_COLOURS[lens]
-            axes.plot(rows["layer"], rows[lens], c=colour, label=LENSES[lens], zorder=3)
-            low, high = rows[f"{lens}_low"].to_numpy(), rows[f"{lens}_high"].to_numpy()
-            axes.fill_between(rows["layer"], low, high, color=colour, alpha=0.12, linewidth=0)
+            if _has(rows, lens):
+                axes.plot(rows["layer"], rows[lens], c=colour, label=name, zorder=3)
+                low, high = rows[f"{lens}_low"].to_numpy(), rows[f"{lens}_high"].to_numpy()
+                axes.fill_between(rows["layer"], low, high, color=colour, alpha=0.12, linewidth=0)
+            if _has(rows, first := f"{lens}_first_token"):
+                style = {"c": colour, "linewidth": 0.8, "label": f"{name}, first token"}
+                axes.plot(rows["layer"], rows[first], "o--", ms=2.5, mfc="white", **style)
         _lines(axes, rows, "shuffled", "ngram", "majority", "chance")
+    for axes, (task, measure) in zip(beside, product(ranked, _OPEN), strict=True):
+        _open_panel(axes, accuracy.filter(task=task), measure)
     return _finish(figure, f"{accuracy['model'][0]}: how often each lens gives the answer")
+
+
+def _open_panel(axes: Axes, rows: pl.DataFrame, measure: str) -> None:
+    for lens, colour in theme.LENS_COLOURS.items():
+        if _has(rows, column := f"{lens}_{measure}"):
+            axes.plot(rows["layer"], rows[column], c=colour)
+    title, label = _OPEN[measure]
+    axes.set(title=title, xlabel="Layer", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
+    if measure == "rank":
+        axes.set_yscale("log")
+        axes.set_ylim(max(10, 1.2 * axes.dataLim.ymax), 0.8)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_minor_formatter("")
+
+
+def _has(rows: pl.DataFrame, column: str) -> bool:
+    return column in rows.columns and rows[column].count() > 0
 
 
 def reliability_figure(
@@ -45,6 +80,9 @@ def reliability_figure(
     figure, grid = theme.panels(len(titles), sharey=True)
     onsets = dict(summary.select("task", "mean_fpcl").iter_rows())
     for axes, rows in _tasks(grid, accuracy, titles, "Accuracy or probability"):
+        if _has(rows, "note"):
+            theme.say_empty(axes, textwrap.fill(theme.sentence(rows["note"][0]), 48))
+            continue
         axes.plot(rows["layer"], rows["probe"], c=_PROBE, label="Accuracy", zorder=3)
         _lines(axes, rows, "probe_confidence", "probe_seen", "probe_unseen", "shuffled", "chance")
         label = f"First {EARLY_DEPTH:.0%} of the depth"
@@ -59,7 +97,8 @@ def _tasks(
 ) -> Iterator[tuple[Axes, pl.DataFrame]]:
     for axes, (task, title) in zip(grid, titles.items(), strict=True):
         rows = accuracy.filter(pl.col("task") == task)
-        axes.set(title=f"{title} (n = {rows['n'][0]:,})", xlabel="Layer", ylim=(0, 1.02))
+        about = f"n = {rows['n'][0]:,}{', no probe' if _has(rows, 'note') else ''}"
+        axes.set(title=f"{title} ({about})", xlabel="Layer", ylim=(0, 1.02))
         axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         if axes.yaxis.get_tick_params()["labelleft"]:
@@ -70,7 +109,7 @@ def _tasks(
 def _lines(axes: Axes, rows: pl.DataFrame, *columns: str) -> None:
     for column in columns:
         label, colour, style = _LINES[column]
-        if rows[column].count():
+        if _has(rows, column):
             axes.plot(rows["layer"], rows[column], style, c=colour, linewidth=1, label=label)
 
 

@@ -21,7 +21,12 @@ OUTCOME_COLOURS = {
     "unresolved": "#56B4E9",
     "no_brewing": "#999999",
 }
-LENS_COLOURS = {"probe": "#0072B2", "csd": "#D55E00", "logit_lens": "#000000"}
+LENS_COLOURS = {
+    "probe": "#0072B2",
+    "csd": "#D55E00",
+    "logit_lens": "#000000",
+    "tuned_lens": "#882255",
+}
 #: Chance lines, null bands and sham arms.
 CONTROL_COLOUR = "#777777"
 HEATMAP = "viridis"
@@ -82,6 +87,18 @@ def say_empty(axes: Axes, reason: str) -> None:
     """Fill a panel that has no data with the reason."""
     axes.text(0.5, 0.5, reason, ha="center", va="center", wrap=True, transform=axes.transAxes)
     axes.set_axis_off()
+
+
+def blank(reason: str) -> Figure:
+    """A figure that only says why it has nothing to show."""
+    figure, (axes,) = panels(1)
+    say_empty(axes, reason)
+    return figure
+
+
+def sentence(note: str) -> str:
+    """A table's note, to stand alone."""
+    return f"{note[0].upper()}{note[1:]}."
 
 
 def outcome_name(outcome: str) -> str:

@@ -1,7 +1,7 @@
 """Single samples, layer by layer: Figure 1, and the figure of `brewlens trace`."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from brewlens.figures import theme
+from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, tail_window, verdicts
-from brewlens.outcomes.trajectories import LENSES, Trajectories
+from brewlens.outcomes.trajectories import LENS_NAMES, Trajectories
 
 #: Lens name -> probabilities [L, classes].
 Lenses = Mapping[str, NDArray[Any]]
@@ -40,7 +41,10 @@ def trajectory_figure(
     figure = theme.canvas(10, 3.6)
     text, curves = figure.subplots(1, 2, width_ratios=(1, 1.5))
     _draw_prompt(text, prompt, title or "Prompt")
-    draw_trajectory(curves, answers, lenses, output, answer, criteria or Criteria())
+    criteria, label = criteria or Criteria(), None
+    if answer is not None and "probe" in lenses:
+        label = _label(answers, lenses, output, answer, criteria)
+    draw_trajectory(curves, answers, lenses, output, answer, criteria, label)
     _legend(figure, lenses, brewing=answer is not None and "probe" in lenses)
     return figure
 
@@ -66,13 +70,20 @@ def outcome_trajectories(
             theme.say_empty(curves, f"No sample has the outcome {theme.outcome_name(outcome)}.")
             continue
         traced, row = examples[outcome]
-        sample = traced.samples.row(row, named=True)
-        lenses = {name: getattr(traced, name)[row] for name in LENSES}
+        one = traced.only(np.arange(traced.samples.height) == row)
+        sample, label = (
+            one.samples.row(0, named=True),
+            label_frame(one, criteria).row(0, named=True),
+        )
+        lenses = {name: probs[0] for name, probs in one.lenses.items()}
         _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
-        answers = traced.task.answers
-        draw_trajectory(curves, answers, lenses, sample["output"], sample["answer"], criteria)
+        (answers,), open_ended = traced.task.choices(one.samples), traced.task.kind == "open"
+        draw_trajectory(
+            curves, answers, lenses, sample["output"], sample["answer"], criteria, label, open_ended
+        )
         _draw_mean(mean, outcome, *means[outcome])
-    _legend(figure, LENSES, brewing=True)
+    drawn = [name for name in LENS_NAMES if any(name in own for _, own in means.values())]
+    _legend(figure, drawn, brewing="probe" in drawn)
     return figure
 
 
@@ -83,8 +94,13 @@ def draw_trajectory(
     output: str,
     answer: str | None,
     criteria: Criteria,
+    label: Mapping[str, Any] | None = None,
+    open_ended: bool = False,
 ) -> None:
-    """Each lens's probability of one answer, with a dot where that answer is its argmax."""
+    """Each lens's probability of one answer, with a dot where that answer is its argmax.
+
+    `label` has the sample's outcome and onsets, as `outcomes.parquet` names them.
+    """
     csd, n_answers = lenses["csd"], len(answers)
     said = answers.index(output) if output in answers else -1
     followed = said if answer is None else answers.index(answer)
@@ -93,21 +109,20 @@ def draw_trajectory(
     layers = np.arange(len(csd))
     tail = tail_window(len(csd), criteria.tail_fraction)
     axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color=_TAIL, linewidth=0)
-    axes.axhline(1 / n_answers, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
+    if not open_ended:
+        axes.axhline(1 / n_answers, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
     for name, probs in lenses.items():
         top = np.flatnonzero(probs.argmax(axis=1) == followed).tolist()
         axes.plot(layers, probs[:, followed], markevery=top, **_style(name))
-    rivals = np.delete(csd[:, :n_answers], followed, axis=1)
+    rivals = np.delete(csd if open_ended else csd[:, :n_answers], followed, axis=1)
     axes.plot(layers, rivals.max(axis=1, initial=0), **_style("rival"))
     heading, colour = f"output {_short(output)}", "black"
     if answer is not None:
         heading = f"answer {_short(answer)}, {heading}"
-    if answer is not None and "probe" in lenses:
-        found = verdicts(lenses["probe"][None], csd[None], np.array([said]), n_answers, criteria)
-        outcome = OUTCOMES[found.outcome[0, followed]]
-        heading = f"{theme.outcome_name(outcome)}: {heading}"
-        colour = theme.OUTCOME_COLOURS[outcome]
-        heading += _mark_onsets(axes, *(found.layers[n][0, followed] for n in ("fpcl", "fjc")))
+    if label:
+        heading = f"{theme.outcome_name(label['outcome'])}: {heading}"
+        colour = theme.OUTCOME_COLOURS[label["outcome"]]
+        heading += _mark_onsets(axes, label, "probe" in lenses)
     mark = {"facecolor": "none", "edgecolor": colour, "boxstyle": "round,pad=0.25"}
     axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
     axes.set(xlabel="Layer", ylabel=f"Probability of {_short(answers[followed])}")
@@ -123,14 +138,26 @@ def _draw_mean(axes: Axes, outcome: str, n: int, curves: Lenses) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _mark_onsets(axes: Axes, fpcl: float, fjc: float) -> str:
+def _label(
+    answers: Sequence[str], lenses: Lenses, output: str, answer: str, criteria: Criteria
+) -> dict[str, Any]:
+    said, true = answers.index(output) if output in answers else -1, (0, answers.index(answer))
+    probe, csd = lenses["probe"][None], lenses["csd"][None]
+    found = verdicts(probe, csd, np.array([said]), len(answers), criteria)
+    onsets = {
+        name: None if np.isnan(at[true]) else int(at[true]) for name, at in found.layers.items()
+    }
+    return onsets | {"outcome": OUTCOMES[found.outcome[true]]}
+
+
+def _mark_onsets(axes: Axes, label: Mapping[str, Any], probed: bool) -> str:
     """Draw the onsets that exist, and say where they are."""
-    if not np.isnan(fjc):
-        axes.axvspan(fpcl, fjc, color=_BREWING, alpha=0.3, linewidth=0)
-    words = ""
-    for name, layer, lens in (("FPCL", fpcl, "probe"), ("FJC", fjc, "csd")):
-        words += f", no {name}" if np.isnan(layer) else f", {name} {layer:.0f}"
-        if not np.isnan(layer):
+    if label["fjc"] is not None:
+        axes.axvspan(label["fpcl"], label["fjc"], color=_BREWING, alpha=0.3, linewidth=0)
+    words, onsets = "", [("FPCL", label["fpcl"], "probe"), ("FJC", label["fjc"], "csd")]
+    for name, layer, lens in onsets if probed else [("CSD onset", label["csd_onset"], "csd")]:
+        words += f", no {name}" if layer is None else f", {name} {layer}"
+        if layer is not None:
             axes.axvline(layer, color=theme.LENS_COLOURS[lens], linewidth=0.8)
     return words
 
@@ -154,13 +181,13 @@ def _short(text: str) -> str:
 def _style(name: str) -> dict[str, Any]:
     if name == "rival":
         return {"color": theme.LENS_COLOURS["csd"], "linestyle": "--", "linewidth": 0.9}
-    width = 0.7 if name == "logit_lens" else 1.6
+    width = 0.7 if name.endswith("_lens") else 1.6
     return {"color": theme.LENS_COLOURS[name], "linewidth": width, "marker": "o", "ms": 2 + width}
 
 
-def _legend(figure: Figure, lenses: Mapping[str, Any], brewing: bool) -> None:
+def _legend(figure: Figure, lenses: Iterable[str], brewing: bool) -> None:
     handles = [
-        *(Line2D([], [], label=LENSES[name], **_style(name)) for name in lenses),
+        *(Line2D([], [], label=LENS_NAMES[name], **_style(name)) for name in lenses),
         Line2D([], [], label="CSD's best other answer", **_style("rival")),
         Line2D([], [], color=theme.CONTROL_COLOUR, linestyle=":", label="Chance"),
         *([Patch(color=_BREWING, alpha=0.3, label="Brewing (FPCL to FJC)")] if brewing else []),

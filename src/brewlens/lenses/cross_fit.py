@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,55 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from brewlens.core.arrays import Floats, Ints
+from brewlens.lenses.classes import Classes, why_unlearnable
 from brewlens.lenses.folds import UNSCORED, scored_folds
 from brewlens.lenses.probe import Probes, fit_probe_sets, layers_per_batch, pick_device
-from brewlens.lenses.probe_weights import weights_frame
+from brewlens.lenses.probe_weights import WEIGHTS, weights_frame
 from brewlens.storage import layout
 from brewlens.storage.hidden import HiddenStates
-from brewlens.storage.lens_files import lens_frame, positions
+from brewlens.storage.lens_files import has_single_tokens, lens_frame, positions
 from brewlens.storage.results import Results
 
 log = logging.getLogger(__name__)
+
+_FITS = {
+    **dict.fromkeys(["fold", "layer", "n_train", "n_scored"], pl.Int32),
+    "iterations": pl.Int64,
+    "converged": pl.Boolean,
+    "shuffled_correct": pl.Int64,
+    "shuffled_converged": pl.Boolean,
+}
 
 
 @dataclass(frozen=True)
 class ProbeRows:
     """The examples that probes train on or score."""
 
-    ids: pl.Series
-    labels: Ints
-    fold: NDArray[np.int32]
-    n_classes: int
+    #: `id`, `answer`, `residual`, `fold`, and any `choices`.
+    frame: pl.DataFrame
+    classes: Classes
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.frame["id"]
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.classes.labels(self.frame["answer"])
+
+    @property
+    def fold(self) -> NDArray[np.int32]:
+        return self.frame["fold"].to_numpy()
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes.texts) + self.frame["residual"].any()
+
+    def why_not(self, states: HiddenStates) -> str | None:
+        """Why probes cannot apply. To one fixed set of single tokens they always do."""
+        if has_single_tokens(self.classes.task, states.path):
+            return None
+        return why_unlearnable(self.frame)
 
     def batches(self, states: HiddenStates, device: str) -> Iterator[Floats]:
         """These rows' states, [n, a few layers, d], from the first layer to the last."""
@@ -51,18 +82,20 @@ class CrossFit:
 
 
 def read_probe_rows(results: Results, name: str, residual_class: bool) -> ProbeRows:
-    task, used = results.task(name), results.examples(name).select("id", "answer", "residual")
+    task, used = results.task(name), results.examples(name)
+    used = used.select("id", "answer", "residual", "^choices$")
     used = used.join(results.read(layout.FOLDS, task=name), on="id", maintain_order="left")
     if not residual_class:
         used = used.filter(~pl.col("residual"))
-    classes = len(task.answers) + used["residual"].any()
-    return ProbeRows(used["id"], task.labels(used["answer"]), used["fold"].to_numpy(), classes)
+    return ProbeRows(used, Classes.of(task, used))
 
 
 def cross_fit(
     states: HiddenStates, rows: ProbeRows, shuffled_control: bool, seed: int, **options: Any
 ) -> CrossFit:
     """Fit each fold's probes and score its rows. `options` are those of `fit_probe_sets`."""
+    if reason := rows.why_not(states):
+        return _not_fitted(states, rows, reason)
     folds, rng = scored_folds(rows.fold), np.random.default_rng(seed)
     label_sets = {k: [rows.labels[rows.fold != k]] for k in folds}
     if shuffled_control:
@@ -79,9 +112,9 @@ def cross_fit(
             )
             probs[held] = probes.predict_proba(hidden[held])
             fitted[k].append(probes)
-            record = _record(probes, control, hidden[held], rows.labels[held])
+            record = _record(probes, control, hidden[held], rows.frame.filter(held), rows.classes)
             fits.append(record.with_columns(fold=k, n_train=(~held).sum(), n_scored=held.sum()))
-        lens.append(probs)
+        lens.append(rows.classes.among_choices(probs, rows.frame))
     scored = rows.fold != UNSCORED
     records = pl.concat(fits).with_columns(layer=pl.int_range(pl.len()).over("fold"))
     first = ["fold", "layer", "n_train", "n_scored"]
@@ -94,10 +127,22 @@ def cross_fit(
     )
 
 
-def _record(probes: Probes, control: list[Probes], hidden: Floats, labels: Ints) -> pl.DataFrame:
+def _not_fitted(states: HiddenStates, rows: ProbeRows, reason: str) -> CrossFit:
+    """The lens still names the scored samples, and its `note` says why it is blank."""
+    task, ids = rows.classes.task, rows.ids.filter(rows.fold != UNSCORED)
+    log.warning(f"{task.name}: {reason}. The outcomes rest on CSD alone.")
+    blank = np.full((len(ids), states.n_layers, task.n_choices), np.nan, np.float32)
+    lens = lens_frame(ids, probs=blank).with_columns(note=pl.lit(reason))
+    return CrossFit(lens, pl.DataFrame(schema=WEIGHTS), pl.DataFrame(schema=_FITS))
+
+
+def _record(
+    probes: Probes, control: list[Probes], hidden: Floats, held: pl.DataFrame, classes: Classes
+) -> pl.DataFrame:
     hits = converged = None
     if control:
-        hits = (control[0].predict_proba(hidden).argmax(axis=2) == labels[:, None]).sum(axis=0)
+        said = classes.among_choices(control[0].predict_proba(hidden), held).argmax(axis=2)
+        hits = (said == classes.task.labels_of(held)[:, None]).sum(axis=0)
         converged = control[0].converged
     return pl.DataFrame(
         {

@@ -39,10 +39,10 @@ def assign_folds(
         fold[scorable] = _balanced(groups, _codes(examples["config"])[scorable], folds, seed)
         if single_fold:
             fold[fold > 0] = UNSCORED
-    labels = task.labels(examples["answer"])
+    labels = _codes(examples["answer"])
     seen = np.ones(examples.height, bool)
     for k in scored_folds(fold):
-        if len(np.unique(labels[scorable & (fold != k)])) < 2:
+        if task.fixed and len(np.unique(labels[scorable & (fold != k)])) < 2:
             raise BrewlensError(
                 f"{task.name}: too few samples to train a probe. The training rows of fold {k} "
                 "have fewer than two different answers. Add training samples of each answer."

@@ -11,6 +11,14 @@ from brewlens.storage import parquet
 from brewlens.storage.lens_files import list_column, matrix
 
 _LISTS = ("weight", "bias", "mean", "scale")
+WEIGHTS = pl.Schema(
+    [
+        *((name, pl.Int32()) for name in ("fold", "layer")),
+        *((name, pl.List(pl.Float32)) for name in _LISTS),
+        ("iterations", pl.Int64()),
+        ("converged", pl.Boolean()),
+    ]
+)
 
 
 def weights_frame(probes: Probes, fold: int) -> pl.DataFrame:

@@ -27,7 +27,12 @@ def training_curves(
     seed: int,
     device: str = "auto",
 ) -> pl.DataFrame:
-    """Accuracy and mean cross-entropy after each epoch, at each layer, with fold 0 held out."""
+    """Accuracy and mean cross-entropy after each epoch, at each layer, with fold 0 held out.
+
+    Where probes cannot apply, there is only a `note` that says why.
+    """
+    if reason := rows.why_not(states):
+        return pl.DataFrame({"note": [reason]})
     curves = [
         descend(
             hidden,

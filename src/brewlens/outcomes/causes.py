@@ -17,12 +17,14 @@ CAUSES = {
 
 def causes(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
     """`cause`, null unless Overprocessed, and `erased_layer`, from which CSD stays wrong."""
-    n_answers, true = len(traced.task.answers), (np.arange(traced.samples.height), traced.labels)
-    by_probe = chosen(traced.probe, n_answers, criteria.probe_confidence)[true]
-    by_csd = chosen(traced.csd, n_answers)[true]
-    agreed, outputs = (by_probe & by_csd).sum(axis=1), traced.task.labels(traced.samples["output"])
-    other = (agreed == 0) | (outputs == traced.labels)
-    index = np.select([other, agreed == 1, outputs == n_answers, by_csd[:, -1]], [-1, 0, 1, 2], 3)
+    n_answers, true = traced.task.n_choices, (np.arange(traced.samples.height), traced.labels)
+    by_csd = both = chosen(traced.csd, n_answers)[true]
+    if not traced.no_probe:
+        both = by_csd & chosen(traced.probe, n_answers, criteria.probe_confidence)[true]
+    agreed = both.sum(axis=1)
+    other = (agreed == 0) | (traced.outputs == traced.labels)
+    outside = (traced.outputs == n_answers) & (traced.task.kind != "open")
+    index = np.select([other, agreed == 1, outside, by_csd[:, -1]], [-1, 0, 1, 2], 3)
     erased = pl.Series(traced.n_layers - by_csd[:, ::-1].argmax(axis=1))
     return pl.select(cause=pl.Series([*CAUSES, None]).gather(index)).with_columns(
         erased_layer=pl.when(cause="erased").then(erased)

@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 #: A permutation leaves one sample of each group in place on average, so a quarter at this size.
 MEAN_SIZE = 4
 CONFIGURATION, WHOLE_TASK = "configuration", "task"
+#: Follows the groups' name for a task whose rows have choices of their own.
+OWN_CHOICES = ", among each row's choices"
 
 
 class Groups(NamedTuple):
@@ -21,6 +23,10 @@ class Groups(NamedTuple):
     codes: Ints
     #: What a group's samples share: CONFIGURATION, some dimensions ("a, b") or WHOLE_TASK.
     name: str
+
+    def described(self, task: Task) -> str:
+        """For a null that deals answers."""
+        return self.name if task.fixed else self.name + OWN_CHOICES
 
     def remark(self, task: Task) -> str | None:
         """What to tell the user, if the groups are not the configurations."""

@@ -3,16 +3,33 @@
 import numpy as np
 import polars as pl
 
+from brewlens.core.arrays import Doubles
 from brewlens.outcomes.causes import causes
-from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, Verdicts, verdicts
+from brewlens.outcomes.details import favourite_tokens
+from brewlens.outcomes.taxonomy import (
+    OUTCOMES,
+    Criteria,
+    Verdicts,
+    tail_confidence,
+    tail_window,
+    verdicts,
+)
 from brewlens.outcomes.trajectories import Trajectories
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
 def verdicts_of(traced: Trajectories, criteria: Criteria) -> Verdicts:
-    outputs = traced.task.labels(traced.samples["output"])
-    return verdicts(traced.probe, traced.csd, outputs, len(traced.task.answers), criteria)
+    probe, confidence = traced.lenses.get("probe"), confidence_of(traced, criteria.tail_fraction)
+    return verdicts(probe, traced.csd, traced.outputs, traced.task.n_choices, criteria, confidence)
+
+
+def confidence_of(traced: Trajectories, tail_fraction: float) -> Doubles:
+    """The tail confidence. For open answers it is that of any token in the vocabulary."""
+    if traced.task.kind != "open":
+        return tail_confidence(traced.csd, traced.task.n_choices, tail_fraction)
+    tail = tail_window(traced.n_layers, tail_fraction)
+    return np.where(traced.has_csd, favourite_tokens(traced.details["csd"], tail)[1], np.nan)
 
 
 def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
@@ -39,6 +56,7 @@ def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
         "config",
         "program",
         *causes(traced, criteria),
+        pl.lit(traced.no_probe, pl.String).alias("note"),
     )
 
 

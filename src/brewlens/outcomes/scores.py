@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from brewlens.core.arrays import Bools, Doubles
+from brewlens.core.arrays import Bools, Doubles, Ints
 from brewlens.outcomes.signals import layer_signals
 from brewlens.outcomes.taxonomy import tail_window
+from brewlens.outcomes.trajectories import Trajectories
 
 #: Alpha and beta of Equations 18 and 20.
 PATH_ALPHA, PATH_BETA = 0.5, 0.3
 #: §3.4 predicts that FJC exists if at some layer CSD is this sure and mostly writes an answer.
 MIN_CONFIDENCE, MAX_NON_ANSWER_MASS = 0.5, 0.3
+OPEN_UNSCORED = "the scores need a list of choices that is known without the answer"
 
 
 def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Doubles]:
@@ -24,8 +26,11 @@ def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> 
     return scores_from_signals(layer_signals(probe, csd, n_answers), n_answers)
 
 
-def scores_from_signals(signals: dict[str, Doubles], n_answers: int) -> dict[str, Doubles]:
-    """`detection_scores`, for a caller that already has the layer signals."""
+def scores_from_signals(signals: dict[str, Doubles], n_answers: int | Ints) -> dict[str, Doubles]:
+    """`detection_scores`, for a caller that already has the layer signals.
+
+    Entropies are measured against `n_answers`, which may differ from sample to sample.
+    """
     n_layers = signals["agreement"].shape[1]
     tail, middle = tail_window(n_layers), middle_window(n_layers)
     features = {
@@ -38,6 +43,22 @@ def scores_from_signals(signals: dict[str, Doubles], n_answers: int) -> dict[str
         - signals["csd_confidence"][:, -1],
     }
     return features | _discriminants(features)
+
+
+def why_no_scores(traced: Trajectories) -> str | None:
+    """Why no sample of this model and task can be scored without its answer."""
+    return OPEN_UNSCORED if traced.task.kind == "open" else traced.no_probe
+
+
+def scorable(traced: Trajectories) -> Trajectories:
+    """Only the samples that can be scored without their answer, which may be none."""
+    return traced.only(traced.has_csd & (why_no_scores(traced) is None))
+
+
+def signals_and_scores(traced: Trajectories) -> tuple[dict[str, Doubles], dict[str, Doubles]]:
+    """`layer_signals` and `detection_scores` of `scorable` samples, over their own choices."""
+    signals = layer_signals(traced.probe, traced.csd, traced.task.n_choices)
+    return signals, scores_from_signals(signals, traced.task.offered(traced.samples).sum(axis=1))
 
 
 def overprocessing_scores(
@@ -64,7 +85,9 @@ def middle_window(n_layers: int) -> slice:
     return slice(n_layers // 4, max(tail_window(n_layers).start, 1))
 
 
-def _lens_features(lens: str, signals: dict[str, Doubles], n_answers: int) -> dict[str, Doubles]:
+def _lens_features(
+    lens: str, signals: dict[str, Doubles], n_answers: int | Ints
+) -> dict[str, Doubles]:
     """What one lens gives alone: its entry of Table 26, Table 27, and its tail MaxConf."""
     flux, most = signals[f"{lens}_flux"], np.log(n_answers)
     n_layers = flux.shape[1]

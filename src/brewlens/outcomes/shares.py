@@ -6,9 +6,16 @@ from brewlens.outcomes.taxonomy import BREWING_OUTCOMES, OUTCOMES
 
 #: The outcomes that make up each share's denominator. no_brewing is left out of the other four.
 AMONG = {name: BREWING_OUTCOMES if name in BREWING_OUTCOMES else OUTCOMES for name in OUTCOMES}
+#: Over rows of `outcomes.parquet`: an outcome that CSD decided alone. It cannot be no_brewing.
+WITHOUT_PROBE = (
+    pl.col("outcome").is_in(BREWING_OUTCOMES).fill_null(False) & pl.col("fpcl").is_null()
+)
 
 
 def is_outcome(name: str) -> pl.Expr:
     """Over rows of `outcomes.parquet`: its mean is the share, since other rows are null."""
     outcome = pl.col("outcome")
-    return pl.when(outcome.is_in(AMONG[name])).then(outcome == name)
+    counted = outcome.is_in(AMONG[name])
+    return pl.when(counted if name in BREWING_OUTCOMES else counted & ~WITHOUT_PROBE).then(
+        outcome == name
+    )

@@ -11,16 +11,27 @@ from brewlens.core.errors import BrewlensError
 
 SMOOTHING_WINDOW = 7
 SMOOTHING_ORDER = 3
+#: With hundreds of answers, the lenses are taken a few samples at a time.
+_VALUES_PER_BLOCK = 2_000_000
 
 
 def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Doubles]:
     """Equations 12-17 and MaxConf, each [n, L], from two lenses' [n, L, classes] probabilities."""
-    p, c = over_answers(probe, n_answers), over_answers(csd, n_answers)
-    if p.shape != c.shape:
+    p, c = _checked(probe, n_answers), _checked(csd, n_answers)
+    if p.shape[:2] != c.shape[:2]:
         raise BrewlensError(
             f"The probe has {p.shape[0]} samples of {p.shape[1]} layers, and CSD {c.shape[0]} of "
             f"{c.shape[1]}. Both lenses must come from the same model and prompts."
         )
+    count = 1 + c.size // _VALUES_PER_BLOCK
+    blocks = [
+        _signals(over_answers(ours, n_answers), over_answers(theirs, n_answers))
+        for ours, theirs in zip(np.array_split(p, count), np.array_split(c, count), strict=True)
+    ]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _signals(p: Doubles, c: Doubles) -> dict[str, Doubles]:
     probe_entropy, csd_entropy = entropy(p), entropy(c)
     # Equation 14, written with entropies. Rounding can take it just out of range.
     divergence = np.clip(entropy((p + c) / 2) - (probe_entropy + csd_entropy) / 2, 0, np.log(2))
@@ -37,14 +48,18 @@ def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dic
     }
 
 
-def over_answers(probs: NDArray[Any], n_answers: int) -> Doubles:
-    """A lens's distribution without its residual class."""
+def _checked(probs: NDArray[Any], n_answers: int) -> NDArray[Any]:
     probs = np.asarray(probs)
     if probs.ndim != 3 or n_answers < 2 or probs.shape[-1] - n_answers not in (0, 1):
         raise BrewlensError(
             "A lens must be [samples, layers, classes], with two or more answers and at most one "
             f"residual class. Got shape {probs.shape} for {n_answers} answers."
         )
+    return probs
+
+
+def over_answers(probs: NDArray[Any], n_answers: int) -> Doubles:
+    """A lens's distribution without its residual class."""
     # The floor makes a row uniform if the residual class took all of its mass.
     answers = np.maximum(probs[..., :n_answers].astype(np.float64), 1e-300)
     answers /= answers.sum(axis=-1, keepdims=True)

@@ -46,6 +46,7 @@ class Verdicts:
     outcome: Ints
     #: [n]: the same for every answer.
     tail_confidence: Doubles
+    probed: bool = True
 
 
 def tail_window(n_layers: int, fraction: float = Criteria.tail_fraction) -> slice:
@@ -93,19 +94,23 @@ def classify(
 
 
 def verdicts(
-    probe: Floats,
+    probe: Floats | None,
     csd: Floats,
     outputs: Ints,
     n_answers: int,
     criteria: Criteria,
+    confidence: Doubles | None = None,
 ) -> Verdicts:
     """FPCL (Equation 3), FJC (4), Δbrew (5), the stable onsets and the outcome (6).
 
     The lenses are [n, L, classes]. `outputs` is the index of the answer that the model gave,
-    and anything else where it gave none.
+    and anything else where it gave none. `confidence` replaces CSD's `tail_confidence`.
+    Without a probe, CSD's own onset decides the outcome in place of FJC.
     """
-    by_probe = chosen(probe, n_answers, criteria.probe_confidence)
     by_csd = chosen(csd, n_answers)
+    by_probe = np.zeros_like(by_csd)
+    if probe is not None:
+        by_probe = chosen(probe, n_answers, criteria.probe_confidence)
     layers = {
         "fpcl": onset(by_probe),
         "fjc": onset(by_probe & by_csd),
@@ -115,8 +120,12 @@ def verdicts(
     }
     layers |= {name: layers[end] - layers[start] for name, (end, start) in DURATIONS.items()}
     correct = outputs[:, None] == np.arange(n_answers)
-    confidence = tail_confidence(csd, n_answers, criteria.tail_fraction)
+    if confidence is None:
+        confidence = tail_confidence(csd, n_answers, criteria.tail_fraction)
     confident = confidence[:, None] >= criteria.misresolved_confidence
-    outcome = classify(layers["fpcl"], layers["fjc"], correct, confident)
+    if probe is None:
+        outcome = classify(np.zeros_like(layers["fpcl"]), layers["csd_onset"], correct, confident)
+    else:
+        outcome = classify(layers["fpcl"], layers["fjc"], correct, confident)
     outcome[np.isnan(confidence)] = UNLABELLED
-    return Verdicts(layers, correct, outcome, confidence)
+    return Verdicts(layers, correct, outcome, confidence, probe is not None)

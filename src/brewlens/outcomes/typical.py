@@ -1,10 +1,13 @@
 """Which samples illustrate the outcomes: a fixed rule, so that nobody picks the prettiest."""
 
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 
-from brewlens.core.arrays import Doubles
-from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
+from brewlens.core.arrays import Doubles, Floats
+from brewlens.outcomes.shares import WITHOUT_PROBE
+from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.lens_files import positions
 from brewlens.storage.results import Results
@@ -19,6 +22,9 @@ def typical_ids(labels: pl.DataFrame) -> pl.DataFrame:
     `labels` holds one model's rows of `outcomes.parquet`, and `lines`, the prompt's length.
     """
     features = [pl.col(name) / pl.col("n_layers") for name in ("fpcl", "fjc")]
+    features[1] = features[1].fill_null(
+        pl.when(WITHOUT_PROBE).then(pl.col("csd_onset") / pl.col("n_layers"))
+    )
     features.append(pl.col("tail_confidence"))
     distance = pl.sum_horizontal((x - x.median().over("outcome")).abs() for x in features)
     ranked = labels.sort(pl.col("lines") > READABLE_LINES, distance, maintain_order=True)
@@ -37,7 +43,7 @@ def typical_samples(results: Results, labels: pl.DataFrame) -> dict[str, tuple[T
     )
     found: dict[str, tuple[Trajectories, int]] = {}
     for (model, task), rows in chosen.group_by("model", "task"):
-        traced = read_trajectories(results, str(model), str(task))
+        traced = read_trajectories(results, str(model), str(task), tuned=True)
         ids = traced.samples["id"].to_list()
         found |= {kind: (traced, ids.index(i)) for kind, i in rows["outcome", "id"].iter_rows()}
     return found
@@ -47,16 +53,22 @@ def outcome_means(
     results: Results, labels: pl.DataFrame
 ) -> dict[str, tuple[int, dict[str, Doubles]]]:
     """By outcome: how many of `labels` have it, and each lens's mean for the true answer [L]."""
+    curves: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
     labelled = labels.drop_nulls("outcome").sort("task")
-    curves = []
     for (model, task), own in labelled.group_by("model", "task", maintain_order=True):
-        traced = read_trajectories(results, model, task)
+        traced = read_trajectories(results, model, task, tuned=True)
         source = results.file(layout.PROBE, model=model, task=task)
-        rows = positions(own["id"], traced.samples["id"], source)
-        curves.append([getattr(traced, lens)[rows, :, traced.labels[rows]] for lens in LENSES])
-    every, outcomes = np.concatenate(curves, axis=1), labelled["outcome"].to_numpy()
-    means = {name: every[:, outcomes == name].mean(axis=1, dtype=float) for name in set(outcomes)}
+        for (outcome,), part in own.group_by("outcome"):
+            rows = positions(part["id"], traced.samples["id"], source)
+            for lens, probs in traced.lenses.items():
+                curves[outcome][lens].append(probs[rows, :, traced.labels[rows]])
     return {
-        name: (int((outcomes == name).sum()), dict(zip(LENSES, mean, strict=True)))
-        for name, mean in means.items()
+        outcome: (
+            sum(map(len, lenses["csd"])),
+            {
+                lens: np.concatenate(parts).mean(axis=0, dtype=float)
+                for lens, parts in lenses.items()
+            },
+        )
+        for outcome, lenses in curves.items()
     }

@@ -27,7 +27,9 @@ _REASONS = {
     "reinjection_*": f"No sample is Unresolved or Resolved with a late layer to go to, {_NO_CSD}.",
     "*difficulty*": f"No task has a difficulty dimension with samples that qualify, {_NO_CSD}.",
     "answer_association": "No task has a difficulty dimension.",
-    "unexpected_*": f"Every sample has an FJC, {_NO_CSD}.",
+    "answer_distribution": "Open answers come from no set, so they have no shares.",
+    "unexpected_*": f"Every sample has an FJC, or probes cannot apply, {_NO_CSD}.",
+    "detection_*": f"No task has both probes and a list of choices (see detection_auc), {_NO_CSD}.",
     "*": f"No sample has the outcomes that it is about, {_NO_CSD}. The table outcome_shares "
     "counts each outcome.",
 }

@@ -5,7 +5,7 @@ from itertools import product
 import polars as pl
 
 from brewlens.analysis.detection import contrasts, lens_sets, nulls, rule, separation
-from brewlens.analysis.detection.evidence import gather
+from brewlens.analysis.detection.evidence import gather, with_left_out
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import read_trajectories
@@ -26,7 +26,7 @@ def detection(results: Results, settings: Settings) -> Made:
     return {
         "detection_signals": evidence.signals,
         "detection_features": separation.auc_table(evidence, contrasts.FEATURES),
-        "detection_auc": nulls.with_nulls(detectors, chance),
+        "detection_auc": with_left_out(nulls.with_nulls(detectors, chance), evidence),
         "detection_nulls": chance,
         "detection_thresholds": thresholds,
         "detection_rule": rule.class_table(evidence, predicted),

@@ -4,7 +4,7 @@ from html import escape
 
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.report.explorer.content import content, score_cuts
+from brewlens.report.explorer.content import always_shown, content, score_cuts
 from brewlens.report.explorer.page import page
 from brewlens.report.table_page import html_page
 from brewlens.stages.types import Settings
@@ -14,7 +14,7 @@ from brewlens.storage.results import Results
 
 def explorer(results: Results, settings: Settings) -> str:
     """It shows the experiments of the `models` under `causal` and under `counterfactuals`."""
-    if reason := why_unlabelled(results):
+    if (reason := why_unlabelled(results)) and not always_shown(results):
         return html_page("No outcomes to explore", f"<p>{escape(reason)}</p>")
     limit, criteria = settings["explorer"]["max_samples"], Criteria(**settings["outcomes"])
     asked = settings["counterfactuals"]["models"]

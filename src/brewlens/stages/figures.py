@@ -22,6 +22,7 @@ from brewlens.figures import (
     trajectories,
 )
 from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
+from brewlens.lenses.classes import Classes
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.typical import outcome_means, typical_samples
@@ -73,7 +74,10 @@ def _of_training(draw: Callable[..., Figure]) -> Callable[[_Model], Figure]:
     def drawn(model: _Model) -> Figure:
         task = model.results.task(model.settings["convergence"]["task"])
         curves = model.results.read(layout.PROBE_TRAINING, model=model.name, task=task.name)
-        return draw(curves, 1 / len(task.answers), f"{model.name}, {task.title}")
+        if "note" in curves.columns:
+            return theme.blank(f"{task.title}: {curves['note'][0]}.")
+        classes = Classes.of(task, model.results.examples(task.name)).texts
+        return draw(curves, 1 / len(classes), f"{model.name}, {task.title}")
 
     return drawn
 
@@ -173,6 +177,11 @@ _WITHOUT_CSD = {
     *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
     *("probe_training_heatmap", "twins", "handover"),
 }
+#: The figures of the scores that need no answer.
+_OF_SCORES = {
+    *("layer_signals", "overprocessing_detection"),
+    *("discriminants", "blind_accuracy", "leave_one_lens_out"),
+}
 
 
 def figure_names(met: Collection[str]) -> list[str]:
@@ -191,13 +200,24 @@ def models_shown(name: str, settings: Settings) -> list[str]:
     return list(next((fewer[n] for n in NEEDS.get(name, ()) if n in fewer), settings["models"]))
 
 
+def _why_no_scores(results: Results, model: str | None) -> str | None:
+    """Why none of the tasks has them, for this model or for any."""
+    rows = results.table("detection_auc")
+    rows = rows if model is None else rows.filter(model=model)
+    if rows["score"].count() or rows.is_empty():
+        return None
+    return " ".join(f"{task}: {note}." for task, note in rows["task", "note"].head(3).rows())
+
+
 @theme.contained()
 def figure(results: Results, settings: Settings, name: str, model: str | None = None) -> Figure:
     """`model` is for the figures that show one."""
     if name not in _WITHOUT_CSD and (reason := why_unlabelled(results)):
-        blank, (axes,) = theme.panels(1)
-        theme.say_empty(axes, reason)
-        return blank
+        return theme.blank(reason)
+    if name in _OF_SCORES and (
+        reason := _why_no_scores(results, None if name in RUN_FIGURES else model)
+    ):
+        return theme.blank(reason)
     if name in RUN_FIGURES:
         return RUN_FIGURES[name](results, settings)
     assert model is not None

@@ -34,7 +34,7 @@ def _evidence(
     results: Results, settings: Settings, task: str, models: list[str]
 ) -> tuple[pl.Series, list[Evidence]]:
     examples = results.examples(task)
-    traced = [read_trajectories(results, model, task) for model in models]
+    traced = [read_trajectories(results, model, task, tuned=True) for model in models]
     sizes = examples.filter(~pl.col("residual"))["answer"].unique_counts().to_numpy()
     bases = {m["name"]: m["base"] for m in settings["described"] if m["base"] in models}
     controls = _controls(results, traced[0], examples)
@@ -58,7 +58,7 @@ def _controls(results: Results, traced: Trajectories, examples: pl.DataFrame) ->
     stored = results.read(layout.BASELINES) if results.has(layout.BASELINES) else folds
     if "classes" in stored.columns:
         return folds.join(stored.filter(task=task.name), on="id")
-    residual_class = traced.probe.shape[2] > len(task.answers)
+    residual_class = traced.probe.shape[2] > task.n_choices
     return folds.join(baseline_predictions(task, examples, folds, residual_class), on="id")
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.task import Task
 from brewlens.storage import parquet
 from brewlens.storage.parquet import File
 
@@ -54,6 +55,11 @@ def read_lens(
         flat = matrix(frame[name]) if frame[name].dtype == pl.List else frame[name].to_numpy()
         arrays.append(flat.reshape(len(stored), -1, *flat.shape[1:])[rows])
     return stored.gather(rows), arrays
+
+
+def has_single_tokens(task: Task, captured: File) -> bool:
+    """Are the answers one fixed set, of one token each? `captured` is any file of the capture."""
+    return task.fixed and parquet.provenance(captured).get("single_tokens", True)
 
 
 def positions(ids: Sequence[str] | pl.Series, stored: pl.Series, path: File) -> Ints:

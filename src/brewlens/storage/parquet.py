@@ -100,6 +100,11 @@ def read(path: File, columns: Sequence[str] | None = None) -> pl.DataFrame:
         return pl.DataFrame(file.read(columns))
 
 
+def column_names(path: File) -> list[str]:
+    with reader(path) as file:
+        return list(file.schema_arrow.names)
+
+
 def provenance(path: File) -> dict[str, Any]:
     with reader(path) as file:
         return dict(json.loads(file.metadata.metadata[_PROVENANCE_KEY]))

@@ -9,10 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import Groups, logged_groups
 from brewlens.outcomes.labels import verdicts_of
-from brewlens.outcomes.scores import overprocessing_scores, predicts_fjc, scores_from_signals
-from brewlens.outcomes.signals import layer_signals, over_answers
+from brewlens.outcomes.scores import (
+    overprocessing_scores,
+    predicts_fjc,
+    scorable,
+    signals_and_scores,
+    why_no_scores,
+)
+from brewlens.outcomes.signals import over_answers
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -49,6 +56,10 @@ class Evidence:
     scopes: list[Scope]
     #: By model and task, in the order of the rows: the groups that answers are permuted within.
     groups: dict[tuple[str, str], Groups]
+    #: For those whose rows have choices of their own.
+    deals: dict[tuple[str, str], Deal]
+    #: Those that have no rows, and why.
+    left_out: dict[tuple[str, str], str]
 
     def score(self, name: str) -> NDArray[Any]:
         return self.scores[name].to_numpy()
@@ -66,37 +77,50 @@ class Evidence:
 def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
     """Score one model and task at a time. A model's tasks must follow each other."""
     frames, means, answers, possible = [], [], [], []
-    groups = {}
-    for traced in map(Trajectories.with_csd, runs):
-        signals = layer_signals(traced.probe, traced.csd, len(traced.task.answers))
+    groups, deals, left_out = {}, {}, {}
+    for traced in map(scorable, runs):
+        signals, blind = blind_scores(traced)
         verdicts = verdicts_of(traced, criteria).outcome.astype(np.int8)
         outcome = verdicts[np.arange(len(verdicts)), traced.labels]
         key = [pl.lit(traced.model).alias("model"), pl.lit(traced.task.name).alias("task")]
         named = pl.Series("outcome", OUTCOMES).gather(outcome)
         samples = traced.samples.select(*key, "id", "config", "program", named)
-        frames.append(samples.hstack(pl.DataFrame(blind_scores(traced, signals))))
+        frames.append(samples.hstack(pl.DataFrame(blind)))
         means.append(_means_by_outcome(signals, outcome).select(*key, pl.all()))
         answers.append(traced.labels.astype(np.int32))
         possible.append(verdicts)
-        groups[traced.model, traced.task.name] = logged_groups(traced.task, traced.samples)
+        run, within = (traced.model, traced.task.name), logged_groups(traced.task, traced.samples)
+        groups[run] = within._replace(name=within.described(traced.task))
+        if reason := why_no_scores(traced):
+            left_out[run] = reason
+        elif not traced.task.fixed:
+            deals[run] = Deal.of(traced.task, traced.samples, within.codes)
     widest = max(table.shape[1] for table in possible)
     table = np.vstack([np.pad(part, ((0, 0), (0, widest - part.shape[1]))) for part in possible])
     scores, answer = pl.concat(frames, rechunk=True), np.concatenate(answers)
     outcome = table[np.arange(len(table)), answer]
-    return Evidence(scores, pl.concat(means), outcome, answer, table, _scopes(scores), groups)
+    return Evidence(
+        scores, pl.concat(means), outcome, answer, table, _scopes(scores), groups, deals, left_out
+    )
 
 
-def blind_scores(traced: Trajectories, signals: dict[str, Doubles]) -> dict[str, NDArray[Any]]:
-    """Every score of one model on one task. None of them reads the samples' answers."""
-    n_answers = len(traced.task.answers)
-    scores = scores_from_signals(signals, n_answers)
-    return {
+def blind_scores(traced: Trajectories) -> tuple[dict[str, Doubles], dict[str, NDArray[Any]]]:
+    """The signals and every score of one model on one task. None reads the samples' answers."""
+    n_answers = traced.task.n_choices
+    signals, scores = signals_and_scores(traced)
+    return signals, {
         **scores,
         **overprocessing_scores(scores, traced.non_answer_mass),
         # What a user has without any lens: the model's own probability for its favourite answer.
         "output_confidence": over_answers(traced.logit_lens[:, -1:], n_answers).max(axis=(1, 2)),
         "predicts_fjc": predicts_fjc(signals["csd_confidence"], traced.non_answer_mass),
     }
+
+
+def with_left_out(table: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    """With a blank row and its `note` for each model and task that cannot be scored."""
+    rows = [{"model": m, "task": t, "note": note} for (m, t), note in evidence.left_out.items()]
+    return pl.concat([table, pl.DataFrame(rows)], how="diagonal") if rows else table
 
 
 def frame_of(rows: Iterable[Row], schema: Mapping[str, type]) -> pl.DataFrame:

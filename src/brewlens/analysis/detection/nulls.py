@@ -80,6 +80,9 @@ def _draws(
     for start in range(0, permutations, block):
         size = min(block, permutations - start)
         answers = shuffled_within(evidence.answer, groups, size, rng)
+        for scope in evidence.scopes:
+            if deal := evidence.deals.get((scope.model, scope.task)):
+                answers[:, scope.rows] = deal.draws(size, rng)
         shuffles = {
             "outcomes_within": shuffled_within(evidence.outcome, runs, size, rng),
             "answers": evidence.possible[np.arange(n), answers],
@@ -104,7 +107,7 @@ def _group_names(evidence: Evidence, scope: Scope) -> str:
     names = (
         groups.name
         for (model, task), groups in evidence.groups.items()
-        if scope.model in (model, POOLED) and scope.task in (task, POOLED)
+        if scope.model in (model, POOLED) and scope.task in (task, POOLED) and len(groups.codes)
     )
     return "; ".join(dict.fromkeys(names))
 

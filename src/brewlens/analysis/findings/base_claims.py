@@ -56,9 +56,9 @@ def _excesses(traced: Trajectories, everyone: Subset, criteria: Criteria) -> Con
         for side in ("numerator", "denominator")
     )
     possible = metrics.contributions(verdicts_of(traced, criteria), traced.n_layers)
-    in_depths = metrics.in_depths(possible, traced.n_layers)
+    scale = metrics.in_depths(np.ones(len(metrics.COLUMNS)), traced.n_layers)[tops + bottoms]
     observed, null = (
-        everyone.clusters.ratio(*np.split(part, 2, axis=1))
-        for part in everyone.beside_null(in_depths[..., tops + bottoms])
+        everyone.clusters.ratio(*np.split(part * scale, 2, axis=1))
+        for part in everyone.beside_null(possible[..., tops + bottoms])
     )
     return observed - null

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from brewlens.analysis.findings.bands import Contrast, Programs
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Bools, Doubles, Ints
+from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import CONFIGURATION, null_groups
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -43,6 +44,11 @@ class Evidence:
         same = self.traced.samples.select(pl.col("answer").n_unique().over("program") == 1)
         return np.asarray(~(self.controls["seen"] & same.to_series()).to_numpy())
 
+    def baseline_right(self, name: str) -> Doubles:
+        return (
+            self.controls[name].eq_missing(self.traced.samples["answer"]).to_numpy().astype(float)
+        )
+
 
 class Subset:
     """Some of a model's samples. Methods take arrays with a row for every sample."""
@@ -53,15 +59,11 @@ class Subset:
         groups = null_groups(traced.task, samples)
         within = "" if groups.name == CONFIGURATION else f" (within {groups.name})"
         self.null_name = f"permuted answers{within}"
+        if not traced.task.fixed:
+            self.null_name = f"answers dealt again among each row's choices{within}"
+        self.deal = Deal.of(traced.task, samples, groups.codes)
         # The null's mean is exact, so no permutation is drawn.
-        self._null = AnswerNull(
-            traced.task.labels(samples["answer"]),
-            len(traced.task.answers),
-            groups.codes,
-            self.clusters.members,
-            permutations=0,
-            rng=np.random.default_rng(0),
-        )
+        self._null = AnswerNull(self.deal, self.clusters.members, 0, np.random.default_rng(0))
 
     def mean(self, values: NDArray[Any]) -> Contrast:
         return self.clusters.mean(values[self.rows])

@@ -9,6 +9,7 @@ from brewlens.analysis.findings.bands import Programs, stacked
 from brewlens.analysis.findings.brewing import BREWING, Brewing
 from brewlens.analysis.findings.claims import Beats, Claim, Finding, Standard, Untestable, Wording
 from brewlens.analysis.findings.evidence import Evidence, Subset
+from brewlens.analysis.findings.guesses import guesses
 from brewlens.analysis.findings.onsets import Curve, Reading
 
 SOLVES = Wording("solves", "the model does the task", "the model does not do the task")
@@ -23,8 +24,6 @@ OVERPROCESSING = Wording(
     "answers are found and then lost",
     "on balance, answers are not found and then lost",
 )
-#: The best guess is sought among this many of the commonest answers.
-_GUESSES = 10
 _ALL_SEEN = (
     "every program also trained the probe that scored it, so the probe may have learnt them by "
     "heart (set evaluation.group_by_program)"
@@ -37,8 +36,9 @@ def lens_claims(
     """`causes` says what lies behind the label Overprocessed."""
     probe, csd = lenses.get("probe"), lenses.get("csd")
     no_csd = f"no sample has CSD. {evidence.csd_note or ''}".rstrip(". ")
+    no_probe = evidence.traced.no_probe or _ALL_SEEN
     text = probe and _beats_text(evidence, probe, programs)
-    yield text or Untestable(BEATS_TEXT, _ALL_SEEN)
+    yield text or Untestable(BEATS_TEXT, no_probe)
     if csd is None:
         yield from (Untestable(each, no_csd) for each in (DECODABLE, BREWING, OVERPROCESSING))
         return
@@ -47,29 +47,27 @@ def lens_claims(
     if probe and text:
         yield Brewing(Curve.of(probe), Curve.of(csd), text.band, text.remark + left_out)
     else:
-        yield Untestable(BREWING, _ALL_SEEN)
+        yield Untestable(BREWING, no_probe)
     yield _overprocessing(evidence, csd, programs, left_out + causes)
 
 
 def solves(evidence: Evidence, everyone: Subset, programs: Programs) -> Beats:
     traced = evidence.traced
-    right = traced.task.labels(traced.samples["output"]) == traced.labels
-    guesses = np.argsort(-np.bincount(traced.labels), kind="stable")[:_GUESSES]
-    leads = everyone.mean(right[:, None].astype(float) - (traced.labels[:, None] == guesses))
+    right, rivals = traced.outputs == traced.labels, guesses(evidence)
+    leads = everyone.mean(right[:, None] - np.column_stack(list(rivals.values())))
     return Beats(
         SOLVES,
-        programs.claim(stacked(leads[[index]] for index in range(len(guesses)))),
+        programs.claim(stacked(leads[[index]] for index in range(len(rivals)))),
         ["it is right on {rate}"],
-        [f'always answering "{traced.task.answers[guess]}"' for guess in guesses],
-        np.full((1, len(guesses)), right.mean()),
+        list(rivals),
+        np.full((1, len(rivals)), right.mean()),
     )
 
 
 def _beats_text(evidence: Evidence, probe: Reading, programs: Programs) -> Beats:
     """N-grams can overfit to below a blind guess, so the probe must beat that too, and its null."""
-    task, labels = evidence.traced.task, evidence.traced.labels
     baselines = [
-        probe.subset.mean((task.labels(evidence.controls[name]) == labels)[:, None]).cross_fitted()
+        probe.subset.mean(evidence.baseline_right(name)[:, None]).cross_fitted()
         for name in ("ngram", "majority")
     ]
     band = programs.claim(stacked(probe.accuracy - rival for rival in (*baselines, probe.null)))
@@ -113,11 +111,10 @@ def _overprocessing(evidence: Evidence, csd: Reading, programs: Programs, remark
     FJC, and two noisy read-outs of one state each get answers that the other misses.
     """
     traced = evidence.traced
-    outputs = traced.task.labels(traced.samples["output"])
-    missed = outputs[:, None] != np.arange(len(traced.task.answers))
+    missed = traced.outputs[:, None] != np.arange(traced.task.n_choices)
     parts = csd.subset.beside_null(csd.says & missed[:, :, None])
     lost, by_chance = map(csd.subset.clusters.mean, parts)
-    output = csd.subset.mean((outputs == traced.labels)[:, None])
+    output = csd.subset.mean((traced.outputs == traced.labels)[:, None])
     return Beats(
         OVERPROCESSING,
         programs.claim(stacked([lost - by_chance, csd.accuracy - output])),

@@ -29,17 +29,21 @@ class Reading(NamedTuple):
 
 
 def readings(evidence: Evidence, everyone: Subset, programs: Programs) -> dict[str, Reading]:
-    """By lens. One without samples is left out."""
+    """By lens, and LENS_first_token for longer answers. One without samples is left out."""
     traced, found = evidence.traced, {}
-    usable = {"probe": evidence.fresh, "csd": traced.has_csd, "logit_lens": everyone.rows}
-    for lens, rows in usable.items():
-        if rows.any():
-            subset = everyone if rows.all() else Subset(traced, rows, programs)
-            says = chosen(getattr(traced, lens), len(traced.task.answers))
+    usable = {"probe": evidence.fresh, "csd": traced.has_csd}
+    for lens, probs in traced.lenses.items():
+        if not (rows := usable.get(lens, everyone.rows)).any():
+            continue
+        subset = everyone if rows.all() else Subset(traced, rows, programs)
+        said = {lens: chosen(probs, traced.task.n_choices)}
+        if "first_says" in traced.details.get(lens, ()):
+            said[f"{lens}_first_token"] = traced.details[lens]["first_says"].swapaxes(1, 2)
+        for name, says in said.items():
             parts = [subset.clusters.mean(part) for part in subset.beside_null(says)]
             if lens == "probe":
                 parts = [part.cross_fitted() for part in parts]
-            found[lens] = Reading(subset, says, *parts)
+            found[name] = Reading(subset, says, *parts)
     return found
 
 

@@ -18,7 +18,7 @@ from brewlens.analysis.findings.claims import (
     Finding,
     Standard,
 )
-from brewlens.analysis.findings.degenerate import KINDS, degeneracy
+from brewlens.analysis.findings.degenerate import GUESSABLE, KINDS, degeneracy
 from brewlens.analysis.findings.evidence import Evidence, Subset
 from brewlens.analysis.findings.handover_claim import handover_claim
 from brewlens.analysis.findings.lens_claims import lens_claims, solves
@@ -109,7 +109,7 @@ def _cases(models: Sequence[Evidence], programs: Programs, criteria: Criteria) -
 
 
 def _row(case: _Case, found: Finding) -> tuple[Any, ...]:
-    if case.degenerate and found.verdict != NOT_SUPPORTED:
+    if case.degenerate and (found.verdict != NOT_SUPPORTED or case.degenerate == GUESSABLE):
         # More samples can only show that a weak model is not at chance.
         curable = case.degenerate == "at_chance" and found.wording.claim == "solves"
         needed = found.samples_needed if curable else None

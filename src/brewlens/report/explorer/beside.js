@@ -31,7 +31,7 @@ function showPanels(sample, beside, pattern) {
   fill(byId("beside"), [["", "Nothing"], ...options], beside);
   const panels = kind
     ? counterfactualPanels(sample, kind)
-    : [samplePanel(sample, pattern ? sample.prompt.split(pattern) : undefined), ...(other ? [samplePanel(other)] : [])];
+    : [samplePanel(sample, pattern ? (text) => text.split(pattern) : undefined), ...(other ? [samplePanel(other)] : [])];
   for (const [id, part] of Object.entries({ title: "h2", verdict: ".verdict", prompt: "pre", plot: ".plot" })) {
     panels[0].querySelector(part).id = id;
   }

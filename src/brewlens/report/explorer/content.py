@@ -1,5 +1,6 @@
 """What the explorer shows, as plain data. One model and task is in memory at a time."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -7,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from brewlens.outcomes.causes import causes
-from brewlens.outcomes.scores import detection_scores
+from brewlens.outcomes.details import favourite_tokens
+from brewlens.outcomes.scores import scorable, signals_and_scores, why_no_scores
 from brewlens.outcomes.taxonomy import Criteria, tail_window
-from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
+from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.report.explorer import pairs
+from brewlens.report.explorer.lenses import lens_record
 from brewlens.report.explorer.subset import KEY, subset
 from brewlens.report.explorer.trials import Record, intervened, trials
 from brewlens.storage import layout
@@ -18,8 +21,10 @@ from brewlens.storage.lens_files import positions
 from brewlens.storage.results import Results
 
 _LABELS = [*KEY, "outcome", "config", "answer", "output", "correct"]
-_LABELS += ["fpcl", "fjc", "tail_confidence"]
+_LABELS += ["fpcl", "fjc", "csd_onset", "tail_confidence"]
 _SCORES = ("rho", "mu", "omega", "s_hat")
+#: For a prompt that is its own CSD target, as facts often are. With fixed answers it is left out.
+NO_OUTCOME = "no_outcome"
 
 
 def content(
@@ -31,7 +36,10 @@ def content(
 ) -> Record:
     """This run has interventions for `causal_models`, and counterfactuals for `paired_models`."""
     scored = results.read(layout.OUTCOMES, _LABELS)
-    labels = _with_pair(results, scored.drop_nulls("outcome"))
+    shown = pl.col("outcome").is_not_null() | pl.col("task").is_in(always_shown(results))
+    labels = _with_pair(
+        results, scored.filter(shown).with_columns(pl.col("outcome").fill_null(NO_OUTCOME))
+    )
     interventions = {
         (model, name): results.file(layout.TRIALS, model=model, experiment=name)
         for model in causal_models
@@ -48,7 +56,7 @@ def content(
     edits = trials(interventions, chosen)
     samples, tasks, tails = [], {}, {}
     for (model, task), rows in chosen.group_by("model", "task", maintain_order=True):
-        traced = read_trajectories(results, model, task)
+        traced = read_trajectories(results, model, task, tuned=True)
         if task not in tasks:
             ids = chosen.filter(task=task)["id"]
             twins = pairs.counterfactuals(results, task, ids) if paired_models else {}
@@ -69,6 +77,12 @@ def content(
     }
 
 
+def always_shown(results: Results) -> list[str]:
+    """The tasks whose samples the page shows even without an outcome."""
+    tasks = results.read(layout.OUTCOMES, ["task"])["task"].unique()
+    return [task for task in tasks if not results.task(task).fixed]
+
+
 def score_cuts(thresholds: pl.DataFrame) -> dict[str, list[float]]:
     """The lowest and highest cut of each score over the folds, from `detection_thresholds`."""
     found = thresholds.filter(pl.col("threshold").is_finite()).group_by("score")
@@ -86,35 +100,65 @@ def _with_pair(results: Results, labels: pl.DataFrame) -> pl.DataFrame:
 
 def _task(traced: Trajectories) -> Record:
     spec = traced.task
-    dimensions = [[name, list(map(str, levels))] for name, levels in spec.dimensions.items()]
-    return {"title": spec.title, "answers": spec.answers, "dimensions": dimensions}
+    return {
+        "title": spec.title,
+        "answers": spec.answers,
+        "dimensions": [[name, list(map(str, levels))] for name, levels in spec.dimensions.items()],
+        "open": spec.kind == "open",
+        "chat": spec.chat and asdict(spec.chat),
+    }
 
 
 def _samples(
     traced: Trajectories, labels: pl.DataFrame, results: Results, criteria: Criteria
 ) -> Iterator[Record]:
     source = results.file(layout.PROBE, model=traced.model, task=traced.task.name)
+    kept = np.isin(
+        np.arange(traced.samples.height), positions(labels["id"], traced.samples["id"], source)
+    )
+    task, traced = traced.task, traced.only(kept)
     rows = positions(labels["id"], traced.samples["id"], source)
     # Older results do not store the causes.
     labels = labels.hstack(causes(traced, criteria)[rows])
-    lenses = {name: getattr(traced, name)[rows] for name in LENSES}
-    n_answers = len(traced.task.answers)
-    scores = detection_scores(lenses["probe"], lenses["csd"], n_answers)
-    tail = lenses["csd"][:, tail_window(traced.n_layers, criteria.tail_fraction), :n_answers]
-    for i, (label, example) in enumerate(
-        zip(labels.to_dicts(), traced.samples[rows].to_dicts(), strict=True)
-    ):
-        yield label | {
+    examples, choices, unscored = (
+        traced.samples.to_dicts(),
+        task.choices(traced.samples),
+        why_no_scores(traced),
+    )
+    scores = {} if unscored else signals_and_scores(scorable(traced))[1]
+    scored_row, tails = traced.has_csd.cumsum() - 1, _tail_answers(traced, criteria)
+    for row, label in zip(rows, labels.to_dicts(), strict=True):
+        example, has_csd = examples[row], traced.has_csd[row]
+        sample = label | {
             "prompt": example["prompt"],
-            "levels": [str(example[name]) for name in traced.task.dimensions],
-            "scores": {name: float(scores[name][i]) for name in _SCORES},
-            "tail_answer": int(tail[i].mean(axis=0).argmax()),
+            "levels": [str(example[name]) for name in task.dimensions],
+            "scores": {n: float(scores[n][scored_row[row]]) for n in _SCORES if scores and has_csd},
+            "tail_answer": tails[row],
             "lenses": {
-                # Rounding keeps the page small but makes ties, so the argmax is taken before it.
-                name: {
-                    "per_mille": np.rint(probs[i].T * 1000).astype(int).tolist(),
-                    "top": probs[i].argmax(axis=1).tolist(),
-                }
-                for name, probs in lenses.items()
+                name: lens_record(
+                    probs[row],
+                    {key: array[row] for key, array in traced.details.get(name, {}).items()},
+                    choices[row],
+                    traced.labels[row],
+                    task.kind == "open",
+                )
+                for name, probs in traced.lenses.items()
+                if has_csd or name != "csd"
             },
         }
+        further = {
+            "choices": choices[row] if task.kind == "choices" else None,
+            "messages": example.get("messages") and json.loads(example["messages"]),
+            "no_probe": traced.no_probe,
+            "no_scores": unscored if has_csd else "the scores need CSD",
+        }
+        yield sample | {key: value for key, value in further.items() if value}
+
+
+def _tail_answers(traced: Trajectories, criteria: Criteria) -> Sequence[str | None]:
+    """What CSD favours in the tail window."""
+    tail = tail_window(traced.n_layers, criteria.tail_fraction)
+    if traced.task.kind == "open":
+        return favourite_tokens(traced.details["csd"], tail)[0]
+    means = traced.csd[:, tail, : traced.task.n_choices].mean(axis=1)
+    return traced.task.texts_of(traced.samples, means.argmax(axis=1))

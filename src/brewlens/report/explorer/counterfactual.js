@@ -11,15 +11,16 @@ function counterfactualPanels(sample, kind) {
   const twin = counterfactualsOf(sample)[kind];
   const patched = sample.patched[kind];
   const title = `Counterfactual: ${KINDS[kind]}`;
+  const against = (own, other) => (text) => (text === own.prompt ? differences(text, other.prompt) : [text]);
   const other = panel({
     title,
     where: `Its answer is ${token(twin.answer)}, not ${token(sample.answer)}. The prompts' differences are marked.`,
     verdict: [handoverOf(patched)],
     plot: patched?.effects ? patchFigure(patched, `${sample.id} · ${sample.model} · ${title}`) : element("section", {}),
-    program: [...promptOf(differences(twin.prompt, sample.prompt)), definitions([["True answer", token(twin.answer)]])],
+    program: [...promptOf({ task: sample.task, prompt: twin.prompt }, against(twin, sample)), definitions([["True answer", token(twin.answer)]])],
     more: [],
   });
-  const both = [samplePanel(sample, differences(sample.prompt, twin.prompt)), other];
+  const both = [samplePanel(sample, against(sample, twin)), other];
   // Without a map, the prompts are what there is to compare.
   if (!patched?.effects) for (const own of both) own.children[1].before(own.children[2]);
   return both;

@@ -19,8 +19,10 @@ function token(text) {
   return /^\S+$/.test(text) ? text : JSON.stringify(text);
 }
 
-function answerName(sample, index) {
-  return DATA.tasks[sample.task].answers[index] ?? "(other)";
+// What the rows of a lens's heat map are called, and which is the true answer.
+function rowsOf(sample, lens) {
+  const names = lens.labels ?? sample.choices ?? DATA.tasks[sample.task].answers;
+  return { names: lens.per_mille.map((_, row) => names[row] ?? "(other)"), truth: names.indexOf(sample.answer) };
 }
 
 function verdictOn(text, correct) {

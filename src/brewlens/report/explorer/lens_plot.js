@@ -1,69 +1,90 @@
-// One figure: the true answer's probability, then a layer × answer heatmap for each lens.
+// One figure: the true answer's probability, any rank, then a layer × answer heatmap for each lens.
 
 const PIXELS = { top: 44, bottom: 38, curve: 110, gap: 22, row: 13, minimumMap: 70, maximumMap: 420, label: 10 };
 const TRUE_ANSWER = "#e8384f";
+const LONGEST_LABEL = 22;
 
 function lensFigure(sample) {
-  const maps = Object.values(sample.lenses).map(({ per_mille }) =>
+  const lenses = Object.values(sample.lenses);
+  const { open } = DATA.tasks[sample.task];
+  const maps = lenses.map(({ per_mille }) =>
     Math.min(Math.max(per_mille.length * PIXELS.row, PIXELS.minimumMap), PIXELS.maximumMap));
-  const best = [PIXELS.curve, ...maps];
+  const best = [...Array(open ? 2 : 1).fill(PIXELS.curve), ...maps];
   const panels = best.reduce((sum, height) => sum + height);
-  const around = PIXELS.top + PIXELS.bottom + PIXELS.gap * maps.length;
+  const around = PIXELS.top + PIXELS.bottom + PIXELS.gap * (best.length - 1);
   return figure({
     title: `${sample.id} · ${sample.model} · ${outcomeName(sample.outcome)}`,
     natural: panels + around,
     make: (height) => lensPlot(sample, best.map((own) => (own * (height - around)) / panels)),
-    caption: "A dot marks each layer's top answer, and the red frame the true one. The grey band is the tail window.",
+    caption: "A dot marks each layer's top answer, and the red frame the true one. The grey band is the tail window."
+      + (lenses.some(({ labels }) => labels) ? " The other rows are those that lead at some layer." : "")
+      + (lenses.some(({ first }) => first) ? " Dashed curves follow only the first token that tells the choices apart." : ""),
   });
 }
 
 function lensPlot(sample, heights) {
-  const { answers } = DATA.tasks[sample.task];
-  const truth = answers.indexOf(sample.answer);
+  const { answers, open } = DATA.tasks[sample.task];
   const lenses = Object.entries(sample.lenses);
-  const layers = sample.lenses.probe.top.length;
+  const layers = sample.lenses.logit_lens.top.length;
+  const curves = heights.length - lenses.length;
   const above = (panel) => heights.slice(0, panel).reduce((sum, height) => sum + height + PIXELS.gap, 0);
   const inner = above(heights.length) - PIXELS.gap;
   const domain = (panel) => [Math.max(0, 1 - (above(panel) + heights[panel]) / inner), 1 - above(panel) / inner];
+  const fractions = (row) => row.map((value) => value / 1000);
   const data = [];
-  const layout = lensLayout(layers, domain, lenses.length);
+  const layout = lensLayout(layers, domain, curves, heights.length);
   lenses.forEach(([name, lens], index) => {
-    const yaxis = `y${index + 2}`;
-    const probabilities = lens.per_mille.map((row) => row.map((value) => value / 1000));
-    const labels = probabilities.map((_, row) => plain(answerName(sample, row)));
+    const panel = curves + index;
+    const yaxis = `y${panel + 1}`;
+    const probabilities = lens.per_mille.map(fractions);
+    const { names, truth } = rowsOf(sample, lens);
+    const labels = names.map((text) => (lens.rank && text !== sample.answer ? token(text) : text));
     // Where rows are too low for a label each, the true answer keeps its own.
-    const every = Math.ceil((PIXELS.label * 0.9 * labels.length) / heights[index + 1]);
+    const every = Math.ceil((PIXELS.label * 0.9 * labels.length) / heights[panel]);
     const tickvals = [...labels.keys()].filter((row) => (row - truth) % every === 0);
-    data.push(curve(name, probabilities[truth]), ...heatmap(name, probabilities, lens.top, labels, yaxis));
-    layout[`yaxis${index + 2}`] = {
-      domain: domain(index + 1), range: [labels.length - 0.5, -0.5], fixedrange: true,
-      tickvals, ticktext: tickvals.map((row) => labels[row]), tickfont: { size: PIXELS.label }, automargin: true,
+    data.push(curve(name, probabilities[truth]), ...heatmap(name, probabilities, lens.top, labels.map(plain), yaxis));
+    if (lens.first) data.push({ ...curve(name, fractions(lens.first), "dash"), showlegend: false });
+    if (lens.rank) data.push({ ...curve(name, lens.rank), yaxis: "y2", showlegend: false, hovertemplate: "layer %{x}: rank %{y:,}" });
+    layout[`yaxis${panel + 1}`] = {
+      domain: domain(panel), range: [labels.length - 0.5, -0.5], fixedrange: true,
+      tickvals, ticktext: tickvals.map((row) => plain(shortened(labels[row]))), tickfont: { size: PIXELS.label }, automargin: true,
       showgrid: false, zeroline: false,
     };
-    layout.annotations.push(panelTitle(DATA.lens_names[name], domain(index + 1)[1]));
+    layout.annotations.push(panelTitle(DATA.lens_names[name], domain(panel)[1]));
     layout.shapes.push({
       type: "rect", xref: "paper", x0: 0, x1: 1, yref: yaxis, y0: truth - 0.5, y1: truth + 0.5,
       line: { color: TRUE_ANSWER, width: 1.5 },
     });
   });
-  data.push({
-    name: "Chance", x: [-0.5, layers - 0.5], y: Array(2).fill(1 / answers.length),
-    mode: "lines", line: { color: "#777", dash: "dot", width: 1 }, hoverinfo: "skip",
-  });
-  addMarks(layout, sample, layers);
+  if (open) {
+    const worst = Math.max(10, ...lenses.flatMap(([, { rank }]) => rank ?? []));
+    layout.yaxis2 = { domain: domain(1), type: "log", range: [Math.log10(worst) + 0.1, -0.15], dtick: 1, fixedrange: true };
+    layout.annotations.push(panelTitle("Rank of its first token in the vocabulary", domain(1)[1]));
+  } else {
+    data.push({
+      name: "Chance", x: [-0.5, layers - 0.5], y: Array(2).fill(1 / (sample.choices ?? answers).length),
+      mode: "lines", line: { color: "#777", dash: "dot", width: 1 }, hoverinfo: "skip",
+    });
+  }
+  addMarks(layout, sample, layers, curves, heights.length);
   return { data, layout };
 }
 
-function lensLayout(layers, domain, maps) {
+function shortened(text) {
+  const letters = [...text];
+  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : text;
+}
+
+function lensLayout(layers, domain, curves, panels) {
   return {
     margin: { t: PIXELS.top, b: PIXELS.bottom, l: 44, r: 92 },
-    xaxis: layerAxis(layers, `y${maps + 1}`),
+    xaxis: layerAxis(layers, `y${panels}`),
     yaxis: { domain: domain(0), range: [-0.03, 1.03], dtick: 0.5, fixedrange: true, zeroline: false },
     coloraxis: {
       colorscale: "Viridis", cmin: 0, cmax: 1,
       colorbar: {
         title: { text: "Probability", side: "right" }, thickness: 12, outlinewidth: 0,
-        y: 0, yanchor: "bottom", len: domain(1)[1], ypad: 0,
+        y: 0, yanchor: "bottom", len: domain(curves)[1], ypad: 0,
       },
     },
     legend: {
@@ -75,10 +96,10 @@ function lensLayout(layers, domain, maps) {
   };
 }
 
-function curve(name, y) {
+function curve(name, y, dash = "solid") {
   return {
     name: DATA.lens_names[name], y, mode: "lines",
-    line: { color: DATA.lens_colours[name], width: name === "logit_lens" ? 1 : 2 },
+    line: { color: DATA.lens_colours[name], width: name.endsWith("_lens") || dash !== "solid" ? 1 : 2, dash },
     hovertemplate: "layer %{x}: %{y:.3f}",
   };
 }
@@ -97,22 +118,25 @@ function heatmap(name, z, top, labels, yaxis) {
   ];
 }
 
-function addMarks(layout, sample, layerCount) {
+function addMarks(layout, sample, layerCount, curves, panels) {
   layout.shapes.push({
     type: "rect", layer: "below", fillcolor: "#ececec",
     x0: DATA.tail_start[sample.model] - 0.5, x1: layerCount - 0.5, yref: "y domain", y0: 0, y1: 1,
     line: { width: 0 },
   });
   // The labels point away from each other, so they stay apart even when FPCL equals FJC.
-  for (const [name, layer, xanchor, dash] of [["FPCL", sample.fpcl, "right", "dash"], ["FJC", sample.fjc, "left", "solid"]]) {
+  const onsets = sample.no_probe
+    ? [["CSD onset", sample.csd_onset, "left", "solid"]]
+    : [["FPCL", sample.fpcl, "right", "dash"], ["FJC", sample.fjc, "left", "solid"]];
+  for (const [name, layer, xanchor, dash] of onsets) {
     if (layer === null) continue;
     layout.annotations.push({
       text: `${name} ${layer}`, x: layer, xanchor, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
     });
-    for (let panel = 1; panel <= Object.keys(sample.lenses).length + 1; panel++) {
+    for (let panel = 1; panel <= panels; panel++) {
       layout.shapes.push({
         type: "line", x0: layer, x1: layer, yref: `y${panel > 1 ? panel : ""} domain`, y0: 0, y1: 1,
-        line: { color: panel > 1 ? "#fff" : "#444", width: 1.2, dash },
+        line: { color: panel > curves ? "#fff" : "#444", width: 1.2, dash },
       });
     }
   }

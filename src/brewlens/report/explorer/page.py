@@ -7,7 +7,8 @@ from typing import Any
 from plotly.offline import get_plotlyjs
 
 from brewlens.figures import theme
-from brewlens.outcomes.trajectories import LENSES
+from brewlens.outcomes.trajectories import LENS_NAMES
+from brewlens.report.explorer.content import NO_OUTCOME
 from brewlens.report.viewer.assets import packed, scripts
 
 _HERE = Path(__file__).parent
@@ -18,10 +19,11 @@ _SCRIPTS = (
 
 
 def page(content: dict[str, Any]) -> str:
+    unlabelled = any(sample["outcome"] == NO_OUTCOME for sample in content["samples"])
     look = {
-        "outcome_colours": theme.OUTCOME_COLOURS,
+        "outcome_colours": theme.OUTCOME_COLOURS | ({NO_OUTCOME: "#DDDDDD"} if unlabelled else {}),
         "lens_colours": theme.LENS_COLOURS,
-        "lens_names": LENSES,
+        "lens_names": LENS_NAMES,
     }
     return Template((_HERE / "page.html").read_text(encoding="utf-8")).substitute(
         style=(_HERE / "page.css").read_text(encoding="utf-8"),

@@ -8,8 +8,11 @@ const TERMS = [
   ["Probe", "A linear classifier, trained on other samples. It shows whether the answer is there at all. (other) is its class for answers outside the task's."],
   ["CSD", "Context-Stripped Decoding: the state goes into a prompt that has only the question, and the model's later layers decode it. It shows whether the model can use what is there."],
   ["Logit lens", "The model's output head, applied straight to the state."],
+  ["Tuned lens", "The output head, after a linear map that was trained on plain text to foresee the last layer. Only some runs have one."],
+  ["Rank", "For an open answer: the place of its first token in the whole vocabulary, where 1 is best. log p is that of the whole answer."],
   ["FPCL", `First probe-correct layer: the first where ${PROBE_RIGHT}. One lucky layer is enough to set it.`],
   ["FJC", "First joint-correct layer: the first where probe and CSD are both right. Brewing is the layers from FPCL to FJC."],
+  ["CSD onset", "The first layer where CSD is right. It stands in for FJC where answers recur too rarely to train a probe."],
   ["Tail confidence", "The tail window is the model's last layers. This is CSD's highest mean probability for one answer there."],
   ["Resolved", "Has an FJC, and the model's output is right."],
   ["Overprocessed", "Has an FJC, but the output is wrong. The answer need not have been lost: the verdict says."],
@@ -31,21 +34,25 @@ const SCORES = {
 };
 
 function explanation(sample) {
+  if (!sample.lenses.csd) return "The prompt is its own CSD target, so CSD says nothing. Give the row a question that does not state the problem.";
   const anyway = sample.correct ? " The model's output is right all the same." : "";
   if (sample.outcome === "no_brewing") return `There is no layer where ${PROBE_RIGHT}.${anyway}`;
-  if (sample.fjc === null) return `Probe and CSD are never right at the same layer. ${tailOf(sample)}${anyway}`;
-  if (sample.correct) return `Probe and CSD are both right at layer ${sample.fjc}, and so is the model's output.`;
-  return `Probe and CSD are both right at layer ${sample.fjc}, but the model's output is wrong. ${lossOf(sample)}`;
+  const [onset, right, never] = sample.no_probe
+    ? [sample.csd_onset, "There is no probe. CSD is right", "There is no probe, and CSD is right at no layer."]
+    : [sample.fjc, "Probe and CSD are both right", "Probe and CSD are never right at the same layer."];
+  if (onset === null) return `${never} ${tailOf(sample)}${anyway}`;
+  if (sample.correct) return `${right} at layer ${onset}, and so is the model's output.`;
+  return `${right} at layer ${onset}, but the model's output is wrong. ${lossOf(sample)}`;
 }
 
 function lossOf(sample) {
-  const { top } = sample.lenses.csd;
-  const lastRight = top.lastIndexOf(DATA.tasks[sample.task].answers.indexOf(sample.answer));
-  const end = lastRight === top.length - 1
+  const { csd } = sample.lenses;
+  const lastRight = csd.top.lastIndexOf(rowsOf(sample, csd).truth);
+  const end = lastRight === csd.top.length - 1
     ? "CSD is right at the last layer"
     : `CSD is wrong from layer ${lastRight + 1} on`;
   return {
-    lucky_layer: `They are both right at no other layer, so it may be luck, with nothing to lose. ${end}.`,
+    lucky_layer: `${sample.no_probe ? "It is" : "They are both"} right at no other layer, so it may be luck, with nothing to lose. ${end}.`,
     outside_answers: `The model writes ${token(sample.output)}, which is none of the task's answers. ${end}.`,
     outvoted: `The answer is not lost: ${end}, where the model's prior for ${token(sample.output)} outvotes it.`,
     erased: `The answer is lost at layer ${sample.erased_layer}: ${end}.`,
@@ -54,9 +61,11 @@ function lossOf(sample) {
 
 function tailOf(sample) {
   const start = DATA.tail_start[sample.model];
-  const tail = sample.lenses.csd.top.slice(start);
-  const leads = tail.filter((index) => index === sample.tail_answer).length;
-  const favourite = answerName(sample, sample.tail_answer);
+  const { csd } = sample.lenses;
+  const { names } = rowsOf(sample, csd);
+  const tail = (csd.tokens?.map(([text]) => text) ?? csd.top.map((row) => names[row])).slice(start);
+  const favourite = sample.tail_answer;
+  const leads = tail.filter((text) => text === favourite).length;
   const side = sample.outcome === "misresolved" ? "which reaches" : "which is under";
   return `From layer ${start} on, CSD favours ${token(favourite)}${favourite === sample.answer ? ", the true answer" : ""}. `
     + `That is its top answer at ${leads} of ${tail.length} layers, with a mean probability of `

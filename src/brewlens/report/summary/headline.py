@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.task import POOLED
-from brewlens.outcomes.groups import CONFIGURATION
+from brewlens.outcomes.groups import CONFIGURATION, OWN_CHOICES
 
 METRICS = {
     "resolved_pct": "Resolved",
@@ -34,7 +34,11 @@ class Line:
 
     @property
     def n(self) -> int:
-        return int(self.cells["no_brewing_pct"]["n"])
+        return max(int(cell["n"]) for cell in self.cells.values())
+
+    @property
+    def without_probe(self) -> bool:
+        return self.n > 0 and self.cells["no_brewing_pct"]["n"] == 0
 
     @property
     def label(self) -> str:
@@ -66,9 +70,21 @@ def by_model(lines: Sequence[Line]) -> dict[str, list[Line]]:
 def null_scope(lines: Sequence[Line]) -> str:
     """Within what the nulls swap answers. Older results do not say, and used configurations."""
     found = {line.task: line.cells["no_brewing_pct"].get("null_groups") for line in lines}
-    coarser = [t for t, name in found.items() if t != POOLED and name not in (None, CONFIGURATION)]
+    names = {task: name for task, name in found.items() if task != POOLED and name}
+    coarser = [t for t, name in names.items() if name.removesuffix(OWN_CHOICES) != CONFIGURATION]
+    own = OWN_CHOICES if any(name.endswith(OWN_CHOICES) for name in names.values()) else ""
     others = f" (in {', '.join(coarser)}, where those are too small, within coarser groups)"
-    return f"within each configuration{others if coarser else ''}"
+    return f"within each configuration{others if coarser else ''}{own}"
+
+
+def probe_remark(lines: Sequence[Line]) -> str:
+    """Which tasks have outcomes without a probe, if any has."""
+    tasks = dict.fromkeys(one.task for one in lines if one.without_probe and one.task != POOLED)
+    return bool(tasks) * (
+        f"Probes cannot apply to {', '.join(tasks)}, whose answers recur too rarely. There CSD's "
+        "own onset stands in for FJC, the four outcomes are shares of all samples, and No brewing "
+        "and the duration are blank."
+    )
 
 
 def side(cell: dict[str, Any]) -> str | None:

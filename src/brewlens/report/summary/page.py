@@ -17,6 +17,7 @@ from brewlens.report.summary.headline import (
     Line,
     by_model,
     null_scope,
+    probe_remark,
     side,
     tone,
 )
@@ -70,6 +71,7 @@ def summary_fragment(
         around=around,
         few=findings["model"].n_unique() <= DETAILED_MODELS,
         null_scope=null_scope(lines),
+        probe_remark=probe_remark(lines),
         metrics=METRICS,
         duration=DURATION,
         degenerate=KINDS,

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.report.summary.findings import DETAILED_MODELS, WIDTH, findings_text
-from brewlens.report.summary.headline import METRICS, Line, by_model, null_scope, side
+from brewlens.report.summary.headline import METRICS, Line, by_model, null_scope, probe_remark, side
 
 _CELL = 12
 _HEADINGS = ("Resolved", "Overproc.", "Misres.", "Unresolved", "No brewing", "Brewing")
@@ -32,7 +32,7 @@ def summary_text(findings: pl.DataFrame, lines: Sequence[Line]) -> str:
         blocks = [
             _block(model, [(line.label, line) for line in own]) for model, own in models.items()
         ]
-    key = textwrap.fill(_KEY.format(null_scope(lines)), WIDTH)
+    key = textwrap.fill(f"{_KEY.format(null_scope(lines))} {probe_remark(lines)}", WIDTH)
     return "\n\n".join([findings_text(findings), *blocks, key]) + "\n"
 
 
