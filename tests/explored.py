@@ -32,9 +32,9 @@ def explorer_html(results, limit=1000, experiments=("deep",)):
 
 
 class Explorer:
-    def __init__(self, browser, results, limit=1000):
+    def __init__(self, browser, results, limit=1000, **options):
         self.path = results / f"explorer-{limit}.html"
-        self.path.write_text(explorer_html(results, limit), encoding="utf-8")
+        self.path.write_text(explorer_html(results, limit, **options), encoding="utf-8")
         self.tab, self.trouble = chromium.watched(browser)
         self.tab.goto(self.path.as_uri())
         self.tab.wait_for_selector("#plot .hm image")

@@ -1,6 +1,6 @@
 """Why are some samples answered correctly with no FJC? The three hypotheses of E.9.
 
-Each function takes the rows of `outcomes.parquet` that have both lenses and no FJC, no_brewing included.
+Each function takes the rows of `outcomes.parquet` with both lenses and no FJC, no_brewing too.
 """
 
 import re
