@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from tiny import tiny_tokenizer
 from causal_cases import settings
+from tiny import tiny_tokenizer
 
 from brewlens.causal import reinjection, skipping, twins
 from brewlens.causal.ablation import Ablations

@@ -178,7 +178,11 @@ def test_an_attention_pattern_is_the_models_own(name):
     [
         ([*PAIRS, UNEQUAL], {"positions": "each"}, r"(?s)pair 2 .*6 tokens.*'7', '1', ';'"),
         ([UNEQUAL] * 3, {"positions": "all", "direct": True}, "pair 0 .* 2 more"),
-        ([PAIRS[0], PAIRS[0] | {"counterfactual_answer": PAIRS[0]["answer"] * 2}], {}, "Pair 1 .*how the other begins"),
+        (
+            [PAIRS[0], PAIRS[0] | {"counterfactual_answer": PAIRS[0]["answer"] * 2}],
+            {},
+            "Pair 1 .*how the other begins",
+        ),
         (PAIRS, {"site": "neuron"}, "Unknown site 'neuron'"),
         (PAIRS, {"positions": 3}, "Unknown positions 3"),
         (PAIRS, {"direction": "noise"}, "Unknown direction"),

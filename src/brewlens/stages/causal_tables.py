@@ -7,6 +7,7 @@ import polars as pl
 
 from brewlens.analysis.causal import rescue, rewrite, sparsity, twins
 from brewlens.analysis.causal.effects import labelled, noted
+from brewlens.analysis.causal.skipped import skipped_tasks, with_reasons
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.outcomes.groups import logged_groups
 from brewlens.stages.types import Made, Settings
@@ -33,11 +34,10 @@ def intervention_tables(results: Results, settings: Settings) -> Made:
     given = settings["tasks"], settings["causal"], Bootstrap.of(settings["statistics"])
 
     def of(model: str) -> _Parts:
+        skipped = skipped_tasks(results, model, settings["tasks"])
         for name, (experiment, make) in _RESCUES.items():
-            yield (
-                name,
-                make(results.read(layout.TRIALS, model=model, experiment=experiment), *given),
-            )
+            rows = results.read(layout.TRIALS, model=model, experiment=experiment)
+            yield name, with_reasons(make(rows, *given), skipped)
 
     return _stacked((model, of(model)) for model in settings["models"])
 
@@ -82,8 +82,9 @@ def rewrite_tables(results: Results, settings: Settings) -> Made:
 
     def of(model: str) -> _Parts:
         found = rewrite.read_rewrites(results, model, settings["tasks"], causal["late_depth"])
+        skipped = skipped_tasks(results, model, settings["tasks"])
         for name, make in _REWRITES.items():
-            yield name, noted(make(found, bootstrap), found.note)
+            yield name, with_reasons(make(found, bootstrap), skipped, found.note)
 
     made = _stacked((model, of(model)) for model in settings["models"])
     made["rewrite_families"] = rewrite.rewrite_families(

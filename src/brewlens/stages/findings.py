@@ -7,6 +7,7 @@ import polars as pl
 
 from brewlens.analysis.baselines import baseline_predictions
 from brewlens.analysis.causal.contrasts import contrasts
+from brewlens.analysis.causal.skipped import skipped_tasks
 from brewlens.analysis.findings.evidence import Evidence
 from brewlens.analysis.findings.table import findings_tables
 from brewlens.outcomes.taxonomy import Criteria
@@ -47,6 +48,7 @@ def _evidence(
             None if each.has_csd.any() else _csd_note(results, each),
             dict(_interventions(results, settings, each.model, task)),
             _pairs(results, settings, each.model, task),
+            _skipped(results, each.model, task),
         )
         for each in traced
     ]
@@ -64,6 +66,15 @@ def _controls(results: Results, traced: Trajectories, examples: pl.DataFrame) ->
 
 def _csd_note(results: Results, traced: Trajectories) -> str | None:
     return results.provenance(layout.DECODED, model=traced.model, task=traced.task.name).get("note")
+
+
+def _skipped(results: Results, model: str, task: str) -> str | None:
+    """As a clause."""
+    reasons = skipped_tasks(results, model, [task])
+    if results.has(layout.HANDOVER, model=model):
+        reasons |= results.provenance(layout.HANDOVER, model=model).get("skipped", {})
+    reason = reasons.get(task)
+    return reason and reason[0].lower() + reason[1:].rstrip(".")
 
 
 def _pairs(results: Results, settings: Settings, model: str, task: str) -> pl.DataFrame | None:

@@ -5,7 +5,7 @@ from itertools import product
 
 import polars as pl
 
-from brewlens.analysis.causal.effects import labelled
+from brewlens.analysis.causal.effects import labelled, noted
 from brewlens.analysis.handover import locations, summary
 from brewlens.analysis.handover.twin_onsets import twin_onsets
 from brewlens.analysis.intervals import Bootstrap
@@ -49,7 +49,9 @@ def _tables(results: Results, settings: Settings, model: str, task: str) -> Made
         pairs, samples, spec.answers, counts, stored["unequal"][task], bootstrap
     )
     layers = pl.lit(labels["n_layers"][0], pl.Int64).alias("n_layers")
-    reason = summary.why_not_located(pairs, spec.answers)
+    if skipped := stored.get("skipped", {}).get(task):
+        overview = noted(overview, skipped)
+    reason = skipped or summary.why_not_located(pairs, spec.answers)
     return {
         "handover_summary": overview.insert_column(overview.columns.index("handover"), layers),
         "handover_samples": samples,

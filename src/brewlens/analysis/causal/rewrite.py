@@ -50,9 +50,12 @@ def read_rewrites(
         )
         return pl.concat(parts, how="diagonal")
 
-    stored = results.provenance(
-        layout.TASK_TRIALS, model=model, task=tasks[0], experiment="rewrite"
+    # A skipped task's note is its own reason, and no other task's.
+    records = (
+        results.provenance(layout.TASK_TRIALS, model=model, task=t, experiment="rewrite")
+        for t in tasks
     )
+    stored = min(records, key=lambda record: bool(record.get("skipped")))
     n_layers = stored["models"][model]["n_layers"]
     overprocessed = []
     for task in tasks:

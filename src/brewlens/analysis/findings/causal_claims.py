@@ -31,7 +31,7 @@ def causal_claims(evidence: Evidence, programs: Programs) -> Iterator[Claim]:
         title, shams = _TITLES[name], SHAMS[name]
         wording = Wording(name, f"{title} beats its shams", f"{title} does not beat its shams")
         if rows.is_empty():
-            yield Untestable(wording, "it was run on no sample")
+            yield Untestable(wording, evidence.skipped or "it was run on no sample")
         elif lacking := sorted(set(shams) - set(rows["sham"])):
             yield Untestable(wording, f"it was not run beside the sham `{lacking[0]}`")
         else:

@@ -29,6 +29,8 @@ class Evidence:
     interventions: dict[str, pl.DataFrame] = field(default_factory=dict)
     #: The task's rows of handover.parquet.
     pairs: pl.DataFrame | None = None
+    #: Why the interventions and the hand-over could not run on this task.
+    skipped: str | None = None
 
     @property
     def too_small(self) -> Bools:

@@ -17,10 +17,11 @@ from brewlens.analysis.findings.claims import (
     Claim,
     Finding,
     Standard,
+    Untestable,
 )
 from brewlens.analysis.findings.degenerate import GUESSABLE, KINDS, degeneracy
 from brewlens.analysis.findings.evidence import Evidence, Subset
-from brewlens.analysis.findings.handover_claim import handover_claim
+from brewlens.analysis.findings.handover_claim import HANDOVER, handover_claim
 from brewlens.analysis.findings.lens_claims import lens_claims, solves
 from brewlens.analysis.findings.onsets import SUMMARY, Curve, readings
 from brewlens.outcomes.causes import causes, described
@@ -100,7 +101,9 @@ def _cases(models: Sequence[Evidence], programs: Programs, criteria: Criteria) -
             *lens_claims(evidence, lenses, programs, split and f"; {split}"),
             *causal_claims(evidence, programs),
         ]
-        if evidence.pairs is not None:
+        if evidence.pairs is not None and evidence.skipped:
+            claims.append(Untestable(HANDOVER, evidence.skipped))
+        elif evidence.pairs is not None:
             claims.append(handover_claim(evidence.pairs, traced.task.answers, programs))
         if evidence.base is not None:
             claims += base_claims(traced, named[evidence.base], everyone, programs, criteria)
