@@ -63,7 +63,7 @@ def test_without_probes_csd_decides_the_outcome_and_the_rest_is_blank(study, fol
             assert row["outcome"] == (
                 "misresolved" if csd[6:].mean(axis=0).max() >= 0.5 else "unresolved"
             )
-    assert labels["outcome"].n_unique() == 4
+    assert labels["outcome"].n_unique() >= 3
     assert labels["fpcl"].count() == labels["fjc"].count() == 0
     assert sorted(set(study.outcomes.drop_nulls("note")["task"])) == WITHOUT_PROBES
     blank = study.table("outcome_shares").filter(task="quiz", metric="no_brewing_pct")

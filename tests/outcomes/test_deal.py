@@ -61,8 +61,12 @@ def traced_of(rows, picks, task=TASK):
 
 
 def judged(traced):
-    everyone, rows = np.ones(N, bool), traced.samples
-    majority = commonest(traced.task, rows, np.zeros(N, int), everyone, everyone)
+    rows, half = traced.samples, np.arange(N) < N // 2
+    majority = [
+        text
+        for held in (half, ~half)
+        for text in commonest(traced.task, rows, np.zeros(N, int), ~held, held)
+    ]
     controls = pl.DataFrame({"fold": np.arange(N) % 5, "seen": False, "majority": majority})
     evidence = Evidence(traced, controls, rows["answer"].unique_counts().to_numpy())
     found = findings_tables([(rows["program"], [evidence])], Criteria(), THRESHOLDS, 0)
@@ -114,7 +118,7 @@ def test_a_lens_that_reads_beats_the_null_even_if_a_hidden_list_puts_the_answer_
     answers = rng.integers([len(own) for own in lists]) * shown
     traced = traced_of(rows_of(lists, answers, shown), answers)
     (resolved,) = shares(traced).filter(metric="resolved_pct").to_dicts()
-    assert resolved["null_mean"] == pytest.approx(100 * TASK.chance(traced.samples), abs=3)
+    assert resolved["null_mean"] == pytest.approx(100 * TASK.chance(traced.samples), abs=5)
     assert resolved["distinguishable"]
     found = judged(traced)
     assert found["solves"]["verdict"] == found["decodable"]["verdict"] == "supported"

@@ -1,6 +1,6 @@
 """Why are some samples answered correctly with no FJC? The three hypotheses of E.9.
 
-Each function takes the rows of `outcomes.parquet` with both lenses and no FJC, no_brewing too.
+Each function takes the rows of `outcomes.parquet` that have CSD and no FJC, no_brewing included.
 """
 
 import re
@@ -12,7 +12,6 @@ from scipy import stats
 
 from brewlens.core.arrays import Ints
 from brewlens.core.task import Task
-from brewlens.outcomes.shares import WITHOUT_PROBE
 
 Benchmark = Mapping[str, tuple[Task, pl.DataFrame]]
 
@@ -90,9 +89,7 @@ def _without_fjc(outcomes: pl.DataFrame) -> Iterator[tuple[str, str, pl.DataFram
         yield (
             str(model),
             str(task),
-            part.filter(
-                pl.col("fjc").is_null(), pl.col("csd_last_correct").is_not_null(), ~WITHOUT_PROBE
-            ),
+            part.filter(pl.col("fjc").is_null(), pl.col("csd_last_correct").is_not_null()),
         )
 
 

@@ -50,8 +50,9 @@ def lengths(task: Task, rows: pl.DataFrame) -> Doubles:
 def odds(task: Task, rows: pl.DataFrame, stands: Ints, groups: Ints) -> Doubles:
     """[n, choices]: how likely each is to be the answer, by a conditional logit on these rows.
 
-    `stands` are the rows' `places`. Its features are the place, the length, and each recurring
-    text, overall and within `groups`. Where none of them tells anything, the odds are even.
+    `stands` are the rows' `places`. Its features are the place, the length, each recurring
+    text, overall and within `groups`, and the commonest.
+    Where none of them tells anything, the odds are even.
     """
     offered = task.offered(rows)
     if not rows.height:
@@ -86,9 +87,19 @@ def _features(task: Task, rows: pl.DataFrame, stands: Ints, groups: Ints) -> spa
             "place": stands[offered],
             "group": groups[owner],
             "program": rows["program"].gather(owner),
+            "row": owner,
+            "true": offered.nonzero()[1] == task.labels_of(rows)[owner],
         }
     )
-    blocks = [sparse.csr_array(dense)]
+    # A weight for each text would not match data, or a lens, that always takes the commonest.
+    recurring = pl.col("program").n_unique().over("text") >= _RECURRING
+    records = slots.select(
+        "row",
+        wins=pl.col("true").sum().over("text") * recurring,
+        rate=pl.col("true").mean().over("text") * recurring,
+    )
+    favourites = records.select(pl.col("wins", "rate") == pl.col("wins", "rate").max().over("row"))
+    blocks = [sparse.csr_array(np.hstack([dense, favourites.to_numpy()]))]
     for keys, fewest in ((["place"], 1), (["text"], _RECURRING), (["text", "group"], _RECURRING)):
         recurs = slots.select(pl.col("program").n_unique().over(keys) >= fewest).to_series()
         column = slots.filter(recurs).select(pl.struct(keys).rank("dense")).to_series().to_numpy()

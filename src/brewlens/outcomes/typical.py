@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.arrays import Doubles, Floats
-from brewlens.outcomes.shares import WITHOUT_PROBE
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.lens_files import positions
@@ -22,9 +21,6 @@ def typical_ids(labels: pl.DataFrame) -> pl.DataFrame:
     `labels` holds one model's rows of `outcomes.parquet`, and `lines`, the prompt's length.
     """
     features = [pl.col(name) / pl.col("n_layers") for name in ("fpcl", "fjc")]
-    features[1] = features[1].fill_null(
-        pl.when(WITHOUT_PROBE).then(pl.col("csd_onset") / pl.col("n_layers"))
-    )
     features.append(pl.col("tail_confidence"))
     distance = pl.sum_horizontal((x - x.median().over("outcome")).abs() for x in features)
     ranked = labels.sort(pl.col("lines") > READABLE_LINES, distance, maintain_order=True)

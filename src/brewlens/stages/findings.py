@@ -69,12 +69,12 @@ def _csd_note(results: Results, traced: Trajectories) -> str | None:
 
 
 def _skipped(results: Results, model: str, task: str) -> str | None:
-    """As a clause."""
+    """The reason, without its first words, as the end of a sentence."""
     reasons = skipped_tasks(results, model, [task])
     if results.has(layout.HANDOVER, model=model):
         reasons |= results.provenance(layout.HANDOVER, model=model).get("skipped", {})
     reason = reasons.get(task)
-    return reason and reason[0].lower() + reason[1:].rstrip(".")
+    return reason and reason.removeprefix(f"Not run on {task}: ").rstrip(".")
 
 
 def _pairs(results: Results, settings: Settings, model: str, task: str) -> pl.DataFrame | None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
 
 from brewlens.figures import theme
-from brewlens.figures.causal.parts import curve, whiskers, with_blanks
+from brewlens.figures.causal.parts import curve, only_a_reason, whiskers, with_blanks
 from brewlens.figures.marks import column, labelled_artists, task_title
 
 _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -28,11 +28,14 @@ def interventions_figure(
     model: str, patching: pl.DataFrame, skipping: pl.DataFrame, reinjection: pl.DataFrame
 ) -> Figure:
     """From one model's rows of `patching_flips`, `skipping_rescue` and `reinjection_rescue`."""
+    title = f"Causal interventions: {model}"
+    if "note" in patching.columns and not patching["note"].has_nulls():
+        return only_a_reason(title, patching["note"][0])
     patching, skipping, reinjection = map(_with_chance, (patching, skipping, reinjection))
     tasks = patching["task"].unique(maintain_order=True).to_list()
     shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
     figure = theme.canvas(max(9.0, 1.7 * len(shown)), 10.5)
-    figure.suptitle(f"Causal interventions: {model}", fontsize="x-large")
+    figure.suptitle(title, fontsize="x-large")
     grid = figure.add_gridspec(3, 1)
     top, middle, bottom = (figure.add_subfigure(grid[row]) for row in range(3))
     _patching(top, patching.filter(outcome="all", decoding="vocabulary"), shown)
