@@ -12,10 +12,9 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 from brewlens.engine.choices import csd_reading
 from brewlens.engine.model import Model
-from brewlens.engine.selection import tolerance
 from brewlens.engine.task_texts import check_texts, prompts_of, targets_of
 from brewlens.lenses.folds import UNSCORED
-from brewlens.stages.lens_rows import asked_of, reading_frame
+from brewlens.stages.lens_rows import asked_of, disagreement, reading_frame
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import HiddenStates
@@ -68,7 +67,7 @@ def decode(
         frame = _without(frame, own_target[some].to_numpy().repeat(loaded.n_layers))
         checkpoint.save("decoded", shard, parquet.arrow(frame))
 
-    error = _identity_error(loaded, checkpoint, outputs, hidden.path)
+    error = _identity_error(loaded, checkpoint, outputs, hidden.path, single)
     checkpoint.finish(identity_error=error, note=note, single_tokens=single)
 
 
@@ -118,7 +117,7 @@ def _without(frame: pl.DataFrame, unknown: Bools) -> pl.DataFrame:
     return frame.with_columns(blanked)
 
 
-def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden: File) -> float:
+def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden: File, single: bool) -> float:
     """At the last layer, CSD without subtraction must give the model's own logits."""
     last = pl.concat(
         pl.DataFrame(table).filter(pl.col("layer") == model.n_layers - 1)
@@ -126,10 +125,8 @@ def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden:
     )
     output = parquet.read(outputs, ["id", "logits"])
     logits = matrix(output["logits"])[positions(last["id"], output["id"], outputs)]
-    offered = np.isfinite(logits)
-    logits = logits[offered]
-    error = float(np.abs(matrix(last["raw_logits"])[offered] - logits).max())
-    if error > tolerance(model.dtype, logits):
+    error, allowed = disagreement(model, matrix(last["raw_logits"]), logits, single)
+    if error > allowed:
         raise BrewlensError(
             f"At the last layer CSD differs from the model's stored logits by {error:.2g}, so "
             f"{hidden} comes from other weights. Delete it and run again."

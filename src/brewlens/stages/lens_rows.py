@@ -7,17 +7,19 @@ import numpy as np
 import polars as pl
 import torch
 
-from brewlens.core.arrays import Ints
+from brewlens.core.arrays import Floats, Ints
 from brewlens.core.task import Task
 from brewlens.engine.choices import Lensed, Translate, lens_reading
 from brewlens.engine.model import Model
 from brewlens.engine.reading import Reading
+from brewlens.engine.selection import tolerance
 from brewlens.engine.task_texts import prompts_of
 from brewlens.lenses.csd import csd_probs
 from brewlens.storage.lens_files import lens_frame
 
 #: The tokens that an open task keeps of each layer.
 TOP_TOKENS = 5
+_USUAL_LOGIT = 30
 
 
 def logit_lens_frame(
@@ -80,6 +82,16 @@ def output_texts(model: Model, choices: Sequence[Sequence[str]], found: Lensed) 
             text = tokens.text(*spelled)
             texts.append(f"{text} (token {spelled[-1]})" if text in own else text)
     return texts
+
+
+def disagreement(model: Model, found: Floats, stored: Floats, single: bool) -> tuple[float, float]:
+    """How far two computations of the `logits` column differ, and how far rounding takes them."""
+    offered = np.isfinite(stored)
+    error, size = np.abs(found[offered] - stored[offered]).max(), np.abs(stored[offered]).max()
+    if single:
+        return float(error), tolerance(model.dtype, size)
+    # A log-probability near 0 still rounds as its logits do, and a long answer adds errors up.
+    return float(error), tolerance(model.dtype, size + _USUAL_LOGIT) + 1e-4 * float(size)
 
 
 def _texts(model: Model, tokens: Ints) -> pl.Series:

@@ -3,19 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
-from brewlens.engine.selection import tolerance
 from brewlens.stages.capture import capture
 from brewlens.stages.counterfactuals import counterfactuals
 from brewlens.stages.decode import decode
 from brewlens.stages.handover import handover
 from brewlens.stages.intervene import intervene, twins
 from brewlens.stages.interventions import interventions
-from brewlens.stages.lens_rows import logit_lens_frame
+from brewlens.stages.lens_rows import disagreement, logit_lens_frame
 from brewlens.stages.probes import probes
 from brewlens.stages.settings import experiments_of
 from brewlens.stages.types import Settings
@@ -107,10 +104,8 @@ def _require_same_states(results: HeldResults, loaded: Model, model: str, task: 
     rows = results.examples(task).head(_SPOT_CHECKS)
     lens = logit_lens_frame(loaded, results.task(task), rows, single)
     logits = matrix(lens.filter(layer=loaded.n_layers - 1)["logits"])
-    offered = np.isfinite(logits)
-    logits = logits[offered]
-    error = float(np.abs(logits - matrix(stored["logits"])[offered]).max())
-    if error > tolerance(loaded.dtype, logits):
+    error, allowed = disagreement(loaded, logits, matrix(stored["logits"]), single)
+    if error > allowed:
         raise BrewlensError(
             f"The logits of {model} differ from the study's by {error:.2g}, so its weights or "
             "dtype are not those that the study ran with. Pass that model, or study this one."
