@@ -61,7 +61,7 @@ def pass_per_choice(model: Model, prompts: list[str]) -> np.ndarray:
 
 
 def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The better of two runs. On a CPU, the process's own time, which other programs leave alone."""
+    """The better of two runs. On a CPU that is the process's own time, not the wall's."""
     if CUDA:
         run = measure(work, repeats=2)
         return run.seconds, run.result

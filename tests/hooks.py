@@ -1,9 +1,11 @@
 """The oracle: one plain forward pass per prompt, edited by ordinary hooks. No engine code."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import nn
 
 PROMPT = 'x = 3\n# The value of x is "'
@@ -78,6 +80,25 @@ def hooked_states(module, ids, site="block", position=-1):
             hooks.enter_context(site_of(module, layer, site).register_forward_hook(record))
         hooked_logits(module, ids)
     return torch.stack(states).numpy()
+
+
+def next_log_probs(plain, ids, layer=None, into=None):
+    """The model's own, or those of a layer's state under the logit lens or in the tokens `into`."""
+    if layer is None:
+        return log_softmax(hooked_logits(plain, ids))
+    at = plain.config.num_hidden_layers - 1 if into is None else layer
+    state = hooked_states(plain, ids)[layer]
+    edit = SimpleNamespace(layer=at, mode="replace", vector=state, site="block", position=-1)
+    return log_softmax(hooked_logits(plain, into or ids, [edit]))
+
+
+def summed(plain, prompt, answer, layer=None, target=None):
+    """An answer's log-probability, with a pass for each of its tokens."""
+    steps = (
+        next_log_probs(plain, prompt + answer[:n], layer, target and target + answer[:n])[token]
+        for n, token in enumerate(answer)
+    )
+    return sum(steps)
 
 
 def assert_same_logits(model, plain, prompts=(PROMPT,), bos=(), atol=1e-3):

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from hooks import next_log_probs, summed
 from scipy.special import softmax
-from test_real_tasks import next_log_probs, pair, summed
 from tiny import CHAT_TEMPLATE, tiny_module, tiny_tokenizer
 
 import brewlens
@@ -20,7 +20,7 @@ from brewlens.stages.csd import csd
 from brewlens.stages.decode import decode
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
-from brewlens.storage.lens_files import lens_frame, matrix, read_lens
+from brewlens.storage.lens_files import matrix, read_lens
 from brewlens.storage.results import Results
 
 NAMES = {"model": "m", "task": "t"}
@@ -40,6 +40,12 @@ TASKS = {
     "choices": Task("t", "T", (), kind="choices", most_choices=3, chat=Chat("Hi.", "so ")),
     "open": Task("t", "T", (), kind="open", most_choices=3),
 }
+
+
+@cache
+def pair():
+    ours, plain = (tiny_module("qwen2", 3) for _ in range(2))
+    return brewlens.load(ours, tokenizer=tiny_tokenizer(CHAT_TEMPLATE)), plain
 
 
 def run(folder, task, decoding=None):
@@ -63,7 +69,9 @@ def run(folder, task, decoding=None):
 def test_stored_lenses_are_those_of_plain_passes(kind, tmp_path):
     task, (model, plain) = TASKS[kind], pair()
     results, encode = run(tmp_path, task), model.tokenizer.encode
-    form = "<system>\nHi.<|endoftext|><user>\n{}<|endoftext|><assistant>\nso " if task.chat else "{}"
+    form = (
+        "<system>\nHi.<|endoftext|><user>\n{}<|endoftext|><assistant>\nso " if task.chat else "{}"
+    )
     prompt, target = (encode(form.format(ROWS[name][1])) for name in ("prompt", "question"))
     answers = list(map(encode, task.continuations_of(ROWS)[1]))
     padding = [-np.inf] * (3 - len(answers))

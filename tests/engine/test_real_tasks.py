@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from hooks import hooked_logits, hooked_states
-from scipy.special import log_softmax, softmax
+from hooks import hooked_logits, hooked_states, next_log_probs, summed
+from scipy.special import softmax
 from tiny import CHAT_TEMPLATE, tiny_module, tiny_tokenizer
 from tokenizers import processors
 
@@ -47,23 +47,6 @@ STARTED = [*ASKED, {"role": "assistant", "content": "x="}]
 def pair(name="qwen2", engine="fast"):
     ours, plain = (tiny_module(name, 3, **SETTINGS[name]).to(DEVICE) for _ in range(2))
     return Model(ours, tiny_tokenizer(CHAT_TEMPLATE), engine), plain
-
-
-def next_log_probs(plain, ids, layer=None, into=None):
-    """The model's own, or those of a layer's state under the logit lens or in the tokens `into`."""
-    if layer is None:
-        return log_softmax(hooked_logits(plain, ids))
-    at = plain.config.num_hidden_layers - 1 if into is None else layer
-    edit = Edit(at, "replace", hooked_states(plain, ids)[layer])
-    return log_softmax(hooked_logits(plain, into or ids, [edit]))
-
-
-def summed(plain, prompt, answer, layer=None, target=None):
-    steps = (
-        next_log_probs(plain, prompt + answer[:n], layer, target and target + answer[:n])[token]
-        for n, token in enumerate(answer)
-    )
-    return sum(steps)
 
 
 @every_case

@@ -7,15 +7,13 @@ from typing import Any
 import polars as pl
 
 from brewlens.benchmark.examples import last_line
-from brewlens.benchmark.messages import Messages, is_chat
+from brewlens.benchmark.messages import MESSAGES, Messages, is_chat
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Chat, Task
 from brewlens.engine.chats import Message, Prompt
 from brewlens.engine.tokens import Tokens
 from brewlens.engine.tries import require_same_paths, tries_of
 
-#: The columns that hold the prompt and its twin as JSON, in rows that were given as chats.
-MESSAGES = ("messages", "counterfactual_messages")
 #: Tokens are lists of Python numbers, so a check holds those of so many rows at a time.
 _CHECKED = 512
 
@@ -35,16 +33,16 @@ def in_chat(text: str, messages: Sequence[Message] | None, chat: Chat | None) ->
 def variant(row: Mapping[str, Any], column: str, chat: Chat | None) -> Prompt:
     """The row's prompt or a twin of it. A twin given as text replaces the user's last message."""
     text, turns = row[column], _messages(row.get("messages"))
-    if own := _messages(row.get(f"{column}_messages")):
+    if own := _messages(row.get(MESSAGES.get(column, ""))):
         turns = own
-    elif column != "prompt" and turns:
+    elif turns:
         [turn for turn in turns if turn["role"] == "user"][-1]["content"] = text
     return in_chat(text, turns, chat)
 
 
 def prompts_of(tokens: Tokens, task: Task, rows: pl.DataFrame, column: str = "prompt") -> list[str]:
     """What the model reads for each row's `column`. Frames would lose that a text is rendered."""
-    wanted = rows.select("id", column, *(name for name in MESSAGES if name in rows))
+    wanted = rows.select("id", column, *(name for name in MESSAGES.values() if name in rows))
     return [
         tokens.render(variant(row, column, task.chat), row["id"])
         for row in wanted.iter_rows(named=True)

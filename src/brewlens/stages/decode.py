@@ -117,7 +117,9 @@ def _without(frame: pl.DataFrame, unknown: Bools) -> pl.DataFrame:
     return frame.with_columns(blanked)
 
 
-def _identity_error(model: Model, checkpoint: Checkpoint, outputs: File, hidden: File, single: bool) -> float:
+def _identity_error(
+    model: Model, checkpoint: Checkpoint, outputs: File, hidden: File, single: bool
+) -> float:
     """At the last layer, CSD without subtraction must give the model's own logits."""
     last = pl.concat(
         pl.DataFrame(table).filter(pl.col("layer") == model.n_layers - 1)

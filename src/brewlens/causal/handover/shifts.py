@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from brewlens.benchmark.messages import MESSAGES
 from brewlens.causal.handover.following import handover_layer, noise
 from brewlens.causal.samples import Sample, chunks, draw
 from brewlens.core.arrays import Floats
@@ -13,7 +14,7 @@ from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.pairs import Pair, encode_pairs
 from brewlens.engine.patching.run import patch_pairs
-from brewlens.engine.task_texts import MESSAGES, prompts_of
+from brewlens.engine.task_texts import prompts_of
 from brewlens.storage.lens_files import list_column
 
 #: What names a pair in every file.
@@ -29,7 +30,7 @@ SCHEMA = pl.Schema(
 
 def with_messages(pairs: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
     """A chat's twins are variants of its messages."""
-    chats = examples.select("id", *(name for name in MESSAGES if name in examples))
+    chats = examples.select("id", *(name for name in MESSAGES.values() if name in examples))
     return pairs.join(chats, on="id", maintain_order="left")
 
 
