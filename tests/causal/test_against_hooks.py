@@ -28,7 +28,9 @@ ONSETS += [("resolved", 0, 1), ("unresolved", 1, None), ("misresolved", 0, None)
 
 
 def edit(layer, mode, vector, alpha=1.0, site="block"):
-    return SimpleNamespace(layer=layer, mode=mode, vector=vector, alpha=alpha, site=site)
+    return SimpleNamespace(
+        layer=layer, mode=mode, vector=vector, alpha=alpha, site=site, position=-1
+    )
 
 
 class Oracle:

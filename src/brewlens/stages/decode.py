@@ -40,14 +40,14 @@ def decode(
     spec, examples = results.task(task), results.examples(task)
     outputs = results.file(layout.OUTPUT, model=model, task=task)
     single = parquet.provenance(outputs).get("single_tokens", True)
-    scored = examples.with_row_index("_row")
+    scored = examples.with_row_index("#row")
     scored = scored.filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
     if scored_only:
         held_out = results.read(layout.FOLDS, task=task).filter(pl.col("fold") != UNSCORED)
         scored = scored.join(held_out, on="id", how="semi", maintain_order="left")
     prompts = prompts_of(loaded.tokens, spec, scored)
     every = targets_of(loaded.tokens, spec, examples, target)
-    targets = [every[row] for row in scored["_row"]]
+    targets = [every[row] for row in scored["#row"]]
     check_texts(loaded.tokens, spec, scored, prompts, targets, single)
 
     seen = pl.DataFrame({"prompt": prompts, "question": targets, "residual": scored["residual"]})
