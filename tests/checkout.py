@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import warm
 import yaml
 
 ROOT = Path(__file__).parents[1]
@@ -99,10 +100,11 @@ class Checkout:
         source.write_text(f"{source.read_text()}\n{line}\n")
 
     def start(self, *options, env=None, output=subprocess.PIPE, program=SNAKEMAKE):
+        python = warm.python() if program == SNAKEMAKE and env is None else sys.executable
         inherited = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
         own = {"PYTHONPATH": str(self.folder / "src"), "HF_HUB_OFFLINE": "1"}
         return subprocess.Popen(
-            [sys.executable, *program, *options],
+            [python, *program, *options],
             cwd=self.folder,
             env=inherited | own | (env or {}),
             stdout=output,
