@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from brewlens.benchmark.reader import read_examples
     from brewlens.engine.loading import load
     from brewlens.lenses.probe import fit_probes
+    from brewlens.lenses.tuned_fit import fit_tuned_lens
     from brewlens.studies.answer_reader import fit_readout
     from brewlens.studies.opening import open_study
     from brewlens.studies.patch_pictures import attention_pattern, patch_map
@@ -31,6 +32,7 @@ __all__ = [
     "attention_pattern",
     "fit_probes",
     "fit_readout",
+    "fit_tuned_lens",
     "load",
     "open_study",
     "patch",
@@ -47,6 +49,7 @@ _HOME = {
     "study": "brewlens.studies.running",
     "fit_probes": "brewlens.lenses.probe",
     "fit_readout": "brewlens.studies.answer_reader",
+    "fit_tuned_lens": "brewlens.lenses.tuned_fit",
     "load": "brewlens.engine.loading",
     "patch": "brewlens.studies.patching",
     "patch_map": "brewlens.studies.patch_pictures",

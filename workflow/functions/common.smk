@@ -58,6 +58,8 @@ TRAJECTORIES = {
     "logit_lens": stored(layout.LOGIT_LENS),
     "output": stored(layout.OUTPUT),
 }
+# Only rules that show lenses take it, so that adding it reruns no experiment.
+TUNED_LENS = {"tuned_lens": stored(layout.TUNED_LENS)} if config["tuned_lens"]["text"] else {}
 
 # The part of `statistics` that a stage without permutations reads.
 BOOTSTRAP = {"statistics": {key: config["statistics"][key] for key in ("resamples", "seed")}}
@@ -136,7 +138,7 @@ def trajectories_of(models):
     """The inputs of a rule that calls read_trajectories for these models and every task."""
     return {
         name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
-        for name, path in TRAJECTORIES.items()
+        for name, path in (TRAJECTORIES | TUNED_LENS).items()
     }
 
 

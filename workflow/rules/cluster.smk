@@ -1,5 +1,6 @@
 # What applies to every rule, so the Snakefile includes it last: the site, and a run's supervision.
 
+from brewlens.workflow.outdated import set_aside_tuned_lenses
 from brewlens.workflow.supervision import Supervisor
 
 SITE = {f"slurm_{key}": config["cluster"][key] for key in ("account", "partition")}
@@ -10,6 +11,8 @@ SUPERVISOR = Supervisor(SNAKEMAKE, Path(FOLDER))
 
 
 onstart:
+    if not TUNED_LENS:
+        set_aside_tuned_lenses(Path(FOLDER))
     SUPERVISOR.start({caption.stem for caption in CAPTIONS.glob("*.rst")})
 
 

@@ -11,6 +11,10 @@ from brewlens.core.files import read_text, write_text
 
 #: Far beyond any context length, and still quick to parse.
 MAX_PROGRAM_BYTES = 1_000_000
+_PASSED_ON = (
+    *("answer", "answers", "answer_prefix", "answer_suffix"),
+    *("question", "position", "tuned_lens"),
+)
 _ENDS_IN_QUESTION = re.compile(r'^# The value of .+ is "\s*\Z', re.MULTILINE)
 
 
@@ -19,12 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("program", nargs="?", type=Path, help="Python source; read, never run")
     source.add_argument("--prompt", help="the whole prompt, ending where the answer comes")
+    source.add_argument("--messages", type=Path, metavar="FILE", help="a chat, as a JSON list")
     add = parser.add_argument
+    add("--chat", action="store_true", help="put the prompt in the model's chat template")
+    add("--system", metavar="TEXT", help="the same, with this system prompt")
+    add("--reply", metavar="TEXT", help="the same, with this start of the reply")
+    add("--position", type=_position, default=-1, help="the token to read: an index, or its text")
     add("--var", help="the variable to ask for (default: the last one the program assigns)")
     add("--question", help="the CSD target (default: the prompt's last line)")
-    add("--answer", help="the true answer; with --probes it gives FPCL, FJC and the outcome")
-    add("--answers", type=_listed, metavar="A,B,...", help="the answer set (default: the digits)")
+    add("--answer", help="the true answer: gives its rank, and with --probes the outcome")
+    add("--answers", type=_listed, metavar="A,B,...", help="the answer set, also as JSON; or open")
     add("--answer-prefix", metavar="TEXT", help="text that starts each answer's token, often ' '")
+    add("--answer-suffix", metavar="TEXT", help="text that closes each answer, such as '.'")
+    add("--tuned-lens", type=Path, metavar="FILE", help="a tuned lens's .safetensors")
     add("--probes", type=Path, metavar="FOLDER", help="a finished run's results/lenses/MODEL/TASK")
     add("--plot", type=Path, metavar="FILE", help="save the trajectory as .png, .pdf or .svg")
     add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
@@ -37,7 +48,8 @@ def main(args: argparse.Namespace) -> None:
     check_plot(args.plot)
     if args.var and args.program is None:
         raise BrewlensError("--var goes with a program file. A --prompt holds its own question.")
-    prompt = args.prompt if args.program is None else program_prompt(args.program, args.var)
+    prompt = _prompt(args)
+    chat = {key: vars(args)[key] for key in ("system", "reply") if vars(args)[key] is not None}
 
     from brewlens.cli.trace_view import show
     from brewlens.engine.loading import load
@@ -48,25 +60,42 @@ def main(args: argparse.Namespace) -> None:
     name, options = args.model, model_options(args)
     if run and name in (None, run.model["id"]):
         name, options = run.model["id"], run.load_options() | options
-    asked = {key: vars(args)[key] for key in ("answer", "answers", "answer_prefix", "question")}
+    asked = {key: vars(args)[key] for key in _PASSED_ON} | {"chat": chat or args.chat or None}
     traced = trace(load(name, **options), prompt, probes=run, **asked)
+    # The digits are only a guess at the answer set, unless the prompt or the model bears it out.
+    guessed = args.answers is None and not run
+    digits_fit = args.program or traced.answer is not None or traced.output in traced.answers
+    by_answer = bool(traced.answers) and (not traced.open or bool(run))
+    by_answer = by_answer and bool(digits_fit or not guessed)
     if args.json == "-":
         print(traced.to_json())
     else:
-        show(traced)
+        show(traced, by_answer=by_answer, by_token=guessed or traced.open)
         if args.json:
             write_text(traced.to_json() + "\n", Path(args.json))
     if args.plot:
-        save_plot(traced.figure(), args.plot)
+        save_plot(traced.figure(tokens=not by_answer), args.plot)
+
+
+def _prompt(args: argparse.Namespace) -> str | list[dict[str, str]]:
+    if args.messages:
+        from brewlens.benchmark.messages import parse_messages
+
+        return parse_messages(_read_small(args.messages), str(args.messages))
+    return args.prompt if args.program is None else program_prompt(args.program, args.var)
+
+
+def _read_small(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_PROGRAM_BYTES:
+        raise BrewlensError(f"{path} is over {MAX_PROGRAM_BYTES:,} bytes. Trace a part of it.")
+    return read_text(path)
 
 
 def program_prompt(path: Path, variable: str | None) -> str:
     """The program and a question, as in Appendix C.7. A file may end in its own question."""
     from brewlens.benchmark.protocol import Program
 
-    if path.is_file() and path.stat().st_size > MAX_PROGRAM_BYTES:
-        raise BrewlensError(f"{path} is over {MAX_PROGRAM_BYTES:,} bytes. Trace a part of it.")
-    code = read_text(path).rstrip()
+    code = _read_small(path).rstrip()
     if own := _ENDS_IN_QUESTION.search(code):
         if variable is None:
             return code
@@ -92,5 +121,13 @@ def _last_assigned(code: str, path: Path) -> str:
     raise BrewlensError(f"{path} assigns no variable at its top level. Name one with --var.")
 
 
-def _listed(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")]
+def _listed(text: str) -> list[str] | str:
+    from brewlens.benchmark.lists import parse_list
+
+    if text == "open":
+        return text
+    return (text.startswith("[") and parse_list(text)) or [part.strip() for part in text.split(",")]
+
+
+def _position(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"-?[0-9]+", text) else text

@@ -56,6 +56,7 @@ def met_needs(settings: Config) -> list[str]:
         "rewrite": causal["rewrite"]["models"],
         "handover": settings["counterfactuals"]["models"],
         "convergence": settings["convergence"]["epochs"],
+        "tuned_lens": settings["tuned_lens"]["text"],
         "cruxeval": settings["cruxeval"]["enabled"],
     }
     return [need for need, met in needs.items() if met] + settings["families"]

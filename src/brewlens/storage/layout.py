@@ -13,6 +13,7 @@ OUTPUT = "lenses/{model}/{task}/output.parquet"
 LOGIT_LENS = "lenses/{model}/{task}/logit_lens.parquet"
 #: Only if the config asks for a tuned lens: its translators, and what they read on each task.
 TUNED_TRANSLATORS = "lenses/{model}/tuned_lens.safetensors"
+TUNED_FIT = "lenses/{model}/tuned_lens_fit.parquet"
 TUNED_LENS = "lenses/{model}/{task}/tuned_lens.parquet"
 DECODED = "lenses/{model}/{task}/decoded.parquet"
 CSD = "lenses/{model}/{task}/csd.parquet"

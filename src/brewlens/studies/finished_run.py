@@ -8,10 +8,13 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.identity import described, same_model
+from brewlens.lenses.classes import Classes
 from brewlens.lenses.folds import UNSCORED
 from brewlens.lenses.probe import Probes
 from brewlens.lenses.probe_weights import read_probes
 from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.trajectories import why_no_probe
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -39,21 +42,24 @@ class FinishedRun:
         self.model: dict[str, Any]
         (self.model,) = results.provenance(layout.PROBE_WEIGHTS, **names)["models"].values()
         self.task, examples = results.task(place.name), results.examples(place.name)
-        self._examples = examples.select("id", "prompt", "question").join(
+        self.classes = Classes.of(self.task, examples)
+        #: Why the run has no probes, if it has none.
+        self.no_probe = why_no_probe(results, **names)
+        kept = ["id", "prompt", "question", *["choices"] * (not self.task.fixed)]
+        self._examples = examples.select(*kept).join(
             results.read(layout.FOLDS, task=place.name), on="id", maintain_order="left"
         )
-        self._target: str | None = settings(layout.DECODED)["target"]
+        #: The CSD target, if the run fixed one.
+        self.target: str | None = settings(layout.DECODED)["target"]
         self.csd_residual_class: bool = settings(layout.CSD)["residual_class"]
         self.criteria = Criteria(**settings(layout.LABELS))
 
     def require_model(self, record: Mapping[str, Any]) -> None:
         """Probes of other weights would give numbers that look fine and mean nothing."""
-        # An object in memory has no revision in common with the files that it was loaded from.
-        same_weights = "weights" in record and record["weights"] == self.model.get("weights")
-        if not same_weights and _revisions(record) != _revisions(self.model):
+        if not same_model(record, self.model):
             raise BrewlensError(
-                f"The probes in {self.folder} were fitted on another model: {self.model['id']} at "
-                f"{_revisions(self.model)}, not {record.get('id')} at {_revisions(record)}. "
+                f"The probes in {self.folder} were fitted on another model: "
+                f"{described(self.model)}, not {described(record)}. "
                 "Trace that model, or run the workflow on this one."
             )
         if "bos" in self.model and record["bos"] != self.model["bos"]:
@@ -89,14 +95,9 @@ class FinishedRun:
             log.warning("This prompt is among the probe's training rows, which flatters the probe.")
         return fold, read_probes(self.folder / _WEIGHTS, fold)
 
-    def question_for(self, prompt: str) -> str | None:
-        """The CSD target that the run fixed, or that it gave this very prompt."""
-        return self._target or next(iter(self._copies(prompt)["question"]), None)
+    def sample(self, prompt: str) -> dict[str, Any]:
+        """The `question` and any `choices` that the run gave this very prompt, if it has it."""
+        return next(self._copies(prompt).iter_rows(named=True), {})
 
     def _copies(self, prompt: str) -> pl.DataFrame:
         return self._examples.filter(pl.col("prompt") == prompt)
-
-
-def _revisions(record: Mapping[str, Any]) -> str:
-    base = f" on a base at {record['base']['revision']}" if "base" in record else ""
-    return f"{record.get('revision')}{base}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from brewlens.core.errors import BrewlensError
 from brewlens.report.tables import blanked
@@ -50,6 +51,9 @@ class HeldResults(Results):
 
     def put(self, frame: pl.DataFrame, place: str, provenance: parquet.Provenance) -> None:
         parquet.write(frame, self._new(place), provenance)
+
+    def put_bytes(self, content: bytes, place: str) -> None:
+        self._new(place).content = pa.py_buffer(content)
 
     def store(self, stage: str, made: Made, settings: Mapping[str, Any], **names: str) -> None:
         provenance = self._provenance(stage, settings, names.get("model"))

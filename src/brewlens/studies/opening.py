@@ -47,6 +47,8 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
         layout.PROBE_TRAINING, model=settings["anchor"], task=settings["convergence"]["task"]
     ):
         settings["convergence"]["epochs"] = 0  # Training them now would need torch.
+    if not all(stored.has(layout.TUNED_FIT, model=model) for model in models):
+        settings["tuned_lens"]["text"] = None
     return Study(HeldResults(settings, records, stored.folder), config, {})
 
 
@@ -75,7 +77,7 @@ def _reduced(
     """The config of just these models and tasks."""
     kept = [entries.get(name) or {"name": name, "id": records[name]["id"]} for name in models]
     sections = ("benchmark", "csd", "evaluation", "explorer", "findings", "probe", "statistics")
-    return {key: written[key] for key in sections if key in written} | {
+    return {key: written[key] for key in (*sections, "tuned_lens") if key in written} | {
         "models": [
             entry | {"base": None} if entry.get("base") not in models else entry for entry in kept
         ],

@@ -1,11 +1,14 @@
 """The stages of a study that run a model or need its device, in the workflow's order."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
+from brewlens.lenses.tuned import TunedLens
+from brewlens.lenses.tuned_fit import fit_tuned_lens
 from brewlens.stages.capture import capture
 from brewlens.stages.counterfactuals import counterfactuals
 from brewlens.stages.decode import decode
@@ -15,6 +18,7 @@ from brewlens.stages.interventions import interventions
 from brewlens.stages.lens_rows import disagreement, logit_lens_frame
 from brewlens.stages.probes import probes
 from brewlens.stages.settings import experiments_of
+from brewlens.stages.tuned_lens import tuned_lens
 from brewlens.stages.types import Settings
 from brewlens.storage import layout
 from brewlens.storage.lens_files import matrix
@@ -42,6 +46,20 @@ def run_probes(results: HeldResults, loaded: Model, model: str, task: str) -> No
         "device": str(loaded.structure.device),
     }
     results.store("probes", probes(results, model, task, **own), own, model=model, task=task)
+
+
+def run_tuned_lens(
+    results: HeldResults, loaded: Model, model: str, lens: TunedLens | None = None
+) -> None:
+    """Without a `lens`, one is fitted as the settings say."""
+    own = results.settings["tuned_lens"]
+    lens = lens or fit_tuned_lens(loaded, **own | {"text": Path(own["text"])})
+    results.put_bytes(lens.to_bytes(), layout.TUNED_TRANSLATORS.format(model=model))
+    results.store("tuned_lens_fit", {layout.TUNED_FIT: lens.kl}, own, model=model)
+    for task in results.settings["tasks"]:
+        outputs = {"tuned_lens": layout.TUNED_LENS}
+        checkpoint = results.checkpoint("tuned_lens", outputs, {}, model=model, task=task)
+        tuned_lens(loaded, lens, results, checkpoint, model=model, task=task)
 
 
 def run_interventions(results: HeldResults, loaded: Model, model: str, wanted: Settings) -> None:

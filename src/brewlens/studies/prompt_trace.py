@@ -1,149 +1,154 @@
 """Follow one prompt through a model's layers."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
-from brewlens.benchmark.examples import last_line
-from brewlens.core.arrays import Floats, Ints
+from brewlens.benchmark.choices import warn_of_unfair_answers
+from brewlens.core.arrays import Floats
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
+from brewlens.engine.chats import Prompt
+from brewlens.engine.choices import csd_reading, lens_reading
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
+from brewlens.engine.positions import Locator
+from brewlens.engine.reading import Reading
+from brewlens.engine.task_texts import prompts_of, targets_of
 from brewlens.lenses.csd import csd_probs
+from brewlens.lenses.tuned import TunedLens, tuned_lens_of
 from brewlens.outcomes.scores import detection_scores
-from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, verdicts
+from brewlens.outcomes.taxonomy import OUTCOMES, verdicts
+from brewlens.stages.lens_rows import TOP_TOKENS, output_texts
 from brewlens.studies.finished_run import FinishedRun
+from brewlens.studies.trace_request import Request
+from brewlens.studies.traced import Trace
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from torch.nn import Module
-
-
-@dataclass(frozen=True)
-class Trace:
-    """Each lens is [L, answers] probabilities, with a residual class last if the run had one."""
-
-    model: dict[str, Any]
-    prompt: str
-    #: The CSD target.
-    question: str
-    answers: tuple[str, ...]
-    #: The true answer, if it was given.
-    answer: str | None
-    #: The model's next token: an answer, or the text of some other token.
-    output: str
-    csd: Floats
-    logit_lens: Floats
-    #: [L]: the share of CSD's raw distribution that lies outside the answer set.
-    non_answer_mass: Floats
-    #: These need a run's probes.
-    probe: Floats | None = None
-    fold: int | None = None
-    criteria: Criteria | None = None
-    scores: dict[str, float] = field(default_factory=dict)
-    #: These need the answer too. An onset that is never reached stays None.
-    fpcl: int | None = None
-    fjc: int | None = None
-    delta_brew: int | None = None
-    outcome: str | None = None
-
-    @property
-    def lenses(self) -> dict[str, Floats]:
-        probe = {} if self.probe is None else {"probe": self.probe}
-        return probe | {"csd": self.csd, "logit_lens": self.logit_lens}
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), default=np.ndarray.tolist, allow_nan=False)
-
-    def figure(self) -> "Figure":
-        """The trajectory, as in Figure 1."""
-        # Imported here because seaborn takes seconds that the terminal view need not wait.
-        from brewlens.figures.trajectories import trajectory_figure
-
-        title = Path(self.model.get("id", self.model["architecture"])).name
-        return trajectory_figure(
-            self.prompt, self.answers, self.lenses, self.output, self.answer, title, self.criteria
-        )
 
 
 def trace(
     model: "Model | Module | str | Path",
-    prompt: str,
+    prompt: Prompt,
     *,
     answer: str | int | None = None,
     probes: FinishedRun | str | Path | None = None,
-    answers: Sequence[str] | None = None,
+    answers: Sequence[str | int] | str | None = None,
     answer_prefix: str | None = None,
+    answer_suffix: str | None = None,
+    chat: bool | Mapping[str, Any] | None = None,
     question: str | None = None,
+    position: int | str = -1,
+    tuned_lens: TunedLens | str | Path | None = None,
     tokenizer: Any = None,
 ) -> Trace:
-    """CSD and the logit lens of `prompt` at every layer of a model.
+    """CSD and the logit lens of `prompt`, text or a list of messages, at every layer of a model.
+
+    Each lens gives its top tokens and, with `answer`, that answer's rank and log-probability. It
+    also gives probabilities over `answers`: a list, "open", or by default the run's, or the ten
+    digits where they fit. `answer_prefix`, `answer_suffix` and `chat` are as for a data set.
 
     `model` and `tokenizer` are as in `brewlens.load`, or `model` is what that returned.
     `probes` is a finished run's `results/lenses/MODEL/TASK`. It adds the probe and the
-    ground-truth-free scores and, with `answer`, the onsets and the outcome. The answer set is
-    the run's, or `answers`, or the ten digits. `question` is the CSD target, by default the
-    prompt's last line.
+    ground-truth-free scores and, with `answer`, the onsets and the outcome. `question` is the CSD
+    target, by default the prompt's last line. `position` is the token to read: an index, or the
+    last of a piece of the prompt's text.
     """
     run = FinishedRun(probes) if isinstance(probes, str | Path) else probes
-    task = _answer_set(run, answers, answer_prefix)
-    truth = None if answer is None else str(answer)
-    if truth is not None and truth not in task.answers:
-        raise BrewlensError(f"The answer {truth!r} is not in the answer set {list(task.answers)}.")
+    tuned = None if tuned_lens is None else tuned_lens_of(tuned_lens)
     model = load(model, tokenizer=tokenizer)
     record = model.record
-    if run:
-        run.require_model(record)
-    if question is None:
-        question = (run.question_for(prompt) if run else None) or last_line(prompt)
-    model.encode([prompt, question], ["to trace", "for CSD (the question)"])
-    model.answer_ids([prompt, question], task.continuations)  # The same tokens must follow both.
-    states = model.capture([prompt], task.continuations)
-    decoded = model.decode(states.hidden, question, task.continuations)
-    residual = decoded.residual_logit if run and run.csd_residual_class else None
+    for fitted in filter(None, (run, tuned)):
+        fitted.require_model(record)
+    truth = None if answer is None else str(answer)
+    asked = Request(prompt, truth, answers, answer_prefix, answer_suffix, chat, question)
+    task, row = asked.example(model.tokens, run)
+    if answers is not None or not task.fixed:
+        warn_of_unfair_answers(task, row)
+
+    texts, targets = prompts_of(model.tokens, task, row), targets_of(model.tokens, task, row)
+    ids, _ = model.encode([*texts, *targets], ["to trace", "for CSD (the question)"])
+    back = Locator(model.tokens, texts, [ids], ["to trace"]).back(0, position)
+    if run and back:
+        raise BrewlensError("A run's probes read the last token. Leave out one or the other.")
+    written = task.continuations_of(row)
+    options: dict[str, Any] = {"names": ["to trace"], "position": -1 - back, "top": TOP_TOKENS}
+    options["ranked"] = None if truth is None else task.labels_of(row)
+    found = lens_reading(model, texts, written, **options)
+    raw, baseline = csd_reading(model, texts, written, targets, **options)
+    readings = {"csd": raw, "logit_lens": found.reading}
+    if tuned:
+        again = lens_reading(model, texts, written, translate=tuned.translate, **options)
+        readings["tuned_lens"] = again.reading
+
+    is_open, (choices,) = task.kind == "open", task.choices(row)
+    scored = readings if is_open else readings | {"csd": raw.less(baseline)}
+    probs = {name: reading.probs(is_open)[0] for name, reading in scored.items()}
+    if run and run.csd_residual_class and not is_open:
+        probs["csd"] = csd_probs(scored["csd"].log_probs, scored["csd"].other)[0]
+    (output,) = output_texts(model, [choices], found)
+    if task.kind == "choices":
+        output = choices[probs["logit_lens"][-1].argmax()]
+    if texts[0].strip() == targets[0].strip() and not back:
+        del readings["csd"]  # Every layer would show the model's own output.
     traced = Trace(
         model=record,
-        prompt=prompt,
-        question=question,
-        answers=task.answers,
+        prompt=str(texts[0]),
+        question=str(targets[0]),
+        answers=choices,
         answer=truth,
-        output=model.output_texts(states.output, task.answers)[0],
-        csd=csd_probs(decoded.logits, residual)[0],
-        logit_lens=csd_probs(states.logit_lens)[0],
-        non_answer_mass=decoded.raw.non_answer_mass[0],
+        output=output,
+        csd=probs["csd"],
+        logit_lens=probs["logit_lens"],
+        tuned_lens=probs.get("tuned_lens"),
+        non_answer_mass=raw.non_answer_mass[0],
+        open=is_open,
+        position=len(ids) - 1 - back,
+        token=model.tokens.text(ids[-1 - back]),
+        first_probs={name: own.first_probs(is_open)[0] for name, own in scored.items()},
+        **_in_the_vocabulary(model, readings, None if truth is None else choices.index(truth)),
     )
-    return _probed(traced, run, states.hidden, states.output.top_answer) if run else traced
+    return _probed(traced, run, task, row, found.hidden) if run else traced
 
 
-def _answer_set(run: FinishedRun | None, answers: Sequence[str] | None, prefix: str | None) -> Task:
-    task = known = run.task if run else Task("trace", "Trace")
-    if answers is not None:
-        task = replace(task, answers=tuple(map(str, answers)))
-    if prefix is not None:
-        task = replace(task, answer_prefix=prefix)
-    if run and task != known:
-        raise BrewlensError(
-            f"The probes in {run.folder} predict {list(known.continuations)}, not "
-            f"{list(task.continuations)}. Leave the answer set out, or use other probes."
-        )
-    if len(set(task.answers)) < max(2, len(task.answers)):
-        raise BrewlensError(f"Give two or more different answers, not {list(task.answers)}.")
-    return task
+def _in_the_vocabulary(
+    model: Model, readings: Mapping[str, Reading], truth: int | None
+) -> dict[str, Any]:
+    ranked = {} if truth is None else readings
+    return {
+        "top_tokens": {
+            name: [list(map(model.tokens.text, layer)) for layer in own.top_tokens[0]]
+            for name, own in readings.items()
+        },
+        "top_log_probs": {name: own.top_log_probs[0] for name, own in readings.items()},
+        "rank": {name: own.rank[0] for name, own in ranked.items()},
+        "log_prob": {name: own.log_probs[0, :, truth] for name, own in ranked.items()},
+    }
 
 
-def _probed(traced: Trace, run: FinishedRun, hidden: Floats, output: Ints) -> Trace:
-    fold, probes = run.probes_for(traced.prompt)
-    probe, csd, n_answers = probes.predict_proba(hidden), traced.csd[None], len(traced.answers)
-    scores = {name: float(x[0]) for name, x in detection_scores(probe, csd, n_answers).items()}
-    traced = replace(traced, probe=probe[0], fold=fold, criteria=run.criteria, scores=scores)
+def _probed(
+    traced: Trace, run: FinishedRun, task: Task, row: pl.DataFrame, hidden: Floats
+) -> Trace:
+    traced, csd, probe = replace(traced, criteria=run.criteria), traced.csd[None], None
+    if not traced.answers:
+        return traced
+    if not run.no_probe:
+        fold, probes = run.probes_for(row["prompt"].item())
+        classes = replace(run.classes, task=task)
+        probe = classes.among_choices(probes.predict_proba(hidden), row)
+        traced = replace(traced, probe=probe[0], fold=fold)
+    if probe is not None and task.n_choices > 1:
+        scores = detection_scores(probe, csd, task.n_choices)
+        traced = replace(traced, scores={name: float(x[0]) for name, x in scores.items()})
     if traced.answer is None:
         return traced
-    found = verdicts(probe, csd, output, n_answers, run.criteria)
+    output = task.labels_of(row.with_columns(output=pl.lit(traced.output)), "output")
+    found = verdicts(probe, csd, output, task.n_choices, run.criteria)
     truth = traced.answers.index(traced.answer)
     layers = (found.layers[name][0, truth] for name in ("fpcl", "fjc", "delta_brew"))
     fpcl, fjc, delta_brew = (None if np.isnan(layer) else int(layer) for layer in layers)

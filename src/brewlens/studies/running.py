@@ -9,8 +9,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from brewlens.benchmark.passages import passages
 from brewlens.benchmark.rows import Source
 from brewlens.engine.loading import load
+from brewlens.lenses.tuned import TunedLens, tuned_lens_of
 from brewlens.stages.settings import resolved
 from brewlens.storage import layout
 from brewlens.studies import passes
@@ -31,7 +33,7 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
 
     `settings` are the config's. Those of a data set describe the examples: `answers` (a list, or
     "open"), `answer_prefix`, `chat`, `dimensions`, `columns`, `name` and so on. The others are
-    whole sections, as in `probe={"C": 0.1}`.
+    whole sections, as in `probe={"C": 0.1}`. `tuned_lens` may also be a fitted one, or its file.
 
     >>> import brewlens
     >>> rows = [
@@ -48,7 +50,14 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
         loaded = load(model)
         models = {name_of(loaded.record["id"]) or "model": loaded}
     records = {name: one.record for name, one in models.items()}
+    lens = None
+    if isinstance(given := settings.get("tuned_lens"), TunedLens | str | Path):
+        lens, settings["tuned_lens"] = tuned_lens_of(given), {"text": "that of the given lens"}
+        for record in records.values():
+            lens.require_model(record)
     config = config_of(records, examples, settings)
+    if (text := config["tuned_lens"]["text"]) and not lens:
+        passages(Path(text), seed=0)  # An unreadable file stops it before the model runs.
     results = HeldResults(_without_interventions(resolved(config)), records)
     for task, rows, seed in tasks_of(config, examples):
         described = {"rule": "examples", "task": asdict(task), "seed": seed, "models": {}}
@@ -59,6 +68,8 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
         f"{name} on {task}: {label}": partial(run, results, models[name], name, task)
         for name, task, (label, run) in product(models, results.settings["tasks"], _PASSES.items())
     }
+    for name, one in models.items() if text else ():
+        steps[f"{name}: tuned lens"] = partial(passes.run_tuned_lens, results, one, name, lens)
     for path in (layout.OUTCOMES, layout.STATISTICS, layout.BASELINES):
         steps[Path(path).stem] = partial(results.file, path)
     steps["findings"] = partial(results.table, "findings")

@@ -1,0 +1,132 @@
+"""Train a tuned lens: least squares onto the last layer's state, then a few steps on the KL."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from brewlens.benchmark.passages import Text, passages
+from brewlens.core.errors import BrewlensError
+from brewlens.engine.batching import progress
+from brewlens.engine.loading import load
+from brewlens.engine.model import Model
+from brewlens.engine.streams import all_states, log_probs
+from brewlens.lenses.translator import Translator
+from brewlens.lenses.tuned import TunedLens
+
+MIN_TOKENS = 256
+#: Tokens in a step; each has a distribution over the whole vocabulary.
+BATCH = 128
+_HELD_OUT = 1 / 8
+#: The first step moves a state by this share of the least-squares error, and later ones by less.
+_FIRST_STEP = 0.15
+
+log = logging.getLogger(__name__)
+
+
+def fit_tuned_lens(
+    model: Any, text: Text, *, tokens: int = 8192, steps: int = 8, seed: int = 0
+) -> TunedLens:
+    """Fit each layer's translator to the model's own final distribution on `text`.
+
+    `text` is a `pathlib.Path`, the text itself, or a list of documents. At most `tokens` of it are
+    used, and an eighth of those are held out for the result's `kl`. `steps` is the number of KL
+    steps after the least-squares start.
+    """
+    if tokens < MIN_TOKENS or steps < 0:
+        raise BrewlensError(f"`tokens` must be {MIN_TOKENS} or more, and `steps` 0 or more.")
+    loaded = load(model)
+    with loaded.in_use():
+        train, held_out = _split(_states(loaded, passages(text, seed), tokens))
+        train = train[
+            :, torch.randperm(train.shape[1], generator=torch.Generator().manual_seed(seed))
+        ]
+        device = loaded.structure.device
+        translators = [Translator(own.to(device), train[-1].to(device)) for own in train[:-1]]
+        _descend(loaded, translators, train, steps)
+        kl = _held_out_kl(loaded, translators, held_out)
+    if (
+        worse := kl[:-1]
+        .filter(pl.col("tuned_lens_kl") >= pl.col("logit_lens_kl"))["layer"]
+        .to_list()
+    ):
+        log.warning(
+            f"On held-out text the tuned lens is no better than the logit lens at layers {worse}. "
+            "Give it more text, and raise `tokens`."
+        )
+    width = loaded.width
+    return TunedLens(
+        torch.stack([*(own.weight for own in translators), torch.zeros(width, width)]),
+        torch.stack([*(own.bias for own in translators), torch.zeros(width)]),
+        loaded.record,
+        kl.with_columns(train_tokens=train.shape[1], held_out_tokens=held_out.shape[1]),
+    )
+
+
+def _states(model: Model, texts: Iterable[str], tokens: int) -> list[Tensor]:
+    """[L, its tokens, d] for each passage."""
+    found, count = [], 0
+    with progress("tuned lens: states", tokens, "token") as bar:
+        for text in texts:
+            (ids,) = model.encode([text], [f"{text!r:.30} (text for the tuned lens)"])
+            # A first token's state is far larger than any other, and no lens is asked about it.
+            found.append(all_states(model.structure, ids[: tokens - count + 1])[:, 1:])
+            count += found[-1].shape[1]
+            bar.update(found[-1].shape[1])
+            if count == tokens:
+                break
+    if count < MIN_TOKENS or len(found) < 2:
+        raise BrewlensError(
+            f"The text for the tuned lens gives {count} tokens in {len(found)} different passages, "
+            f"and it needs {MIN_TOKENS} in two or more. Give more text, or raise `tokens`. In "
+            "Python, name a file with a `pathlib.Path`."
+        )
+    if not all(own.isfinite().all() for own in found):
+        raise BrewlensError("The model's states overflow on this text. Use bfloat16 or float32.")
+    return found
+
+
+def _split(states: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """By whole passages."""
+    ends = torch.tensor([own.shape[1] for own in states]).cumsum(0)
+    cut = min(int((ends < _HELD_OUT * ends[-1]).sum()) + 1, len(states) - 1)
+    return torch.cat(states[cut:], dim=1), torch.cat(states[:cut], dim=1)
+
+
+def _descend(model: Model, translators: list[Translator], train: Tensor, steps: int) -> None:
+    with progress("tuned lens: KL steps", steps * len(translators), "step") as bar:
+        for step in range(steps):
+            batch = train[
+                :, torch.arange(step * BATCH, (step + 1) * BATCH) % train.shape[1]
+            ].float()
+            final = log_probs(model.structure, batch[-1])
+            for translator, states in zip(translators, batch, strict=False):
+                moved = translator(states).requires_grad_()
+                with torch.enable_grad():
+                    loss = _kl(final, log_probs(model.structure, moved))
+                    # Not `backward`, which would leave gradients on the user's model.
+                    (gradient,) = torch.autograd.grad(loss, moved)
+                translator.step(states, gradient, _FIRST_STEP * (1 - step / steps))
+                bar.update()
+
+
+def _held_out_kl(model: Model, translators: list[Translator], held_out: Tensor) -> pl.DataFrame:
+    n_layers, count, _ = held_out.shape
+    sums = torch.zeros(2, n_layers, dtype=torch.float64)
+    with progress("tuned lens: held-out KL", count, "token") as bar:
+        for batch in held_out.float().split(BATCH, dim=1):
+            final = log_probs(model.structure, batch[-1])
+            for layer, translator in enumerate(translators):
+                for lens, states in enumerate((translator(batch[layer]), batch[layer])):
+                    sums[lens, layer] += _kl(final, log_probs(model.structure, states)).item()
+            bar.update(batch.shape[1])
+    tuned, plain = (sums / count).tolist()
+    return pl.DataFrame({"layer": range(n_layers), "tuned_lens_kl": tuned, "logit_lens_kl": plain})
+
+
+def _kl(final: Tensor, lens: Tensor) -> Tensor:
+    """KL(final ‖ lens) of log-probabilities [n, vocabulary], summed over the n."""
+    return torch.nn.functional.kl_div(lens, final, reduction="sum", log_target=True)

@@ -1,0 +1,30 @@
+"""A task's prompts as the tuned lens reads them."""
+
+import math
+
+from brewlens.engine.model import Model
+from brewlens.lenses.tuned import TunedLens
+from brewlens.stages.lens_rows import logit_lens_frame
+from brewlens.storage import layout, parquet
+from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.results import Results
+
+
+def tuned_lens(
+    loaded: Model,
+    lens: TunedLens,
+    results: Results,
+    checkpoint: Checkpoint,
+    *,
+    model: str,
+    task: str,
+) -> None:
+    """Fill the checkpoint's `tuned_lens`, which has the logit lens's columns."""
+    lens.require_model(loaded.record)
+    spec, examples = results.task(task), results.examples(task)
+    single = results.provenance(layout.OUTPUT, model=model, task=task).get("single_tokens", True)
+    for shard in checkpoint.pending(math.ceil(examples.height / SHARD_SIZE)):
+        rows = examples.slice(shard * SHARD_SIZE, SHARD_SIZE)
+        frame = logit_lens_frame(loaded, spec, rows, single, lens.translate)
+        checkpoint.save("tuned_lens", shard, parquet.arrow(frame))
+    checkpoint.finish(single_tokens=single)

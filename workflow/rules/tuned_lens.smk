@@ -1,0 +1,66 @@
+# The tuned lens: trained once for each model, on the user's text, and read on every task.
+
+
+include: "../functions/tuned_lens.smk"
+
+
+if TUNED_LENS:
+
+    rule tuned_lens_fit:
+        input:
+            model=DOWNLOADED,
+        output:
+            translators=stored(layout.TUNED_TRANSLATORS),
+            fit=stored(layout.TUNED_FIT),
+        log:
+            log_file("tuned_lens_fit/{model}"),
+        benchmark:
+            timing_file("tuned_lens_fit/{model}")
+        conda:
+            MODEL_ENV
+        threads: TORCH_THREADS
+        resources:
+            **tuned_lens_resources(),
+        params:
+            **job("tuned_lens_fit", tuned_lens_settings()),
+        shell:
+            RUN_SCRIPT
+
+    rule tuned_lens:
+        input:
+            examples=EXAMPLES,
+            model=DOWNLOADED,
+            output=TRAJECTORIES["output"],
+            translators=rules.tuned_lens_fit.output.translators,
+        output:
+            **TUNED_LENS,
+        log:
+            log_file("tuned_lens/{model}/{task}"),
+        benchmark:
+            timing_file("tuned_lens/{model}/{task}")
+        conda:
+            MODEL_ENV
+        threads: TORCH_THREADS
+        resources:
+            **model_resources(),
+        params:
+            **job("tuned_lens", lambda wildcards: {"model": model_settings(wildcards)}),
+        shell:
+            RUN_SCRIPT
+
+    rule tuned_lens_kl:
+        input:
+            fits=expand(rules.tuned_lens_fit.output.fit, model=MODELS),
+        output:
+            **table("tuned_lens_kl", "2 Lenses", "The tuned lens's held-out KL"),
+        log:
+            log_file("tuned_lens_kl"),
+        benchmark:
+            timing_file("tuned_lens_kl")
+        localrule: True
+        conda:
+            ANALYSIS_ENV
+        params:
+            **job("tuned_lens_kl", {"models": list(MODELS)}),
+        shell:
+            RUN_SCRIPT
