@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
-from tiny import save_tiny
+from tiny import CHAT_TEMPLATE, save_tiny, tiny_tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import brewlens
@@ -60,6 +60,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     with chdir(folder):
         save_tiny(MODEL)
+        tiny_tokenizer(CHAT_TEMPLATE).save_pretrained(save_tiny(f"{MODEL}-Instruct"))
         task, examples = generate(CUE_BENCH[TASK], samples_per_config=2, seed=0)
         parquet.write(examples, Path(FILES["examples"]), {"task": vars(task)})
         Path("results/models").mkdir()
@@ -125,6 +126,51 @@ def test_the_lenses_equal_plain_forward_passes(finished, model):
     assert (traced.question, traced.probe, traced.outcome) == (question, None, None)
 
 
+def plain_lens(model, ids):
+    """The logit lens's log-probabilities [L, tokens, vocabulary]."""
+    with torch.no_grad():
+        out = model.module(torch.tensor([ids]), output_hidden_states=True)
+        earlier = model.module.lm_head(model.module.model.norm(torch.cat(out.hidden_states[1:-1])))
+    return torch.cat([earlier, out.logits]).log_softmax(dim=2)
+
+
+def test_an_open_answer_at_a_position_equals_a_plain_pass(model):
+    ids, answer = model.tokenizer.encode("The value of x"), model.tokenizer.encode(" is 12")
+    lens = plain_lens(model, ids + answer)[:, len(ids) - 1 : -1]
+    traced = brewlens.trace(model, "The value of x is None", answer=" is 12", position="of x")
+    assert (traced.open, traced.position, traced.token) == (True, len(ids) - 1, "x")
+    whole = lens[:, range(len(answer)), answer].sum(dim=1)
+    np.testing.assert_allclose(traced.log_prob["logit_lens"], whole, atol=1e-3)
+    ranks = 1 + (lens[:, 0] > lens[:, 0, answer[:1]]).sum(dim=1)
+    assert traced.rank["logit_lens"].tolist() == ranks.tolist()
+    best = [[model.tokenizer.decode(t) for t in layer] for layer in lens[:, 0].topk(5).indices]
+    assert traced.top_tokens["logit_lens"] == best
+    assert traced.top_tokens["csd"][-1] == best[-1] != traced.top_tokens["csd"][0]
+    assert json.loads(traced.to_json())["rank"]["logit_lens"] == ranks.tolist()
+
+
+def test_any_prompt_is_traced_with_no_set_up(model, command):
+    # No digit is one token after this, and a one-line prompt leaves CSD nothing to strip.
+    traced = brewlens.trace(model, "The value of", answer_prefix=" ")
+    assert (traced.answers, list(traced.top_tokens), traced.rank) == ((), ["logit_lens"], {})
+    assert traced.output == traced.top_tokens["logit_lens"][-1][0]
+    assert traced.figure().axes
+    assert "Give --question" in command("trace", "--model", MODEL, "--prompt", "The value of")
+
+
+def test_a_chat_with_choices_of_several_tokens_equals_plain_passes(model):
+    tokenizer = tiny_tokenizer(CHAT_TEMPLATE)
+    chat = [{"role": "user", "content": "5 + 7\nWhich?"}]
+    asked = {"answers": [12, 13, 7], "answer_prefix": " ", "answer_suffix": "."}
+    traced = brewlens.trace(model.module, chat, tokenizer=tokenizer, chat={"reply": "It is"}, **asked)
+    assert traced.question == "<user>\nWhich?<|endoftext|><assistant>\nIt is"
+    ids, scores = tokenizer.encode(traced.question.replace("Which", "5 + 7\nWhich")), []
+    for own in map(tokenizer.encode, (" 12.", " 13.", " 7.")):
+        lens = plain_lens(model, ids + own)[:, len(ids) - 1 : -1]
+        scores.append(lens[:, range(len(own)), own].sum(dim=1))
+    np.testing.assert_allclose(traced.logit_lens, torch.stack(scores, 1).softmax(1), atol=1e-4)
+
+
 def test_a_sample_of_the_run_gets_the_runs_lenses_and_label(finished, model):
     stored = read_trajectories(finished / "results", NAME, TASK)
     scores = detection_scores(stored.probe, stored.csd, 10)
@@ -181,10 +227,14 @@ def test_probes_of_other_weights_are_refused(finished, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"answer": 12}, "not in the answer set"),
+        ({"answer": 12, "answers": ["1", "2"]}, "not in the answer set"),
         ({"answers": ["1"]}, "two or more different"),
         ({"answers": ["1", "2", "1"]}, "two or more different"),
-        ({"answers": ["1", "12"]}, "not a single token"),
+        ({"answers": ["1", " "]}, "choice 2 is empty"),
+        ({"position": 99}, "outside prompt to trace"),
+        ({"position": "x"}, "matches twice"),
+        ({"position": 0, "probes": LENSES}, "read the last token"),
+        ({"chat": True}, "no chat template"),
         ({"question": ""}, "is empty"),
         ({"probes": LENSES, "answers": ["0", "1"]}, "Leave the answer set out"),
         ({"probes": "results"}, f"one of: {LENSES}"),
@@ -202,7 +252,12 @@ def blocks(page, language):
 def test_the_examples_in_the_docs_run(command):
     program, example = blocks("trace.md", "python")
     Path("program.py").write_text(program)
-    plain, probed, words = (command(*shlex.split(line)[1:]) for line in blocks("trace.md", "sh"))
+    lines = (line for block in blocks("trace.md", "sh") for line in block.splitlines())
+    fact, plain, probed, words, earlier, chat = (command(*shlex.split(x)[1:]) for x in lines)
+    assert len(re.findall(r"^ +\d(?: +[01]\.\d\d .* \d+ +-\d+\.\d){2}", fact, re.MULTILINE)) == 4
+    assert "Non-answer" not in fact
+    assert "Read at token 16: 'r'" in earlier
+    assert chat.startswith("<user>\n")
     saved = json.loads(Path("trace.json").read_text())
     assert saved["prompt"] == program + '# The value of result is "'
     assert f"Outcome: {saved['outcome']}" in probed

@@ -109,8 +109,10 @@ def test_a_study_and_a_trace_read_through_a_saved_lens(model, lens, tmp_path):
 def test_what_cannot_give_or_take_a_lens_is_refused(model, lens, tmp_path):
     with pytest.raises(BrewlensError, match="fitted on another model"):
         brewlens.trace(loaded(seed=1), "x =", tuned_lens=lens)
-    with pytest.raises(BrewlensError, match=r"in 1 different passages.*pathlib\.Path"):
+    with pytest.raises(BrewlensError, match=r"too short.*pathlib\.Path"):
         brewlens.fit_tuned_lens(model, documents(1) * 50)
+    with pytest.raises(BrewlensError, match="needs 256"):
+        brewlens.fit_tuned_lens(model, documents(2))
     (tmp_path / "cut.safetensors").write_bytes(lens.to_bytes()[:-10])
     with pytest.raises(BrewlensError, match="not a readable tuned lens"):
         brewlens.trace(model, "x =", tuned_lens=tmp_path / "cut.safetensors")

@@ -13,7 +13,7 @@ from brewlens.workflow.check.ledger import Ledger
 
 def test_every_problem_is_named_in_one_go(fresh, tiny_folder, tmp_path):
     shutil.copytree(tiny_folder(), fresh.folder / "models/good")
-    rows = "".join(f"x = {n}\\n,{['overlong', 'unheardof'][n % 2]}\n" for n in range(10))
+    rows = "".join(f"x = {n};,{['overlong', 'unheardof'][n % 2]}\n" for n in range(10))
     (fresh.folder / "words.csv").write_text(f"prompt,answer\n{rows}")
     (fresh.folder / "few.csv").write_text("prompt,answer\nx = ,1\ny = ,2\n")
     config = tiny_config("good")
@@ -24,13 +24,19 @@ def test_every_problem_is_named_in_one_go(fresh, tiny_folder, tmp_path):
             {"name": "absent", "path": "absent.csv"},
             {"name": "few", "path": "few.csv"},
             {"name": "words", "path": "words.csv", "answers": ["overlong", "unheardof"]},
+            {"name": "chat", "path": "words.csv", "chat": True},
+            {"name": "open", "path": "words.csv", "answers": "open"},
         ],
+        tuned_lens={"text": "absent.txt"},
     )
     with hub.serve({"gated/model": {"main": {"config.json": b"{}"}}}, tmp_path) as env:
         said = fresh.brewlens("check", env=env, succeeds=False)
     assert "ok      tokens of good on loop\n" in said
-    summary = said.split("5 problems would stop the run.")[1]
-    for cause in ("absent.csv", "too few samples", "not a single token", "is gated", "no/such"):
+    assert "ok      tokens of good on words\n" in said
+    assert "ok      tokens of good on open\n" in said
+    summary = said.split("6 problems would stop the run.")[1]
+    causes = ("absent.csv", "too few samples", "no chat template", "absent.txt", "is gated")
+    for cause in (*causes, "no/such"):
         assert cause in summary
     assert not fresh.results.exists()
 

@@ -29,5 +29,10 @@ def passages(text: Text, seed: int) -> list[str]:
             raise BrewlensError(f"Document {number} is {document!r:.40}. Give each as text.")
     cut = (passage for document in documents for passage in _PASSAGE.findall(document))
     distinct = list(dict.fromkeys(passage for passage in cut if passage.strip()))
+    if len(distinct) < 2:
+        raise BrewlensError(
+            "The text for the tuned lens is too short to hold a passage out. Give some thousands "
+            "of words. In Python, name a file with a `pathlib.Path`."
+        )
     Random(seed).shuffle(distinct)
     return distinct

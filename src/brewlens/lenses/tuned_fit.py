@@ -81,8 +81,7 @@ def _states(model: Model, texts: Iterable[str], tokens: int) -> list[Tensor]:
     if count < MIN_TOKENS or len(found) < 2:
         raise BrewlensError(
             f"The text for the tuned lens gives {count} tokens in {len(found)} different passages, "
-            f"and it needs {MIN_TOKENS} in two or more. Give more text, or raise `tokens`. In "
-            "Python, name a file with a `pathlib.Path`."
+            f"and it needs {MIN_TOKENS} in two or more. Give more text, or raise `tokens`."
         )
     if not all(own.isfinite().all() for own in found):
         raise BrewlensError("The model's states overflow on this text. Use bfloat16 or float32.")

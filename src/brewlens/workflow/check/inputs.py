@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from brewlens.benchmark.configured import configured_tasks, cruxeval_items
+from brewlens.benchmark.passages import passages
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 from brewlens.engine.checkpoints import read_config
 from brewlens.engine.devices import default_dtype
 from brewlens.engine.download import ModelRecord, Size, access, fetch, file_options
 from brewlens.engine.loading import load_tokens
-from brewlens.engine.tokens import Tokens
+from brewlens.engine.task_texts import check_task
 from brewlens.lenses.folds import assign_folds
 from brewlens.workflow.check.ledger import Ledger
 
@@ -42,6 +44,9 @@ def check_tasks(ledger: Ledger, config: Config) -> Examples:
     if config["cruxeval"]["enabled"]:
         with ledger.check("CRUXEval"):
             cruxeval_items(config["cruxeval"])
+    if text := config["tuned_lens"]["text"]:
+        with ledger.check("text for the tuned lens") as facts:
+            facts.append(f"{len(passages(Path(text), seed=0)):,} passages")
     return tasks
 
 
@@ -60,7 +65,7 @@ def check_models(ledger: Ledger, config: Config, tasks: Examples, local: bool) -
         for task, examples in tasks if tokens and entry not in extra else ():
             with ledger.check(f"tokens of {name} on {task.name}"):
                 assert tokens
-                _check_tokens(tokens, task, examples, config["csd"]["target"])
+                check_task(tokens, task, examples, config["csd"]["target"])
     return models
 
 
@@ -80,14 +85,3 @@ def _check_size(entry: Config, size: Size) -> None:
             f"{entry['name']} has at least {least:.1f} billion parameters, and its jobs would be "
             f"given room for {declared}. Set its `size`."
         )
-
-
-def _check_tokens(tokens: Tokens, task: Task, examples: pl.DataFrame, target: str | None) -> None:
-    prompts = examples["prompt"].to_list()
-    tokens.encode(prompts, examples["id"].to_list())
-    tokens.answer_ids(prompts, task.continuations)
-    scored = examples.filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
-    questions = scored["question"].unique(maintain_order=True) if target is None else [target]
-    targets = [*questions, *filter(None, [task.neutral_target])]
-    tokens.encode(targets, [f"{text[-40:]!r} (a target)" for text in targets])
-    tokens.answer_ids([prompts[0], *targets], task.continuations)

@@ -1,0 +1,50 @@
+"""Chats, choices, open answers, numbers past 9 and the tuned lens, from the config to the report."""
+
+import json
+
+import polars as pl
+from checkout import ROOT, tiny_config
+from polars.testing import assert_frame_equal
+from tiny import CHAT_TEMPLATE, tiny_tokenizer
+from yaml import safe_load
+
+import brewlens
+
+QUIZ, _, SUMS = safe_load((ROOT / "resources/examples/tasks.yaml").read_text())["datasets"]
+ITEMS = [
+    {"id": f"s{n}", "code": f"def f(x):\n    return [x, {n}]", "input": "1", "output": f"[1, {n}]"}
+    for n in range(6)
+]
+
+
+def test_every_kind_of_task_reaches_the_report_and_equals_the_study(fresh, monkeypatch):
+    monkeypatch.chdir(fresh.folder)
+    fresh.add_model("chatty")
+    tiny_tokenizer(CHAT_TEMPLATE).save_pretrained("models/chatty")
+    (fresh.folder / "items.json").write_text(json.dumps(ITEMS))
+    (fresh.folder / "template.txt").write_text("{code}\n# f({input})\n")
+    fresh.configure(
+        **tiny_config("chatty") | {"tasks": []},
+        datasets=[QUIZ | {"sample": 12}, SUMS],
+        cruxeval={"lenses": True, "data": "items.json", "template": "template.txt", "items": 6},
+        tuned_lens={"text": "README.md", "tokens": 1024},
+        convergence={"epochs": 2},
+    )
+    fresh.snakemake("--cores", "2")
+    assert (fresh.results / "report.html").exists()
+
+    opened = brewlens.open_study("results")
+    counts = opened.outcomes.drop_nulls("outcome").group_by("task", maintain_order=True).len()
+    assert counts.rows() == [("quiz", 12), ("sums", 100), ("cruxeval", 6)]
+    settings = fresh.config | {"models": []}
+    del settings["output"]
+    study = brewlens.study({"chatty": "models/chatty"}, **settings)
+    assert_frame_equal(study.outcomes, opened.outcomes, abs_tol=1e-4)
+    for name in ("lens_accuracy", "tuned_lens_kl"):
+        stored = pl.read_parquet(f"results/tables/{name}.parquet")
+        assert_frame_equal(study.table(name), stored, abs_tol=1e-3)
+
+    fresh.configure(tuned_lens={})
+    assert not {job.rule for job in fresh.plan()} & {"capture", "decode", "probes", "intervene"}
+    fresh.snakemake("--cores", "1", "results/tables/lens_accuracy.parquet")
+    assert "tuned_lens" not in pl.read_parquet_schema("results/tables/lens_accuracy.parquet")
