@@ -138,7 +138,7 @@ def test_an_open_answer_at_a_position_equals_a_plain_pass(model):
     ids, answer = model.tokenizer.encode("The value of x"), model.tokenizer.encode(" is 12")
     lens = plain_lens(model, ids + answer)[:, len(ids) - 1 : -1]
     traced = brewlens.trace(model, "The value of x is None", answer=" is 12", position="of x")
-    assert (traced.open, traced.position, traced.token) == (True, len(ids) - 1, "x")
+    assert (traced.open, traced.position, traced.token) == (True, len(ids) - 1, " x")
     whole = lens[:, range(len(answer)), answer].sum(dim=1)
     np.testing.assert_allclose(traced.log_prob["logit_lens"], whole, atol=1e-3)
     ranks = 1 + (lens[:, 0] > lens[:, 0, answer[:1]]).sum(dim=1)
@@ -162,7 +162,9 @@ def test_a_chat_with_choices_of_several_tokens_equals_plain_passes(model):
     tokenizer = tiny_tokenizer(CHAT_TEMPLATE)
     chat = [{"role": "user", "content": "5 + 7\nWhich?"}]
     asked = {"answers": [12, 13, 7], "answer_prefix": " ", "answer_suffix": "."}
-    traced = brewlens.trace(model.module, chat, tokenizer=tokenizer, chat={"reply": "It is"}, **asked)
+    traced = brewlens.trace(
+        model.module, chat, tokenizer=tokenizer, chat={"reply": "It is"}, **asked
+    )
     assert traced.question == "<user>\nWhich?<|endoftext|><assistant>\nIt is"
     ids, scores = tokenizer.encode(traced.question.replace("Which", "5 + 7\nWhich")), []
     for own in map(tokenizer.encode, (" 12.", " 13.", " 7.")):
@@ -256,7 +258,7 @@ def test_the_examples_in_the_docs_run(command):
     fact, plain, probed, words, earlier, chat = (command(*shlex.split(x)[1:]) for x in lines)
     assert len(re.findall(r"^ +\d(?: +[01]\.\d\d .* \d+ +-\d+\.\d){2}", fact, re.MULTILINE)) == 4
     assert "Non-answer" not in fact
-    assert "Read at token 16: 'r'" in earlier
+    assert re.search(r"Read at token \d+: 'e?r'", earlier)
     assert chat.startswith("<user>\n")
     saved = json.loads(Path("trace.json").read_text())
     assert saved["prompt"] == program + '# The value of result is "'

@@ -34,7 +34,9 @@ def loaded(architecture="llama", **config):
 def plain_lenses(model, lens, text):
     """Log-probabilities [L, tokens, V] through the translators, and without them."""
     module, states = model.module, []
-    hooks = [b.register_forward_hook(lambda *a: states.append(a[2][0])) for b in module.model.layers]
+    hooks = [
+        b.register_forward_hook(lambda *a: states.append(a[2][0])) for b in module.model.layers
+    ]
     with torch.no_grad():
         module(torch.tensor([model.tokenizer.encode(text)]))
         for hook in hooks:
@@ -64,7 +66,9 @@ def test_the_reported_kl_is_that_of_plain_passes_on_held_out_text(model, lens, c
     count, each = lens.kl["held_out_tokens"][0], []
     for text in passages(documents(60), seed=0)[:10]:
         tuned, plain = plain_lenses(model, lens, text)
-        each.append((plain[-1].exp() * (plain[-1] - torch.stack([tuned, plain]))).sum(dim=3)[..., 1:])
+        each.append(
+            (plain[-1].exp() * (plain[-1] - torch.stack([tuned, plain]))).sum(dim=3)[..., 1:]
+        )
     expected = torch.cat(each, dim=2)[..., :count].mean(dim=2)
     np.testing.assert_allclose(lens.kl["tuned_lens_kl", "logit_lens_kl"], expected.T, atol=1e-4)
     assert (expected[0, :-1] < expected[1, :-1]).all()

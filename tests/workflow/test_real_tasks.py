@@ -1,4 +1,4 @@
-"""Chats, choices, open answers, numbers past 9 and the tuned lens, from the config to the report."""
+"""Chats, choices, open answers, numbers past 9 and the tuned lens, from config to report."""
 
 import json
 

@@ -101,7 +101,7 @@ def _message(item: Any, where: str) -> dict[str, str]:
         raise BrewlensError(
             f"{where}: {item!r:.60} must have a `role` and a `content`, and nothing else. {_FORM}"
         )
-    role, content = item["role"], item["content"]
+    role, content = str(item["role"]).strip().lower(), item["content"]
     if role not in ROLES:
         raise BrewlensError(f"{where}: the role is {role!r:.40}; write one of {', '.join(ROLES)}.")
     if not isinstance(content, str) or not content.strip():
