@@ -95,7 +95,7 @@ def greedy(nodes: Mapping[Tail, Node], paths: Sequence[Tail]) -> Tail:
 def _row(trie: Trie, nodes: Mapping[Tail, Node], most: int) -> Reading:
     """One row's arrays, without the first axis."""
     root, depth, fork = nodes[()], len(trie.fork), nodes[trie.fork]
-    reached = {(): np.zeros_like(root.other)}
+    reached: dict[Tail, Floats] = {(): np.zeros_like(root.other)}
     for tail in trie.children:
         reached |= {(*tail, token): reached[tail] + p for token, p in nodes[tail].children.items()}
     whole, first = np.full((2, len(root.other), most), -np.inf, np.float32)

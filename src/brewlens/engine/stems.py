@@ -36,7 +36,8 @@ def branch_states(
 
 def _equally_long(structure: Structure, trees: list[Tree], options: Mapping[str, Any]) -> Tensor:
     # A tail that another one extends is read on the way.
-    sequences, owners, reads = [], [], []
+    sequences: list[list[int]] = []
+    owners, reads = [], []
     for owner, tree in enumerate(trees):
         carrier: dict[tuple[int, ...], int] = {}
         for tail in sorted(tree.tails, key=len, reverse=True):

@@ -89,7 +89,8 @@ def _token_by_token(
     model: Model, task: Task, rows: pl.DataFrame, prompts: list[str], targets: list[str]
 ) -> pl.DataFrame:
     """Only a prompt's last state is stored, so the states are computed again, batch by batch."""
-    asked = {"top": 1} | asked_of(task, rows)
+    asked = asked_of(task, rows)
+    asked.setdefault("top", 1)
     raw, baseline = csd_reading(model, prompts, task.continuations_of(rows), targets, **asked)
     # An open answer has to beat the whole vocabulary, where subtracting would favour rare tokens.
     csd = raw if task.kind == "open" else raw.less(baseline)

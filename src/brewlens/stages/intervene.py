@@ -33,9 +33,9 @@ def intervene(
     """Fill the checkpoint's `patching`, `skipping`, `reinjection`, `rewrite` and `ablation`."""
     spec, examples = results.task(task), results.examples(task)
     prompts = prompts_of(loaded.tokens, spec, examples)
-    traced = read_trajectories(results, model, task).with_csd()
     samples, skipped = [], unserved(loaded, spec, prompts)
     if not skipped:
+        traced = read_trajectories(results, model, task).with_csd()
         labels = results.read(layout.LABELS, model=model, task=task)
         neutral = targets_of(loaded.tokens, spec, examples, spec.neutral_target)
         samples = labelled_samples(examples, labels, prompts, neutral)
