@@ -51,4 +51,7 @@ def _heatmap(axes: Axes, answers: tuple[str, ...], tasks: pl.DataFrame) -> None:
         cbar_kws={"label": "Share", "aspect": 3 * tasks.height, "pad": 0.02},
     )
     axes.tick_params(axis="y", rotation=0)
-    axes.set(xlabel="Answer", title=f"Share of each answer (uniform is {uniform:.2f})")
+    if answers == tuple(f"#{place + 1}" for place in range(len(answers))):
+        axes.set(xlabel="Place in the row's choices", title="Where the answer stands")
+    else:
+        axes.set(xlabel="Answer", title=f"Share of each answer (uniform is {uniform:.2f})")

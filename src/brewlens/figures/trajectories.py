@@ -125,7 +125,8 @@ def draw_trajectory(
         heading += _mark_onsets(axes, label, "probe" in lenses)
     mark = {"facecolor": "none", "edgecolor": colour, "boxstyle": "round,pad=0.25"}
     axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
-    axes.set(xlabel="Layer", ylabel=f"Probability of {_short(answers[followed])}")
+    among = "\namong its rivals" if open_ended else ""
+    axes.set(xlabel="Layer", ylabel=f"Probability of {_short(answers[followed])}{among}")
     axes.set(xlim=(-0.5, len(csd) - 0.5), ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 

@@ -62,7 +62,7 @@ class Subset:
         within = "" if groups.name == CONFIGURATION else f" (within {groups.name})"
         self.null_name = f"permuted answers{within}"
         if not traced.task.fixed:
-            self.null_name = f"answers dealt again among each row's choices{within}"
+            self.null_name = f"answers dealt again{within}"
         self.deal = Deal.of(traced.task, samples, groups.codes)
         # The null's mean is exact, so no permutation is drawn.
         self._null = AnswerNull(self.deal, self.clusters.members, 0, np.random.default_rng(0))

@@ -151,6 +151,7 @@ def _samples(
             "messages": example.get("messages") and json.loads(example["messages"]),
             "no_probe": traced.no_probe,
             "no_scores": unscored if has_csd else "the scores need CSD",
+            "unserved": not traced.single_tokens,
         }
         yield sample | {key: value for key, value in further.items() if value}
 

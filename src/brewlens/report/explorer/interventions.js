@@ -8,6 +8,7 @@ const EXPERIMENTS = {
 const ARMS = { treatment: "Edited", none: "No edit", random_donor: "Random donor", scale_only: "Scaling only" };
 
 function interventions(sample) {
+  if (sample.unserved) return [note("None apply: they need one set of single-token answers.")];
   if (!DATA.causal_models.includes(sample.model)) {
     return [note("None were run on this model. The config key causal.models chooses the models.")];
   }

@@ -24,7 +24,7 @@ function samplePanel(sample, split = (text) => [text]) {
     program: [
       ...promptOf(sample, split), definitions(facts(sample)),
       element("h3", {}, "Scores that need no answer"),
-      sample.no_scores ? note(`None: ${sample.no_scores}.`) : definitions(scoreRows(sample)),
+      sample.no_scores ? note(`None: ${sample.no_scores === sample.no_probe ? "they need a probe" : sample.no_scores}.`) : definitions(scoreRows(sample)),
     ],
     more: [topAnswers(sample), element("h3", {}, "Interventions"), ...interventions(sample)],
   });
