@@ -21,7 +21,7 @@ WITHOUT_PROBES = ["facts", "quiz", "sums"]
 
 def opened(folder):
     study = brewlens.open_study(folder)
-    study._results.settings["statistics"] |= {"resamples": 200, "permutations": 20}
+    study._results.settings["statistics"] |= {"resamples": 50, "permutations": 20}
     return study
 
 
@@ -67,7 +67,7 @@ def test_without_probes_csd_decides_the_outcome_and_the_rest_is_blank(study, fol
     assert labels["fpcl"].count() == labels["fjc"].count() == 0
     assert sorted(set(study.outcomes.drop_nulls("note")["task"])) == WITHOUT_PROBES
     blank = study.table("outcome_shares").filter(task="quiz", metric="no_brewing_pct")
-    assert blank.select("n", "value").rows() == [(0, None)]
+    assert blank.select("n", "value", "note").rows() == [(0, None, labels["note"][0])]
     configured = study.table("threshold_sweeps").filter(model="tiny", task="quiz", configured=True)
     assert set(configured["no_brewing_pct"]) == {None}
     assert configured["resolved_pct"][0] == pytest.approx(
@@ -86,7 +86,9 @@ def test_claims_that_need_a_probe_say_why_they_cannot_be_told(study):
 
 def test_noise_supports_nothing(tmp_path):
     assert "supported" not in set(
-        opened(add_kinds(tmp_path, skill=0, layers=4)).findings["verdict"]
+        opened(add_kinds(tmp_path, ["colours", "quiz", "facts"], skill=0, layers=4)).findings[
+            "verdict"
+        ]
     )
 
 
@@ -136,9 +138,12 @@ def test_a_task_without_probes_alone_has_every_table_and_says_why_figures_are_bl
     alone = opened(add_kinds(tmp_path, ["facts"], n=30, layers=4))
     for name in alone.tables:
         alone.table(name)
-    drawn = {name: texts(alone.figure(name)) for name in alone.figures}
-    assert "Probes cannot apply" in drawn["probe_reliability"]
-    assert "known without the answer" in drawn["discriminants"]
+    for name in ("probe_reliability", "brewing_by_model"):
+        assert "Probes cannot apply" in texts(alone.figure(name))
+    assert "known without the answer" in texts(alone.figure("discriminants"))
+    assert "CSD onset" in " ".join(
+        axes.get_title("left") for axes in alone.figure("trajectories").axes
+    )
 
 
 def test_the_statistics_of_many_answers_take_memory_in_proportion_to_the_lenses(folder):

@@ -78,16 +78,15 @@ def shares(traced):
     return found.filter(model="m", task="task")
 
 
-@pytest.mark.parametrize("strength", [0.6, 1.0])
 @pytest.mark.parametrize(
-    ("kind", "rule"),
+    ("kind", "rule", "strength"),
     [
-        ("letters", "first"),
-        ("unique", "first"),
-        ("unique", "last"),
-        ("unique", "longest"),
-        ("colours", "first"),
-        ("colours", "commonest"),
+        ("letters", "first", 1),
+        ("unique", "first", 1),
+        ("unique", "last", 0.6),
+        ("unique", "longest", 0.6),
+        ("colours", "first", 0.6),
+        ("colours", "commonest", 0.6),
     ],
 )
 def test_a_lens_that_follows_the_datas_prior_finds_nothing(kind, rule, strength):

@@ -70,10 +70,12 @@ def summarise(
     rows: list[Row] = []
     together: list[Tally] = []
     grouped_by: list[str] = []
+    notes: list[Row] = []
     for traced, seen in tasks:
         task, samples = traced[0].task, _shared_samples(traced)
         depths = {one.model: one.n_layers for one in traced}
         possible = [metrics.contributions(verdicts_of(t, criteria), t.n_layers) for t in traced]
+        notes += [(one.model, task.name, one.no_probe) for one in traced]
         stream = zlib.crc32(task.name.encode())
         groups = logged_groups(task, samples)
         grouped_by.append(groups.described(task))
@@ -98,8 +100,13 @@ def summarise(
     # A duration exceeds its null even when both lenses turn right at the same layer.
     judged = low.is_not_null() & ~pl.col("metric").str.contains_any(list(DURATIONS))
     distinguishable = pl.when(judged).then((low > 0) | (high < 0))
+    reasons = pl.DataFrame(notes, dict.fromkeys(["model", "task", "note"], pl.String), orient="row")
+    frame = frame.join(reasons, on=["model", "task"], how="left", maintain_order="left")
     return frame.select(
-        pl.exclude("null_groups"), distinguishable.alias("distinguishable"), "null_groups"
+        pl.exclude("null_groups", "note"),
+        distinguishable.alias("distinguishable"),
+        "null_groups",
+        "note",
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)
 
 

@@ -60,6 +60,12 @@ def label_frame(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
     )
 
 
+def why_no_probes(results: Results) -> str | None:
+    """Why no sample of the run has a probe, if none has. Older results have no `note`."""
+    notes = results.read(layout.OUTCOMES).get_column("note", default=None)
+    return None if notes is None or notes.has_nulls() else notes[0]
+
+
 def why_unlabelled(results: Results) -> str | None:
     """Why no sample of the run has an outcome, if none has."""
     labels = results.read(layout.OUTCOMES, ["model", "task", "outcome"])

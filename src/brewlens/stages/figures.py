@@ -23,7 +23,7 @@ from brewlens.figures import (
 )
 from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
 from brewlens.lenses.classes import Classes
-from brewlens.outcomes.labels import why_unlabelled
+from brewlens.outcomes.labels import why_no_probes, why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.typical import outcome_means, typical_samples
 from brewlens.stages.types import Settings
@@ -177,6 +177,7 @@ _WITHOUT_CSD = {
     *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
     *("probe_training_heatmap", "twins", "handover"),
 }
+_OF_PROBE_ONSETS = {"brewing_by_model", "onset_and_resolution", "no_brewing_by_size"}
 #: The figures of the scores that need no answer.
 _OF_SCORES = {
     *("layer_signals", "overprocessing_detection"),
@@ -218,6 +219,8 @@ def figure(results: Results, settings: Settings, name: str, model: str | None = 
         reason := _why_no_scores(results, None if name in RUN_FIGURES else model)
     ):
         return theme.blank(reason)
+    if name in _OF_PROBE_ONSETS and (reason := why_no_probes(results)):
+        return theme.blank(theme.sentence(reason))
     if name in RUN_FIGURES:
         return RUN_FIGURES[name](results, settings)
     assert model is not None
