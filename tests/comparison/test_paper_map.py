@@ -24,7 +24,7 @@ with SnakemakeApi() as api:
     names = workflow.globals
     plain = lambda path: re.sub(r"\{(\w+),[^}]*\}", r"{\1}", path)
     rules = {rule.name: list(map(plain, rule.output)) for rule in workflow.rules}
-    print(json.dumps([rules, names["PAPER_ITEMS"], names["met_needs"](), names["ANCHOR"]]))
+    print(json.dumps([rules, names["PAPER_ITEMS"], names["MET_NEEDS"], names["ANCHOR"]]))
 """
 
 

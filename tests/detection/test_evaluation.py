@@ -204,7 +204,9 @@ def test_small_runs_work_and_every_blank_has_a_reason(make, auc_expected):
     if auc_expected is False:
         figures.lens_figure(lenses).savefig(io.BytesIO(), dpi=20)
         said = [text.get_text() for text in figures.discriminant_figure(auc).axes[0].texts]
-        assert bool(said) == (pooled(auc, score="rho")["auc"] is None)
+        assert any(not text.startswith("n = ") for text in said) == (
+            pooled(auc, score="rho")["auc"] is None
+        )
 
 
 def test_figures_draw_the_tables_values(evidence):

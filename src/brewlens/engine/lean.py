@@ -22,7 +22,7 @@ _PLAIN = {"down_proj", "act_fn", "gate_proj", "up_proj"}
 def lean_mlps(blocks: nn.ModuleList, config: Any) -> AbstractContextManager[None]:
     """While this is active, SiLU-gated MLPs work in place. Others stay as they are."""
     gated = getattr(config, "hidden_act", None) == "silu"
-    mlps = [block.mlp for block in blocks if gated and hasattr(block, "mlp")]
+    mlps: list[Any] = [block.mlp for block in blocks if gated and hasattr(block, "mlp")]
     plain = (mlp for mlp in mlps if set(type(mlp).forward.__code__.co_names) == _PLAIN)
     return forwards_replaced({mlp: partial(_in_place, mlp) for mlp in plain})
 

@@ -81,7 +81,7 @@ class _Pass:
             outputs = dict(watch(module, ids)[0])
         self.before, self.after = _stack(inputs), _stack([outputs[block] for block in blocks])
         self.rounding = max(1e-5, 2 * torch.finfo(outputs[blocks[0]].dtype).eps)
-        members = [dict(block.named_modules()) for block in blocks]
+        members: list[Any] = [dict(block.named_modules()) for block in blocks]
         names = {part: name for name, part in members[0].items() if name}
         #: By their name within a block, in the order of finishing.
         self.inner: dict[str, Tensor] = {}

@@ -60,8 +60,8 @@ def note_few(axes: Axes, x: ArrayLike, y: ArrayLike, n: ArrayLike, colour: str) 
     """Write n beside each point that rests on few samples."""
     for *place, count in np.column_stack([x, y, n]):
         if count < FEW and np.isfinite(place).all():
-            beside = {"xytext": (4, 3), "textcoords": "offset points"}
-            axes.annotate(f"n = {count:.0f}", tuple(place), color=colour, size=6.5, **beside)
+            label, point = f"n = {count:.0f}", tuple(place)
+            axes.annotate(label, point, (4, 3), textcoords="offset points", color=colour, size=6.5)
 
 
 def with_few(label: str, n: int) -> str:

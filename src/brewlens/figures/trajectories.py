@@ -133,7 +133,7 @@ def draw_trajectory(
 
 def _draw_mean(axes: Axes, outcome: str, n: int, curves: Lenses) -> None:
     for name, curve in curves.items():
-        axes.plot(curve, **_style(name) | {"marker": ""})
+        axes.plot(curve, **_style(name))[0].set_marker("")
     axes.set_title(f"Mean of all {theme.outcome_name(outcome)} (n = {n:,})", loc="left", pad=8)
     axes.set(xlabel="Layer", ylabel="Mean probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
