@@ -89,8 +89,10 @@ def _chat_of(row: Row, text: str) -> Messages | None:
     if is_chat(prompt):
         return parse_messages(prompt, row.where)
     # What `read_examples` returned has both, and can be read again.
-    items = parse_list(saved) if saved and is_chat(saved) else None
-    whole = items and all(isinstance(m, dict) and set(m) == {"role", "content"} for m in items)
+    if not saved or not is_chat(saved) or not (items := parse_list(saved)):
+        return None
+    whole = all(isinstance(m, dict) and set(m) == {"role", "content"} for m in items)
+    whole = whole and all(isinstance(message["content"], str) for message in items)
     return parse_messages(saved, row.where) if whole and readable(items) == prompt else None
 
 

@@ -25,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--prompt", help="the whole prompt, ending where the answer comes")
     source.add_argument("--messages", type=Path, metavar="FILE", help="a chat, as a JSON list")
     add = parser.add_argument
-    add("--chat", action="store_true", help="put the prompt in the model's chat template")
+    add(
+        "--chat",
+        action="store_const",
+        const=True,
+        help="put the prompt in the model's chat template",
+    )
     add("--system", metavar="TEXT", help="the same, with this system prompt")
     add("--reply", metavar="TEXT", help="the same, with this start of the reply")
     add("--position", type=_position, default=-1, help="the token to read: an index, or its text")
@@ -60,8 +65,8 @@ def main(args: argparse.Namespace) -> None:
     name, options = args.model, model_options(args)
     if run and name in (None, run.model["id"]):
         name, options = run.model["id"], run.load_options() | options
-    asked = {key: vars(args)[key] for key in _PASSED_ON} | {"chat": chat or args.chat or None}
-    traced = trace(load(name, **options), prompt, probes=run, **asked)
+    asked = {key: vars(args)[key] for key in _PASSED_ON}
+    traced = trace(load(name, **options), prompt, probes=run, chat=chat or args.chat, **asked)
     # The digits are only a guess at the answer set, unless the prompt or the model bears it out.
     guessed = args.answers is None and not run
     digits_fit = args.program or traced.answer is not None or traced.output in traced.answers

@@ -55,8 +55,8 @@ def _draw_tokens(axes: Axes, lens: str, tokens: Sequence[Sequence[str]], probs: 
 
 def _draw_ranks(axes: Axes, answer: str, ranks: Mapping[str, Ints]) -> None:
     for lens, rank in ranks.items():
-        style = {"color": theme.LENS_COLOURS[lens], "label": LENS_NAMES[lens]}
-        axes.plot(rank, np.arange(len(rank)), marker="o", ms=3, **style)
+        colour, layers = theme.LENS_COLOURS[lens], np.arange(len(rank))
+        axes.plot(rank, layers, marker="o", ms=3, color=colour, label=LENS_NAMES[lens])
     axes.set(xscale="log", xlabel="Rank of its first token", title=f"The answer {answer}")
     axes.set_xlim(0.8, 1.5 * max(10, *(rank.max() for rank in ranks.values())))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -62,7 +62,9 @@ def fit_tuned_lens(
         torch.stack([*(own.weight for own in translators), torch.zeros(width, width)]),
         torch.stack([*(own.bias for own in translators), torch.zeros(width)]),
         loaded.record,
-        kl.with_columns(train_tokens=train.shape[1], held_out_tokens=held_out.shape[1]),
+        kl.with_columns(train_tokens=train.shape[1], held_out_tokens=held_out.shape[1]).cast(
+            {pl.Int32: pl.Int64}
+        ),
     )
 
 

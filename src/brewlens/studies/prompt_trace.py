@@ -63,8 +63,10 @@ def trace(
     tuned = None if tuned_lens is None else tuned_lens_of(tuned_lens)
     model = load(model, tokenizer=tokenizer)
     record = model.record
-    for fitted in filter(None, (run, tuned)):
-        fitted.require_model(record)
+    if run:
+        run.require_model(record)
+    if tuned:
+        tuned.require_model(record)
     truth = None if answer is None else str(answer)
     asked = Request(prompt, truth, answers, answer_prefix, answer_suffix, chat, question)
     task, row = asked.example(model.tokens, run)
