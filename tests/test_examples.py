@@ -13,8 +13,8 @@ import brewlens
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-#: Its own test also checks what it finds.
-TESTED_APART = {"tutorial.md"}
+#: Their own tests also check what they find.
+TESTED_APART = {"tasks.md", "tutorial.md"}
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
