@@ -102,7 +102,7 @@ def _learners(
     traced: Trajectories, logits: Doubles, programs: Ints
 ) -> Iterator[tuple[str, _Learner]]:
     labels, task = traced.labels, traced.task
-    lenses = [logits, traced.csd] if traced.has_csd.all() else [logits]
+    lenses: list[NDArray[Any]] = [logits, traced.csd] if traced.has_csd.all() else [logits]
     # The last layers come first, so that they win ties.
     by_layer = np.hstack([_best(traced, lens)[:, ::-1] for lens in lenses])
 

@@ -47,8 +47,8 @@ def accuracy_figure(accuracy: pl.DataFrame, titles: Mapping[str, str]) -> Figure
                 low, high = rows[f"{lens}_low"].to_numpy(), rows[f"{lens}_high"].to_numpy()
                 axes.fill_between(rows["layer"], low, high, color=colour, alpha=0.12, linewidth=0)
             if _has(rows, first := f"{lens}_first_token"):
-                style = {"c": colour, "linewidth": 0.8, "label": f"{name}, first token"}
-                axes.plot(rows["layer"], rows[first], "o--", ms=2.5, mfc="white", **style)
+                curve, label = (rows["layer"], rows[first]), f"{name}, first token"
+                axes.plot(*curve, "o--", c=colour, lw=0.8, ms=2.5, mfc="white", label=label)
         _lines(axes, rows, "shuffled", "ngram", "majority", "chance")
     for axes, (task, measure) in zip(beside, product(ranked, _OPEN), strict=True):
         _open_panel(axes, accuracy.filter(task=task), measure)

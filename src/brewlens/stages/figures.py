@@ -39,8 +39,11 @@ class _Model:
     settings: Settings
     name: str
 
+    def table(self, name: str) -> pl.DataFrame:
+        return self.results.table(name).filter(model=self.name)
+
     def tables(self, *names: str) -> list[pl.DataFrame]:
-        return [self.results.table(name).filter(model=self.name) for name in names]
+        return list(map(self.table, names))
 
     @property
     def statistics(self) -> pl.DataFrame:
@@ -98,9 +101,9 @@ def _beside_published(model: _Model) -> Figure:
 
 
 MODEL_FIGURES: dict[str, Callable[[_Model], Figure]] = {
-    "lens_accuracy": lambda m: lens_accuracy.accuracy_figure(*m.tables("lens_accuracy"), m.titles),
+    "lens_accuracy": lambda m: lens_accuracy.accuracy_figure(m.table("lens_accuracy"), m.titles),
     "probe_reliability": lambda m: lens_accuracy.reliability_figure(
-        *m.tables("lens_accuracy"), *m.tables("probe_summary"), m.titles
+        m.table("lens_accuracy"), m.table("probe_summary"), m.titles
     ),
     "probe_training": _of_training(probe_training.curves_figure),
     "probe_training_heatmap": _of_training(probe_training.heatmap_figure),
