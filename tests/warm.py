@@ -68,7 +68,7 @@ def serve():
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
-    sys.path[:0] = env["PYTHONPATH"].split(os.pathsep)
+    sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     return arguments
 
 

@@ -2,11 +2,11 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import warm
 from causal_cases import store_states
 from synthetic import write_results
 from tiny import save_tiny
@@ -20,7 +20,7 @@ rewrite_tables causal_figures rewrite_figure rewrite_culprits"""
 
 def snakemake(folder, config, *arguments):
     (folder / "own.json").write_text(json.dumps(config))
-    command = [sys.executable, "-m", "snakemake", *arguments, "--snakefile", SNAKEFILE, "--cores=1"]
+    command = [warm.python(), "-m", "snakemake", *arguments, "--snakefile", SNAKEFILE, "--cores=1"]
     command += ["--configfile", "own.json"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
