@@ -2,13 +2,13 @@
 
 import json
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import warm
 from matplotlib.text import Text
 from synthetic import TASKS, simulate, simulate_examples, write_results
 
@@ -129,16 +129,7 @@ def test_the_rules_run_on_one_model_and_one_task(tmp_path):
     rules = (
         "label_outcomes outcomes outcome_statistics outcome_checks outcome_figures threshold_figure"
     )
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        *targets,
-        "-s",
-        ROOT / "Snakefile",
-        "--cores",
-        "1",
-    ]
+    command = [warm.python(), "-m", "snakemake", *targets, "-s", ROOT / "Snakefile", "-c1"]
     command += ["--configfile", "config.json", "--allowed-rules", *rules.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

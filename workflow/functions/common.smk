@@ -46,7 +46,6 @@ EXAMPLES = stored(layout.EXAMPLES)
 FOLDS = stored(layout.FOLDS)
 DOWNLOADED = stored(layout.DOWNLOADED)
 HIDDEN = stored(layout.HIDDEN)
-TITLES = stored(layout.TITLES)  # An input of each rule that shows a task's title.
 LABELS = stored(layout.LABELS)
 OUTCOMES = stored(layout.OUTCOMES)
 STATISTICS = stored(layout.STATISTICS)
@@ -122,6 +121,10 @@ def probe_settings(wildcards, *keys):
 def own_titles():
     entries = [*config["datasets"], *config["generators"]]
     return {entry["name"]: entry["title"] for entry in entries if entry["title"]}
+
+
+# An input of each rule that shows a task's title. A file that an earlier config left is emptied.
+TITLES = [path for path in [stored(layout.TITLES)] if own_titles() or Path(path).exists()]
 
 
 def untitled(entry):

@@ -60,7 +60,7 @@ rule generator:
 
 rule titles:
     output:
-        titles=TITLES,
+        titles=stored(layout.TITLES),
     log:
         log_file("titles"),
     benchmark:
