@@ -44,6 +44,15 @@ def test_every_kind_of_task_reaches_the_report_and_equals_the_study(fresh, monke
         stored = pl.read_parquet(f"results/tables/{name}.parquet")
         assert_frame_equal(study.table(name), stored, abs_tol=1e-3)
 
+    model = brewlens.load("models/chatty")
+    for label in opened.outcomes.group_by("task", "outcome").first().to_dicts():
+        examples = pl.read_parquet(f"results/benchmark/{label['task']}.parquet")
+        prompt = examples.filter(id=label["id"])["prompt"].item()
+        probes = f"results/lenses/chatty/{label['task']}"
+        traced = brewlens.trace(model, prompt, answer=label["answer"], probes=probes)
+        for name in ("output", "fpcl", "fjc", "outcome"):
+            assert getattr(traced, name) == label[name]
+
     fresh.configure(tuned_lens={})
     assert not {job.rule for job in fresh.plan()} & {"capture", "decode", "probes", "intervene"}
     fresh.snakemake("--cores", "1", "results/tables/lens_accuracy.parquet")

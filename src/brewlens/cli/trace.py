@@ -70,8 +70,7 @@ def main(args: argparse.Namespace) -> None:
     # The digits are only a guess at the answer set, unless the prompt or the model bears it out.
     guessed = args.answers is None and not run
     digits_fit = args.program or traced.answer is not None or traced.output in traced.answers
-    by_answer = bool(traced.answers) and (not traced.open or bool(run))
-    by_answer = by_answer and bool(digits_fit or not guessed)
+    by_answer = not traced.open and bool(digits_fit or not guessed)
     if args.json == "-":
         print(traced.to_json())
     else:

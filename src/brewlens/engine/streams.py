@@ -25,7 +25,7 @@ def all_states(structure: Structure, tokens: list[int]) -> Tensor:
         # The head's logits are not wanted, so it gets one position.
         head = structure.module.get_output_embeddings()
         hooks.enter_context(head.register_forward_pre_hook(lambda _, args: (args[0][:, -1:],)))
-        structure.module(input_ids=torch.tensor([tokens], device=structure.device), use_cache=False)
+        _logits(structure, tokens)
     return torch.stack(states)
 
 
@@ -40,7 +40,13 @@ def log_probs(structure: Structure, states: Tensor) -> Tensor:
         placed = states.to(stream(output).device)[:, None]
         return placed if isinstance(output, Tensor) else type(output)([placed, *output[1:]])
 
-    token = torch.zeros((1, 1), dtype=torch.long, device=structure.device)
     with structure.blocks[-1].register_forward_hook(replace):
-        logits: Tensor = structure.module(input_ids=token, use_cache=False).logits
+        logits = _logits(structure, [0])
     return logits.reshape(len(states), -1).float().log_softmax(dim=1)
+
+
+def _logits(structure: Structure, tokens: list[int]) -> Tensor:
+    ids = torch.tensor([tokens], device=structure.device)
+    output = structure.module(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+    logits: Tensor = output.logits
+    return logits
