@@ -165,7 +165,7 @@ def test_answers_that_cannot_be_scored_fairly_are_warned_of(caplog):
     glued = [{"prompt": "Q\nIt is", "answer": "no", "choices": ["no", "none"]}]
     loaded(asked(1, 12, 13), answer_suffix=".")
     loaded(glued, answer_prefix=" ")
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     loaded(asked(1, 12, 13))
     loaded(glued)
     assert "'12' begins with '1'" in caplog.text

@@ -145,7 +145,8 @@ def test_an_open_answer_at_a_position_equals_a_plain_pass(model):
     assert traced.rank["logit_lens"].tolist() == ranks.tolist()
     best = [[model.tokenizer.decode(t) for t in layer] for layer in lens[:, 0].topk(5).indices]
     assert traced.top_tokens["logit_lens"] == best
-    assert traced.top_tokens["csd"][-1] == best[-1] != traced.top_tokens["csd"][0]
+    agrees = np.isclose(traced.top_log_probs["csd"], lens[-1, 0].topk(5).values, atol=1e-4)
+    assert agrees.all(axis=1).tolist() == [False, False, False, True]
     assert json.loads(traced.to_json())["rank"]["logit_lens"] == ranks.tolist()
 
 
