@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python =3.12
   - huggingface_hub >=1.0,<3
+  - jinja2 >=3.1,<4
   - numpy >=2.0,<3
   - polars >=1.44,<3
   - protobuf >=5

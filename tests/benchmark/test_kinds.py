@@ -124,6 +124,12 @@ def test_a_bad_row_is_named_with_its_fix(cells, message, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_answers_that_number_the_choices_stay_the_answer_set(caplog):
+    rows = [{"prompt": f"p{i}", "choices": ["1", "b", "c"], "answer": i} for i in range(3)]
+    assert read_examples(rows)["answer", "choices"].row(2) == ("2", '["1", "b", "c"]')
+    assert "numbers or letters" in caplog.text
+
+
 def test_unrelated_columns_called_choices_or_messages_change_nothing(caplog):
     plain = loaded(asked(1, 2))
     for cells, settings in [

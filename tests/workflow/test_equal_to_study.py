@@ -12,6 +12,7 @@ WORKFLOW_ONLY = {"paper_index"}
 def test_every_table_of_a_run_equals_the_studys(finished, monkeypatch):
     monkeypatch.chdir(finished.folder)
     settings = finished.config
+    del settings["output"]
     models = {entry["name"]: entry.pop("id") for entry in settings["models"]}
     study, opened = brewlens.study(models, **settings).intervene(), brewlens.open_study("results")
 

@@ -13,7 +13,7 @@ from brewlens.benchmark.cells import cell_text
 from brewlens.benchmark.lists import parse_list
 from brewlens.benchmark.records import is_blank
 from brewlens.benchmark.rows import Row
-from brewlens.benchmark.spelling import match_answer, shown
+from brewlens.benchmark.spelling import match_answer, shown, whole
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 
@@ -33,7 +33,7 @@ def has_choices(rows: list[Row]) -> bool:
     filled = [row for row in rows if "choices" in row.cells]
     texts = (row.cells["choices"].lstrip() for row in filled)
     if any(text.startswith("[") or parse_list(text) for text in texts):
-        return True
+        return not _answered_by_label(filled)
     if filled:
         log.warning(
             f"{filled[0].where}: `choices` is {filled[0].cells['choices']!r:.40}, not a list such "
@@ -125,6 +125,23 @@ def warn_of_unfair_answers(task: Task, examples: pl.DataFrame) -> None:
                 f"{ending[-20:] + own[0][:20]!r}. If a space belongs there, set `answer_prefix`."
             )
             return
+
+
+def _answered_by_label(rows: list[Row]) -> bool:
+    """As in MMLU, where the answer is a choice's number or letter. Those are the answer set."""
+    answers = [whole(row.cells["answer"]) for row in rows]
+    lists = (parse_list(row.cells["choices"]) or [] for row in rows)
+    named = sum(
+        match_answer(answer, [str(item).strip() for item in items]) is not None
+        for answer, items in zip(answers, lists, strict=True)
+    )
+    if 2 * named >= len(rows) or len(set(answers)) < 2 or max(map(len, answers)) > 1:
+        return False
+    log.warning(
+        f"{rows[0].where}: the answers are numbers or letters, not the texts of `choices`, so the "
+        "model is scored on those. To score the texts, make them the answers."
+    )
+    return True
 
 
 def _nested(first: str, second: str, suffix: str) -> bool:

@@ -2,29 +2,19 @@
 
 import json
 import logging
-import re
 from typing import Any
 
 from brewlens.benchmark.cells import cell_text
 from brewlens.benchmark.examples import last_line
 from brewlens.benchmark.lists import parse_list
 from brewlens.benchmark.rows import Row
+from brewlens.core.chats import MESSAGES, Messages, is_chat
 from brewlens.core.errors import BrewlensError
 
 ROLES = ("system", "user", "assistant")
-#: A column of text -> the column with its messages as JSON, in the rows where it is a chat.
-MESSAGES = {"prompt": "messages", "counterfactual": "counterfactual_messages"}
-Messages = list[dict[str, str]]
-
 _FORM = 'Write [{"role": "user", "content": "..."}, ...].'
-_SAVED_CHAT = re.compile(r"""\s*\[\s*\{\s*['"](role|content)['"]\s*:.*\]\s*""", re.DOTALL)
 
 log = logging.getLogger(__name__)
-
-
-def is_chat(text: str) -> bool:
-    """Whether a prompt's cell is a list of messages, well formed or not."""
-    return bool(_SAVED_CHAT.fullmatch(text))
 
 
 def parse_messages(text: str, where: str) -> Messages:

@@ -12,7 +12,7 @@ from brewlens.benchmark.choices import read_choices
 from brewlens.benchmark.data_files import SPLITS
 from brewlens.benchmark.examples import last_line
 from brewlens.benchmark.levels import level_spellings
-from brewlens.benchmark.messages import MESSAGES, read_chats
+from brewlens.benchmark.messages import read_chats
 from brewlens.benchmark.records import column_name
 from brewlens.benchmark.repeats import check_prompts, separate_ids
 from brewlens.benchmark.rows import (
@@ -24,6 +24,7 @@ from brewlens.benchmark.rows import (
     source_name,
 )
 from brewlens.benchmark.spelling import TRUTH, WHOLE_NUMBER, match_answer, whole
+from brewlens.core.chats import MESSAGES
 from brewlens.core.errors import BrewlensError
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.benchmark.examples import last_line
-from brewlens.benchmark.messages import MESSAGES, Messages, is_chat
+from brewlens.core.chats import MESSAGES, Messages, is_chat
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Chat, Task
 from brewlens.engine.chats import Message, Prompt

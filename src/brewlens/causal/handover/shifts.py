@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from brewlens.benchmark.messages import MESSAGES
 from brewlens.causal.handover.following import handover_layer, noise
 from brewlens.causal.samples import Sample, chunks, draw
 from brewlens.core.arrays import Floats
+from brewlens.core.chats import MESSAGES
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
