@@ -53,7 +53,7 @@ def test_only_gpu_rules_ask_for_a_gpu_and_every_job_follows_the_site(paper_jobs)
         assert job.resources["slurm_partition"] == ("gpu" if on_gpu else "cpu"), job
         assert job.resources["slurm_account"] == "lab", job
         assert int(job.resources["mem_mb"]) >= 6000, job
-        benchmarked = on_gpu and job.rule not in {"cruxeval_generate", "probe_training"}
+        benchmarked = on_gpu and job.rule not in {"cruxeval_generate", "probe_training", "handover"}
         assert (10 <= int(job.resources["runtime"]) < 60) == benchmarked, job
 
 
