@@ -1,11 +1,15 @@
 """Exit status 0 means made from today's settings, data and code, whatever happened before."""
 
+import json
 import os
 import random
 import shutil
+from functools import cache
+from pathlib import Path
 
 from checkout import GPU_RULES, TASKS
 
+from brewlens.stages.figures import WITHOUT_CSD
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
 
@@ -86,3 +90,16 @@ def test_provenance_has_digests_of_the_code_and_of_each_input(finished):
     other = parquet.provenance(finished.results / "states/second/loop/hidden.parquet")["digests"]
     assert other["code"] == digests["code"]
     assert other["inputs"]["models/second.json"] != digests["inputs"]["models/first.json"]
+
+
+def test_a_figure_that_looks_at_the_outcomes_waits_for_them(finished):
+    records = [json.loads(path.read_bytes()) for path in finished.results.glob("records/**/*.json")]
+    inputs = {output: record["inputs"] for record in records for output in record["outputs"]}
+
+    @cache
+    def follows_the_outcomes(path):
+        return path == "outcomes.parquet" or any(map(follows_the_outcomes, inputs.get(path, ())))
+
+    figures = [path for path in inputs if path.endswith(".png")]
+    assert len(figures) > 20
+    assert {Path(path).stem for path in figures if not follows_the_outcomes(path)} <= WITHOUT_CSD

@@ -54,9 +54,15 @@ def test_the_report_opens_with_the_summary_and_shows_large_pages(tab, finished):
 
 
 def test_every_category_and_search_lists_its_results(tab, finished):
-    _, results = embedded(finished)
+    report, results = embedded(finished)
+    categories = json.loads(re.search(r"^ *var categories = (.+);$", report, re.M)[1])
     # With a second label, some numbers of models leave a list blank. Equal labels hide a result.
-    labels = [(result["category"], *result["labels"].values()) for result in results.values()]
+    labels = [
+        (category, *results[path]["labels"].values())
+        for category, parts in categories.items()
+        for paths in parts.values()
+        for path in paths
+    ]
     assert {len(label) for label in labels} == {2}
     assert len(set(labels)) == len(labels)
     errors = []

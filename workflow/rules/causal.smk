@@ -129,6 +129,7 @@ if CAUSAL_MODELS:
 
     rule causal_figures:
         input:
+            outcomes=OUTCOMES,
             interventions=stored_tables("patching_flips", "skipping_rescue", "reinjection_rescue"),
             sparsity=stored_tables("sparsity_by_layer", "sparsity_summary"),
             twins=stored_tables("twin_by_layer", "twin_transplant") if HAS_TWINS else [],
@@ -197,6 +198,7 @@ if REWRITE_MODELS:
 
     rule rewrite_figure:
         input:
+            outcomes=OUTCOMES,
             rewrite=stored_tables("rewrite_by_layer", "rewrite_ablation"),
         output:
             **causal_figure("rewrite", "rewrite", REWRITE_MODELS),
@@ -213,6 +215,7 @@ if REWRITE_MODELS:
 
     rule rewrite_culprits:
         input:
+            outcomes=OUTCOMES,
             summary=stored_tables("rewrite_summary"),
         output:
             **figure("rewrite_culprits", "5 Causal", "rewrite across models"),

@@ -35,6 +35,7 @@ rule detection:
 
 rule detection_model_figures:
     input:
+        outcomes=OUTCOMES,
         signals=rules.detection.output.detection_signals_parquet,
         auc=rules.detection.output.detection_auc_parquet,
     output:
@@ -60,6 +61,7 @@ rule detection_model_figures:
 
 rule detection_figures:
     input:
+        outcomes=OUTCOMES,
         auc=rules.detection.output.detection_auc_parquet,
         accuracy=rules.detection.output.detection_accuracy_parquet,
         lenses=rules.detection.output.detection_lenses_parquet,

@@ -176,7 +176,7 @@ NEEDS = {
     "handover": ("handover",),
 }
 #: The figures that have something to show where no sample has CSD.
-_WITHOUT_CSD = {
+WITHOUT_CSD = {
     *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
     *("probe_training_heatmap", "twins", "handover"),
 }
@@ -216,7 +216,7 @@ def _why_no_scores(results: Results, model: str | None) -> str | None:
 @theme.contained()
 def figure(results: Results, settings: Settings, name: str, model: str | None = None) -> Figure:
     """`model` is for the figures that show one."""
-    if name not in _WITHOUT_CSD and (reason := why_unlabelled(results)):
+    if name not in WITHOUT_CSD and (reason := why_unlabelled(results)):
         return theme.blank(reason)
     if name in _OF_SCORES and (
         reason := _why_no_scores(results, None if name in RUN_FIGURES else model)
