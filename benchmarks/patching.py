@@ -12,9 +12,9 @@ import numpy as np
 
 import brewlens
 from benchmarks.hooked_patching import HookedPairs
-from benchmarks.measure import REPEATS, Measured, machine, measure
-from benchmarks.rows import HEADER, agreement, memory, row
-from benchmarks.subjects import add_model_arguments, chosen_model, programs
+from benchmarks.measure import REPEATS, Measured, measure
+from benchmarks.rows import agreement, memory, print_rows, row
+from benchmarks.subjects import programs
 from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.pairs import encode_pairs
@@ -133,15 +133,5 @@ def indirect_object_pairs() -> list[dict[str, str]]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_model_arguments(parser)
-    add_arguments(parser)
-    given = parser.parse_args()
-    model = chosen_model(given)
-    print(f"{model.record['id']}, {model.record['dtype']}; {machine()}\n\n{HEADER}")
-    compare(model, given)
-
-
 if __name__ == "__main__":
-    main()
+    print_rows(__doc__, add_arguments, compare)

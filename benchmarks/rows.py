@@ -1,8 +1,13 @@
 """The table of `make bench`: our time beside a baseline's, once their results agree."""
 
+import argparse
+from collections.abc import Callable
+
 import numpy as np
 
-from benchmarks.measure import Measured
+from benchmarks.measure import Measured, machine
+from benchmarks.subjects import add_model_arguments, chosen_model
+from brewlens.engine.model import Model
 
 HEADER = "| Stage | Baseline | Ours, ms | Baseline, ms | Ratio | Checks |\n" + "|---" * 6 + "|"
 
@@ -22,3 +27,18 @@ def agreement(ours: np.ndarray, theirs: np.ndarray, allowed: float) -> str:
 
 def memory(ours: Measured, theirs: Measured) -> str:
     return f"peak {ours.peak_gb:.1f} against {theirs.peak_gb:.1f} GB"
+
+
+def print_rows(
+    description: str,
+    add_arguments: Callable[[argparse.ArgumentParser], None],
+    compare: Callable[[Model, argparse.Namespace], None],
+) -> None:
+    """The command of a benchmark that is a part of `make bench`."""
+    parser = argparse.ArgumentParser(description=description)
+    add_model_arguments(parser)
+    add_arguments(parser)
+    given = parser.parse_args()
+    model = chosen_model(given)
+    print(f"{model.record['id']}, {model.record['dtype']}; {machine()}\n\n{HEADER}")
+    compare(model, given)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.measure import CUDA, machine, measure
-from benchmarks.rows import HEADER, agreement, row
-from benchmarks.subjects import add_model_arguments, chosen_model
+from benchmarks.measure import CUDA, measure
+from benchmarks.rows import agreement, print_rows, row
 from brewlens.engine.model import Model
 from brewlens.engine.selection import tolerance
 
@@ -73,15 +72,5 @@ def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return min(seconds), result
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_model_arguments(parser)
-    add_arguments(parser)
-    given = parser.parse_args()
-    model = chosen_model(given)
-    print(f"{model.record['id']}, {model.record['dtype']}; {machine()}\n\n{HEADER}")
-    compare(model, given)
-
-
 if __name__ == "__main__":
-    main()
+    print_rows(__doc__, add_arguments, compare)

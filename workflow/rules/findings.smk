@@ -1,30 +1,7 @@
 # What the run shows, what it does not and what it cannot tell; read-outs; the summary.
 
-import importlib.metadata
 
-from brewlens.report.summary.provenance import seeds
-
-
-def findings_settings():
-    causal = causal_settings(*INTERVENTIONS) | {
-        "models": CAUSAL_MODELS,
-        "rewrite": {"models": REWRITE_MODELS},
-    }
-    return run_settings("outcomes", "findings") | {
-        "statistics": {"seed": config["statistics"]["seed"]},
-        "described": [{key: each[key] for key in ("name", "base")} for each in MODELS.values()],
-        "causal": causal,
-        "counterfactuals": {"models": HANDOVER_MODELS},
-        "twins": HAS_TWINS,
-    }
-
-
-def summary_settings():
-    return run_settings("statistics", "findings") | {
-        "anchor": ANCHOR,
-        "seeds": dict(seeds(config)),
-        "snakemake": importlib.metadata.version("snakemake"),
-    }
+include: "../functions/findings.smk"
 
 
 rule findings:
