@@ -117,6 +117,18 @@ def test_real_smollm2(engine):
     assert_capture_and_csd(model, plain, PROMPTS[:2], TARGETS[:2], [0, 11, 23, 29])
 
 
+def test_real_pythia_is_fast_though_its_logits_lie_near_a_thousand():
+    from transformers import AutoModelForCausalLM
+
+    name = "EleutherAI/pythia-70m"
+    model = load(name, dtype="float32", device=DEVICE, engine="fast")
+    exact = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float64).to(DEVICE)
+    expected = [
+        hooked_logits(exact, ids)[model.answer_ids(PROMPTS)] for ids in model.encode(PROMPTS)
+    ]
+    np.testing.assert_allclose(model.capture(PROMPTS).output.logits, expected, rtol=1e-5)
+
+
 @every_case
 def test_random_edits(name, engine):
     model, plain = pair(name, engine)
