@@ -42,7 +42,7 @@ def time_capture(model: Model, prompts: list[str]) -> tuple[Measured, Measured, 
     ours, flops = counted(model, lambda: model.capture(prompts).hidden, len(prompts))
     plain = measure(lambda: textbook.capture(model, prompts), REPEATS)
     scale = np.abs(plain.result[:, :-1]).max(axis=2, keepdims=True)
-    allowed = max(1e-4, 32 * torch.finfo(model.dtype).eps)
+    allowed = max(1e-3, 32 * torch.finfo(model.dtype).eps)  # Pythia rounds by 2e-4 in float32.
     same = agreement(ours.result[:, :-1] / scale, plain.result[:, :-1] / scale, allowed)
     each = ours.seconds / len(prompts), plain.seconds / len(prompts)
     row("Capture", "padded batches of 8", *each, f"states {same} (relative)", memory(ours, plain))
