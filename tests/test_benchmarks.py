@@ -8,6 +8,7 @@ import pytest
 from benchmarks import patching, stages, textbook
 from benchmarks.hooked_patching import HookedPairs
 from benchmarks.label_changes import label_changes
+from benchmarks.rows import print_rows
 from brewlens import BrewlensError
 from brewlens.storage import parquet
 
@@ -33,7 +34,7 @@ def test_patching_with_other_results_stops_the_benchmark(monkeypatch):
     plain = HookedPairs.patched
     monkeypatch.setattr(HookedPairs, "patched", lambda *args: plain(*args) + 0.01)
     with pytest.raises(AssertionError, match="results differ"):
-        patching.main()
+        print_rows("", patching.add_arguments, patching.compare)
 
 
 def test_a_baseline_with_other_results_stops_the_benchmark(small_bench, monkeypatch):

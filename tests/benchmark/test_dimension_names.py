@@ -39,3 +39,11 @@ def test_any_name_that_is_not_reserved_passes_through_a_study(monkeypatch):
     for frame in (study.outcomes, *map(study.table, study.tables)):
         assert pl.Binary not in frame.dtypes
     assert study.outcomes.height == len(ROWS)
+
+
+def test_a_dimension_called_messages_is_no_chat():
+    rows = [row | {"messages": ["few", "many"][i // 2 % 2]} for i, row in enumerate(ROWS)]
+    model = brewlens.load(tiny_module(), tokenizer=tiny_tokenizer())
+    study = brewlens.study(model, rows, answers=[0, 1], dimensions=["messages"])
+    assert set(study.table("difficulty")["level"]) == {"few", "many"}
+    assert study.explorer()

@@ -72,6 +72,8 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         if "counterfactual" in task.dimensions:
             raise BrewlensError(f"{task.name}: `counterfactual` holds prompts, not levels.")
         examples = examples.hstack(rows.select(TWIN_COLUMNS))
+    if chats and "messages" in task.dimensions:
+        raise BrewlensError(f"{task.name}: `messages` holds chats here. Rename the dimension.")
     examples = examples.hstack([rows[name] for name in chats])
     warn_of_whole_prompt_targets(task, examples)
     warn_of_unfair_answers(task, examples)

@@ -14,7 +14,7 @@ MAX_LEVELS = 50
 # A dimension becomes a column beside these.
 RESERVED = {
     *COLUMNS,
-    *("answer_output", "counterfactual_answer", "messages", "counterfactual_messages"),
+    *("answer_output", "counterfactual_answer", "counterfactual_messages"),
     *("group", "model", "task", "output", "correct", "outcome", "layer", "n_layers", "fold"),
     *("seen", "fpcl", "fjc", "delta_brew", "tail_confidence", "margin", "probs", "logits"),
 }

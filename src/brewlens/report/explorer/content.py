@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
+from brewlens.core.chats import is_chat
 from brewlens.outcomes.causes import causes
 from brewlens.outcomes.details import favourite_tokens
 from brewlens.outcomes.scores import scorable, signals_and_scores, why_no_scores
@@ -148,7 +149,7 @@ def _samples(
         }
         further = {
             "choices": choices[row] if task.kind == "choices" else None,
-            "messages": example.get("messages") and json.loads(example["messages"]),
+            "messages": json.loads(chat) if is_chat(chat := str(example.get("messages"))) else None,
             "no_probe": traced.no_probe,
             "no_scores": unscored if has_csd else "the scores need CSD",
             "unserved": not traced.single_tokens,
