@@ -38,9 +38,7 @@ class BlockCalls:
             return tuple(self._first(rows, part) for part in value)
         if isinstance(value, Tensor):
             for axis in range(1, value.ndim):
-                if value.shape[axis - 1 : axis + 1] == (
-                    1,
-                    self._rows,
-                ):  # A batch of one, then tokens.
+                # A batch of one, then tokens.
+                if value.shape[axis - 1 : axis + 1] == (1, self._rows):
                     return value.narrow(axis, 0, rows)
         return value

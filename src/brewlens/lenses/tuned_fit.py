@@ -13,7 +13,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.engine.batching import progress
 from brewlens.engine.loading import load
 from brewlens.engine.model import Model
-from brewlens.engine.streams import all_states, log_probs
+from brewlens.engine.streams import all_states
 from brewlens.lenses.translator import Translator
 from brewlens.lenses.tuned import TunedLens
 
@@ -103,11 +103,11 @@ def _descend(model: Model, translators: list[Translator], train: Tensor, steps: 
             batch = train[
                 :, torch.arange(step * BATCH, (step + 1) * BATCH) % train.shape[1]
             ].float()
-            final = log_probs(model.structure, batch[-1])
+            final = _log_probs(model, batch[-1])
             for translator, states in zip(translators, batch, strict=False):
                 moved = translator(states).requires_grad_()
                 with torch.enable_grad():
-                    loss = _kl(final, log_probs(model.structure, moved))
+                    loss = _kl(final, _log_probs(model, moved))
                     # Not `backward`, which would leave gradients on the user's model.
                     (gradient,) = torch.autograd.grad(loss, moved)
                 translator.step(states, gradient, _FIRST_STEP * (1 - step / steps))
@@ -119,13 +119,18 @@ def _held_out_kl(model: Model, translators: list[Translator], held_out: Tensor) 
     sums = torch.zeros(2, n_layers, dtype=torch.float64)
     with progress("tuned lens: held-out KL", count, "token") as bar:
         for batch in held_out.float().split(BATCH, dim=1):
-            final = log_probs(model.structure, batch[-1])
+            final = _log_probs(model, batch[-1])
             for layer, translator in enumerate(translators):
                 for lens, states in enumerate((translator(batch[layer]), batch[layer])):
-                    sums[lens, layer] += _kl(final, log_probs(model.structure, states)).item()
+                    sums[lens, layer] += _kl(final, _log_probs(model, states)).item()
             bar.update(batch.shape[1])
     tuned, plain = (sums / count).tolist()
     return pl.DataFrame({"layer": range(n_layers), "tuned_lens_kl": tuned, "logit_lens_kl": plain})
+
+
+def _log_probs(model: Model, states: Tensor) -> Tensor:
+    """Through the model's own read-out, since gradients do not pass the fast engine's."""
+    return model.reference.unembed(states).log_softmax(dim=1)
 
 
 def _kl(final: Tensor, lens: Tensor) -> Tensor:

@@ -14,8 +14,8 @@ def csd(results: Results, model: str, task: str, residual_class: bool) -> Made:
     decoded = results.file(layout.DECODED, model=model, task=task)
     names = ["logits", "residual_logit", "non_answer_mass"]
     ids, (logits, residual, mass) = read_lens(decoded, names)
-    with parquet.reader(decoded) as file:
-        carried = [name for name in _CARRIED if name in file.schema_arrow.names]
+    stored = parquet.column_names(decoded)
+    carried = [name for name in _CARRIED if name in stored]
     open = "rank" in carried
     probs = csd_probs(logits, residual if residual_class or open else None)
     frame = lens_frame(ids, probs=probs, non_answer_mass=mass, margin=margin(logits))

@@ -18,7 +18,13 @@ from brewlens.stages.lens_rows import asked_of, disagreement, reading_frame
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import HiddenStates
-from brewlens.storage.lens_files import lens_frame, list_column, matrix, positions
+from brewlens.storage.lens_files import (
+    has_single_tokens,
+    lens_frame,
+    list_column,
+    matrix,
+    positions,
+)
 from brewlens.storage.parquet import File
 from brewlens.storage.results import Results
 
@@ -39,7 +45,7 @@ def decode(
     """Fill the checkpoint's `decoded`. `target` replaces each sample's own question."""
     spec, examples = results.task(task), results.examples(task)
     outputs = results.file(layout.OUTPUT, model=model, task=task)
-    single = parquet.provenance(outputs).get("single_tokens", True)
+    single = has_single_tokens(spec, outputs)
     scored = examples.with_row_index("#row")
     scored = scored.filter(~pl.col("residual"), pl.col("split").ne_missing("train"))
     if scored_only:

@@ -7,6 +7,7 @@ from brewlens.lenses.tuned import TunedLens
 from brewlens.stages.lens_rows import logit_lens_frame
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.lens_files import has_single_tokens
 from brewlens.storage.results import Results
 
 
@@ -22,7 +23,7 @@ def tuned_lens(
     """Fill the checkpoint's `tuned_lens`, which has the logit lens's columns."""
     lens.require_model(loaded.record)
     spec, examples = results.task(task), results.examples(task)
-    single = results.provenance(layout.OUTPUT, model=model, task=task).get("single_tokens", True)
+    single = has_single_tokens(spec, results.file(layout.OUTPUT, model=model, task=task))
     for shard in checkpoint.pending(math.ceil(examples.height / SHARD_SIZE)):
         rows = examples.slice(shard * SHARD_SIZE, SHARD_SIZE)
         frame = logit_lens_frame(loaded, spec, rows, single, lens.translate)

@@ -21,7 +21,7 @@ from brewlens.stages.settings import experiments_of
 from brewlens.stages.tuned_lens import tuned_lens
 from brewlens.stages.types import Settings
 from brewlens.storage import layout
-from brewlens.storage.lens_files import matrix
+from brewlens.storage.lens_files import has_single_tokens, matrix
 from brewlens.studies.held import HeldResults
 
 _SPOT_CHECKS = 4
@@ -118,9 +118,10 @@ def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
 def _require_same_states(results: HeldResults, loaded: Model, model: str, task: str) -> None:
     """A model in memory may have been trained since, and one given later may be another."""
     stored = results.read(layout.OUTPUT, ["logits"], model=model, task=task).head(_SPOT_CHECKS)
-    single = results.provenance(layout.OUTPUT, model=model, task=task).get("single_tokens", True)
+    spec = results.task(task)
+    single = has_single_tokens(spec, results.file(layout.OUTPUT, model=model, task=task))
     rows = results.examples(task).head(_SPOT_CHECKS)
-    lens = logit_lens_frame(loaded, results.task(task), rows, single)
+    lens = logit_lens_frame(loaded, spec, rows, single)
     logits = matrix(lens.filter(layer=loaded.n_layers - 1)["logits"])
     error, allowed = disagreement(loaded, logits, matrix(stored["logits"]), single)
     if error > allowed:
