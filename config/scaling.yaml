@@ -1,0 +1,20 @@
+# Three sizes of one family, on the two tasks that the largest can do. docs/results.md has what it gives.
+#   snakemake --cores 2 --configfile config/scaling.yaml --config output=results-scaling
+models:
+  - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, family: SmolLM2, size: 0.135 }
+  - { name: smollm2-360m, id: HuggingFaceTB/SmolLM2-360M, family: SmolLM2, size: 0.36 }
+  - { name: smollm2-1.7b, id: HuggingFaceTB/SmolLM2-1.7B, family: SmolLM2, size: 1.7 }
+anchor: smollm2-1.7b
+tasks: [value_tracking, conditional]
+benchmark:
+  samples_per_config: 30
+causal: # The sample sizes of F.2 and F.4.
+  max_samples: 50
+  max_controls: 25
+  patching: { max_samples: 200 }
+counterfactuals:
+  max_samples: 40
+  max_redrawn: 8
+  map: { max_pairs: 3 }
+  heads: { max_pairs: 20 }
+convergence: { epochs: 0 }
