@@ -33,17 +33,19 @@ def torch_threads():
     return cores if alone or SNAKEMAKE.in_allocation else max(1, cores // 2)
 
 
-PYTHON = interpreter()
-TORCH_THREADS = torch_threads()
+def start_scripts_with(python):
+    """Paths of this installation are shell variables. As params they would rerun a moved
+    checkout, and show in the report."""
+    launcher = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
+    on_node = "--on-node" if SNAKEMAKE.in_allocation else ""
+    shell.prefix(
+        "set -euo pipefail; python=({python:q}); scripts={SCRIPTS:q}; snakemake=({launcher:q}); "
+        "on_node={on_node}; "
+    )
 
-# Paths of this installation are shell variables. As params they would rerun a moved checkout,
-# and show in the report.
-LAUNCHER = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
-ON_NODE = "--on-node" if SNAKEMAKE.in_allocation else ""
-shell.prefix(
-    "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({LAUNCHER:q}); "
-    "on_node={ON_NODE}; "
-)
+
+TORCH_THREADS = torch_threads()
+start_scripts_with(interpreter())
 
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
 # Snakemake itself sets the thread counts of OpenMP (hence torch) and BLAS.

@@ -29,6 +29,9 @@ class Step:
     rule: str
     wildcards: dict[str, str]
     logs: list[Path]
+    script: str | None
+    threads: int
+    env: str | None
     recipe: Recipe | None
     job: Any = field(repr=False)
 
@@ -195,6 +198,19 @@ class Snakemake:
         else:
             self._workflow.dag.forcefiles.update(step.job.output)
 
+    def time_also(self, workers: Callable[[list[Any]], list[Any]]) -> None:
+        """A job's row in timings/ covers its shell's children. Add the `workers` of those."""
+        from snakemake.benchmark import BenchmarkTimer
+
+        start = BenchmarkTimer.start
+
+        def start_with_workers(timer: Any) -> None:
+            children = timer.main.children
+            timer.main.children = lambda **how: (own := children(**how)) + workers(own)
+            start(timer)
+
+        BenchmarkTimer.start = start_with_workers
+
     def trust(self, steps: Iterable[Step]) -> None:
         """Rerun these neither for their times, which a copy sets in any order, nor for the params
         that Snakemake remembers, which may be those of a failed attempt."""
@@ -225,7 +241,9 @@ def _step(job: Any) -> Step:
         settings, files = json.loads(params["settings"]), json.loads(params["files"])
         recipe = Recipe.of(params["code"], settings, files)
     logs = [Path(log) for log in job.log]
-    return Step(job.rule.name, dict(job.wildcards_dict or {}), logs, recipe, job)
+    rule, wildcards = job.rule, dict(job.wildcards_dict or {})
+    env = rule.conda_env and str(rule.conda_env)
+    return Step(rule.name, wildcards, logs, params.get("script"), job.threads, env, recipe, job)
 
 
 def _group_if(turn: Any, name: str) -> Callable[[Any], str | None]:

@@ -12,6 +12,7 @@ from brewlens.workflow.failures import FailedJob, explain
 from brewlens.workflow.internals import Snakemake
 from brewlens.workflow.outdated import set_aside
 from brewlens.workflow.records import Recipe
+from brewlens.workflow.warm import pool
 
 
 class Supervisor:
@@ -36,6 +37,21 @@ class Supervisor:
             moved = set_aside(self.folder, set(self._outputs()), deliverables)
             if moved:
                 _say(f"brewlens: set aside what the config no longer asks for, as {moved[0]}.")
+
+    def warm_python(self, model_env: str) -> list[str] | None:
+        """A command for this run's scripts that imports once. `model_env` is torch's conda env."""
+        snakemake = self.snakemake
+        here = snakemake.action == "run" and not (snakemake.on_cluster or snakemake.uses_conda)
+        if not (here and pool.wanted()):
+            return None
+        libraries = {True: pool.MODEL_LIBRARIES, False: pool.ANALYSIS_LIBRARIES}
+        servers = pool.Pool(
+            (step.script, step.threads, libraries[step.env == model_env])
+            for step in snakemake.steps()
+            if step.script and snakemake.will_run(step)
+        )
+        snakemake.time_also(servers.workers)
+        return servers.python
 
     def succeed(self) -> None:
         spares.settle(self._outputs())

@@ -1,0 +1,80 @@
+"""Import libraries once, then fork for each call of client.py. Run by path: `server.py FD NAME...`.
+
+It imports nothing of brewlens, so each job runs the code that is on disk when it starts.
+"""
+
+import gc
+import importlib
+import json
+import os
+import runpy
+import select
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+
+
+def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
+    """Returns in a new process for each caller, with its arguments, streams, folder and variables.
+
+    The server itself exits once its standard input closes, as it does when its owner is killed.
+    """
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the jobs.
+    for name in libraries:
+        importlib.import_module(name)
+        # CUDA does not survive a fork, and a library may start it on import.
+        if name == "torch" and sys.modules[name].cuda.device_count():
+            sys.exit()
+    gc.freeze()
+    with listener:
+        caller = _next_caller(listener)
+    if worker := os.fork():
+        _attend(worker, caller)
+    signal.signal(signal.SIGINT, on_interrupt)
+    with caller, caller.makefile() as request:
+        caller.sendall(b"%d\n" % os.getpid())
+        for stream, given in enumerate(socket.recv_fds(caller, 1, 3)[1]):
+            os.dup2(given, stream)
+            os.close(given)
+        arguments, folder, variables = json.loads(request.readline())
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(variables)
+    tempfile.tempdir = None
+    return list(arguments)
+
+
+def _next_caller(listener: socket.socket) -> socket.socket:
+    """Returns in a new process for each."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+        caller = listener.accept()[0]
+        if not os.fork():
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return caller
+        caller.close()
+    os._exit(0)
+
+
+def _attend(worker: int, caller: socket.socket) -> None:
+    """The caller gets the worker's exit status, and a caller that is killed takes it along."""
+
+    def end_with_caller() -> None:
+        hang_up = select.poll()
+        hang_up.register(caller, select.POLLHUP)
+        hang_up.poll()
+        os.kill(worker, signal.SIGKILL)
+
+    threading.Thread(target=end_with_caller, daemon=True).start()
+    try:
+        caller.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    sys.argv = serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    runpy.run_path(sys.argv[0], run_name="__main__")
