@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 import brewlens
-from brewlens.analysis.causal.effects import estimate_columns
-from brewlens.analysis.intervals import Bootstrap, codes
+from brewlens.analysis.columns import estimate_columns
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Floats, Ints
+from brewlens.core.grouping import codes
 from brewlens.engine.components import Components
 from brewlens.storage import layout
 from brewlens.storage.results import Results

@@ -18,6 +18,7 @@ from brewlens.analysis.detection import lens_sets, nulls, rule
 from brewlens.analysis.detection.contrasts import DETECTORS, FEATURES
 from brewlens.analysis.detection.evidence import gather
 from brewlens.analysis.detection.separation import auc_table
+from brewlens.analysis.held_out import grouped_folds
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.task import Task
 from brewlens.figures import detection as figures
@@ -121,7 +122,7 @@ def test_the_rule_takes_the_first_branch_that_applies():
 
 
 def test_a_fold_is_predicted_without_its_own_outcomes_or_programs(evidence):
-    train, test = rule.grouped_folds(evidence.programs(), seed=0)[0]
+    train, test = grouped_folds(evidence.programs(), seed=0)[0]
     programs = evidence.scores.select("task", "program")
     assert programs[test].join(programs[train], on=["task", "program"]).is_empty()
     outcome = evidence.outcome.copy()

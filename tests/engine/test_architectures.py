@@ -18,20 +18,19 @@ VECTOR = np.linspace(-2, 2, 32, dtype="float32")
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(
-    ("name", "settings", "parallel"),
+    ("name", "settings"),
     [
-        ("bloom", PLAIN, False),
-        ("mpt", PLAIN, False),
-        ("olmo2", {}, False),
-        ("gemma3_text", {}, False),
-        ("falcon", PLAIN, True),
-        ("gpt_neox", PLAIN, True),
-        ("gpt_neox", PLAIN | {"use_parallel_residual": False}, False),
+        ("bloom", PLAIN),
+        ("mpt", PLAIN),
+        ("olmo2", {}),
+        ("gemma3_text", {}),
+        ("falcon", PLAIN),
+        ("gpt_neox", PLAIN),
+        ("gpt_neox", PLAIN | {"use_parallel_residual": False}),
     ],
 )
-def test_a_site_is_what_is_added_to_the_stream(name, settings, parallel, dtype):
+def test_a_site_is_what_is_added_to_the_stream(name, settings, dtype):
     model = Model(tiny_module(name, 2, **settings).to(dtype), tiny_tokenizer())
-    assert model.structure.parallel == parallel
     # With both parts replaced, the last block only adds those to its input.
     both = [Edit(1, "replace", VECTOR * k, site=site) for k, site in [(1, "attention"), (2, "mlp")]]
     summed = [Edit(1, "replace", model.capture([PROMPT]).hidden[0, 0] + 3 * VECTOR)]

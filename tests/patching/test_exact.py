@@ -11,7 +11,7 @@ from tiny import tiny_module, tiny_tokenizer
 from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.pairs import Pair, prompts_of
-from brewlens.engine.patching.run import logit_diffs, mean_heads, patch_pairs
+from brewlens.engine.patching.run import mean_heads, patch_pairs
 
 PLAIN = {"head_dim": ..., "num_key_value_heads": ...}
 FAST = {
@@ -129,11 +129,8 @@ def test_sets_of_heads_patched_and_mean_ablated_together(name, engine):
             pair.prompt, answers, [(i, "head", (-1, h), means[i][h]) for i, h in heads]
         )[0]
         assert ablated.logit_diff[row, arm].item() == pytest.approx(expected, abs=1e-4)
-    unpatched = logit_diffs(ours, ALIGNED)
     expected = [
         [plain.run(ids, (p.answer, p.counterfactual_answer))[0] for ids in prompts_of([p])]
         for p in ALIGNED
     ]
-    np.testing.assert_allclose(
-        np.c_[unpatched.prompt, unpatched.counterfactual], expected, atol=1e-4
-    )
+    np.testing.assert_allclose(np.c_[restored.prompt, restored.counterfactual], expected, atol=1e-4)

@@ -30,6 +30,7 @@ if TUNED_LENS:
         input:
             examples=EXAMPLES,
             model=DOWNLOADED,
+            hidden=HIDDEN,
             output=TRAJECTORIES["output"],
             translators=rules.tuned_lens_fit.output.translators,
         output:

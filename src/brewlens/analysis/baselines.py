@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from brewlens.analysis.intervals import codes
 from brewlens.core.arrays import Bools, Ints
+from brewlens.core.grouping import codes
 from brewlens.core.task import Task
 from brewlens.lenses.classes import Classes, why_unlearnable
 from brewlens.lenses.folds import UNSCORED, scored_folds

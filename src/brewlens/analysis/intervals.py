@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from brewlens.core.arrays import Doubles, Floats, Ints
+from brewlens.core.arrays import Doubles, Floats
+from brewlens.core.grouping import codes, group_totals
 
 LEVEL = 0.95
 
@@ -105,18 +106,6 @@ def band(draws: NDArray[Any]) -> tuple[Doubles, Doubles]:
     below, above = (ordered[np.arange(len(last)), f(at).astype(int)] for f in (np.floor, np.ceil))
     low, high = (below + (above - below) * (at % 1)).reshape(2, *draws.shape[1:])
     return low, high
-
-
-def codes(keys: ArrayLike) -> Ints:
-    """0, 1, 2, ... for the distinct keys, in sorted order."""
-    return np.unique(np.asarray(keys), return_inverse=True)[1]
-
-
-def group_totals(values: NDArray[Any], groups: Ints) -> NDArray[Any]:
-    """Sum the rows of `values` by their `codes`."""
-    order = np.argsort(groups, kind="stable")
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    return np.asarray(np.add.reduceat(values[order], starts, axis=0))
 
 
 def _unit_totals(values: NDArray[Any], clusters: ArrayLike | None) -> NDArray[Any]:

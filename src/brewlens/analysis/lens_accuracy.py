@@ -13,6 +13,7 @@ import polars as pl
 
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.core.arrays import Doubles
+from brewlens.core.task import POOLED
 from brewlens.outcomes.details import first_token_right
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 from brewlens.storage import layout
@@ -198,7 +199,7 @@ def _with_means(frame: pl.DataFrame) -> pl.DataFrame:
         "model", "task", "n", "best_layer", "best_low", "best_high", "mean_fpcl", "note"
     )
     pooled = [
-        frame.with_columns(pl.lit("all").alias(key) for key in over)
+        frame.with_columns(pl.lit(POOLED).alias(key) for key in over)
         .group_by("model", "task", maintain_order=True)
         .agg(pl.sum("n"), numbers.mean())
         for over in (["task"], ["model"], ["model", "task"])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from brewlens.analysis.intervals import codes, group_totals
 from brewlens.core.arrays import Doubles, Floats
+from brewlens.core.grouping import codes, group_totals
 from brewlens.outcomes.deal import Deal
 
 #: With hundreds of answers, columns are turned into floats a few at a time.

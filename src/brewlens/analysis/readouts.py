@@ -11,11 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.analysis.baselines import commonest
-from brewlens.analysis.causal.effects import estimate_columns
-from brewlens.analysis.detection.rule import grouped_folds
-from brewlens.analysis.intervals import Bootstrap, Estimate, codes
+from brewlens.analysis.columns import estimate_columns
+from brewlens.analysis.held_out import grouped_folds
+from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.analysis.stacking import fit_stack
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.core.grouping import codes
 from brewlens.outcomes.scores import overprocessing_scores, signals_and_scores, why_no_scores
 from brewlens.outcomes.trajectories import Trajectories
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from brewlens.analysis.detection.rule import grouped_folds
-from brewlens.analysis.intervals import codes
+from brewlens.analysis.held_out import grouped_folds
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.core.grouping import codes
 from brewlens.outcomes.taxonomy import tail_window
 
 #: L2 penalties on the layers' weights and on the answers' biases.

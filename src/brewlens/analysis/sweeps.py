@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
+from brewlens.core.task import POOLED
 from brewlens.outcomes.labels import confidence_of
 from brewlens.outcomes.shares import AMONG
 from brewlens.outcomes.taxonomy import (
@@ -30,7 +31,7 @@ def threshold_sweeps(traced: Iterable[Trajectories], criteria: Criteria) -> pl.D
     """Outcome shares at each setting, per model and task and pooled over either or both."""
     counts = pl.concat(_counts(one.with_csd(), criteria) for one in traced)
     for pooled in ("task", "model"):
-        together = counts.with_columns(pl.lit("all").alias(pooled))
+        together = counts.with_columns(pl.lit(POOLED).alias(pooled))
         keys = ["model", "task", "threshold", "setting", "configured"]
         counts = pl.concat([counts, together.group_by(keys, maintain_order=True).sum()])
     totals = {name: pl.sum_horizontal(among) for name, among in AMONG.items()}

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from brewlens.analysis.intervals import Bootstrap, codes, group_totals
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.metrics import COLUMNS, in_depths
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Ints
+from brewlens.core.grouping import codes, group_totals
 from brewlens.outcomes.deal import Deal
 
 

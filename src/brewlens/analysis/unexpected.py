@@ -11,7 +11,7 @@ import polars as pl
 from scipy import stats
 
 from brewlens.core.arrays import Ints
-from brewlens.core.task import Task
+from brewlens.core.task import POOLED, Task
 
 Benchmark = Mapping[str, tuple[Task, pl.DataFrame]]
 
@@ -97,7 +97,7 @@ def _contrasts(outcomes: pl.DataFrame, indicators: Mapping[str, pl.Expr]) -> pl.
     """Each indicator's rate among correct and among incorrect samples, with Fisher's exact test."""
     rows = []
     for (_,), one_model in outcomes.group_by("model", maintain_order=True):
-        pooled = one_model.with_columns(task=pl.lit("all"))
+        pooled = one_model.with_columns(task=pl.lit(POOLED))
         for model, task, part in _without_fjc(pl.concat([one_model, pooled])):
             groups = [part.filter(correct=correct) for correct in (True, False)]
             sizes = [group.height for group in groups]

@@ -7,6 +7,7 @@ import polars as pl
 
 from brewlens.benchmark.protocol import Program
 from brewlens.benchmark.twins import Twin, find_twins
+from brewlens.core.sequences import shared_length
 from brewlens.core.task import Task
 
 SCHEMA = pl.Schema(
@@ -58,8 +59,8 @@ def twin_counts(examples: pl.DataFrame, pairs: pl.DataFrame) -> dict[str, int]:
 
 def _given(example: Mapping[str, Any]) -> _Row:
     prompt, twin = example["prompt"], example["counterfactual"]
-    start = _shared_start(prompt, twin)
-    shared_end = _shared_start(prompt[start:][::-1], twin[start:][::-1])
+    start = shared_length([prompt, twin])
+    shared_end = shared_length([prompt[start:][::-1], twin[start:][::-1]])
     return {
         "kind": "given",
         "counterfactual": twin,
@@ -67,11 +68,6 @@ def _given(example: Mapping[str, Any]) -> _Row:
         "start": start,
         "end": len(prompt) - shared_end,
     }
-
-
-def _shared_start(a: str, b: str) -> int:
-    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differing, min(len(a), len(b)))
 
 
 def _generated(example: Mapping[str, Any], task: Task, seed: int) -> Iterator[_Row]:

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import stats
 
+from brewlens.core.grouping import row_codes
 from brewlens.core.task import Task
 
 #: A task, and its examples joined with the `fold` and `seen` columns of its folds.
@@ -110,7 +111,7 @@ def _association(task: Task, examples: pl.DataFrame, dimension: str) -> dict[str
     found: dict[str, float] = {"n": evaluated.height}
     classes = task.labels_of(evaluated)
     if task.kind == "open":  # Its lists are in random order.
-        classes = evaluated["answer"].rank("dense").to_numpy()
+        classes = row_codes(evaluated, "answer")
     table = stats.contingency.crosstab(ranks, classes).count
     if min(table.shape) < 2:
         return found

@@ -13,6 +13,7 @@ import numpy as np
 from brewlens.causal.samples import Sample
 from brewlens.causal.trials import Trial
 from brewlens.core.arrays import Ints
+from brewlens.core.grouping import members
 from brewlens.outcomes.groups import logged_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
@@ -35,8 +36,7 @@ def false_answers(answers: Ints, groups: Ints, rng: np.random.Generator) -> Ints
     An answer that fills more than half of a group cannot move everywhere; the rest get -1.
     """
     drawn = np.empty_like(answers)
-    order = np.argsort(groups, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+    for rows in members(groups):
         true, false = answers[rows], rng.permutation(answers[rows])
         for i in rng.permutation(len(rows)):
             if false[i] == true[i]:

@@ -42,8 +42,3 @@ def check_plot(path: Path | None) -> None:
 def save_plot(figure: "Figure", path: Path) -> None:
     with atomic(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)

@@ -1,8 +1,8 @@
 """A patching map, or a head's attention, in the terminal."""
 
-from rich.console import Console
 from rich.text import Text
 
+from brewlens.cli.console import plain_console
 from brewlens.studies.patch_pictures import AttentionPattern, PatchMap
 
 _CELL, _BAR_WIDTH = 6, 20
@@ -11,7 +11,7 @@ _FAINT, _STRONG = 0.005, 0.1
 
 
 def show_map(found: PatchMap) -> None:
-    console, table = _console(), found.table
+    console, table = plain_console(soft_wrap=True), found.table
     console.print(found.title)
     console.print(
         f"The prompt's logit difference less the counterfactual's: {found.effects['shift'][0]:.3f}"
@@ -36,7 +36,7 @@ def show_map(found: PatchMap) -> None:
 
 
 def show_patterns(prompt: AttentionPattern, counterfactual: AttentionPattern) -> None:
-    console = _console()
+    console = plain_console(soft_wrap=True)
     block = "#" if console.options.ascii_only else "█"
     for name, pattern in (("prompt", prompt), ("counterfactual", counterfactual)):
         console.print(
@@ -47,11 +47,6 @@ def show_patterns(prompt: AttentionPattern, counterfactual: AttentionPattern) ->
         ):
             bar = block * round(_BAR_WIDTH * float(weight))
             console.print(f"{position:5} {token!r:16} {weight:.2f} {bar}".rstrip())
-
-
-def _console() -> Console:
-    # With markup off, a user's brackets and colons stay text.
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def _column(head: int | None, position: int | None) -> str:

@@ -14,8 +14,8 @@ from threading import Event
 from typing import TextIO
 
 from rich import progress as bars
-from rich.console import Console
 
+from brewlens.cli.console import plain_console
 from brewlens.cli.progress import Progress
 from brewlens.core.errors import BrewlensError
 
@@ -59,10 +59,7 @@ class RunView:
 
     def __init__(self, terminal: TextIO, log: Path) -> None:
         self.log, self.progress = log, Progress()
-        # With markup off, a user's brackets and colons stay text.
-        self.console = Console(
-            file=terminal, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self.console = plain_console(file=terminal, soft_wrap=True)
         #: The lines not shown, since a job last finished.
         self._ending: deque[str] = deque(maxlen=2000)
         self._warned: set[str] = set()

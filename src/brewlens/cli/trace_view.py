@@ -2,11 +2,10 @@
 
 import math
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from brewlens.cli.options import printable
+from brewlens.cli.console import plain_console, printable
 from brewlens.core.arrays import Floats
 from brewlens.outcomes.trajectories import LENS_NAMES
 from brewlens.studies.traced import Trace
@@ -24,8 +23,7 @@ _SCORES = {
 
 def show(traced: Trace, by_answer: bool, by_token: bool) -> None:
     """With a table over the answer set, one over the whole vocabulary, or both."""
-    # With markup off, a user's brackets and colons stay text.
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = plain_console()
     console.print(printable(traced.prompt), style="dim", soft_wrap=True)
     console.print()
     if by_token:

@@ -63,3 +63,11 @@ def device_map(device: str) -> str:
 
 def default_dtype(device: str) -> str:
     return "float32" if device_map(device) == "cpu" else "bfloat16"
+
+
+def pick_device(device: str) -> torch.device:
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise BrewlensError(f"The device {device} was asked for, and torch sees no GPU. Use auto.")
+    return torch.device(device)

@@ -19,8 +19,9 @@ from brewlens.engine.lean import lean_mlps, mlp_only_at
 from brewlens.engine.plan import Editor, Plan
 from brewlens.engine.products import fast_products
 from brewlens.engine.readout import Readout, reduce_vocabulary
-from brewlens.engine.structure import Structure, stream
+from brewlens.engine.structure import Structure
 from brewlens.engine.trees import Branched, Tree
+from brewlens.engine.watching import stream
 
 #: Logits held at once: what a CPU's cache holds, or enough to fill a GPU.
 _CPU_LOGITS, _GPU_LOGITS = 2**20, 2**27

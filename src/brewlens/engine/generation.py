@@ -16,6 +16,7 @@ from tqdm import tqdm
 from transformers.cache_utils import Cache
 
 from brewlens.core.arrays import Ints
+from brewlens.core.sequences import shared_length
 from brewlens.engine.model import Model
 from brewlens.engine.selection import non_finite
 from brewlens.engine.stems import resumable_cache
@@ -92,7 +93,7 @@ def _complete_batch(
 ) -> list[Completion]:
     decoder, end_tokens = _Decoder(model.structure), _end_tokens(model)
     position = min(map(len, prompts))
-    shared = next((i for i in range(position) if len({p[i] for p in prompts}) > 1), position - 1)
+    shared = min(shared_length(prompts), position - 1)
     if shared:
         decoder.logits([prompts[0][:shared]])
         decoder.keep([0] * len(prompts))

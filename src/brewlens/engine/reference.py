@@ -16,8 +16,9 @@ from brewlens.engine.edits import Site
 from brewlens.engine.plan import Editor, Plan
 from brewlens.engine.readout import Readout, reduce_vocabulary
 from brewlens.engine.stems import branch_states
-from brewlens.engine.structure import Structure, stream
+from brewlens.engine.structure import Structure
 from brewlens.engine.trees import Tree
+from brewlens.engine.watching import stream
 
 
 def equal_lengths(prompts: Sequence[Sequence[int]]) -> Iterator[Ints]:

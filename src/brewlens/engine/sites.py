@@ -40,8 +40,8 @@ def sublayers(
 
 def added_outputs(
     module: Any, ids: Tensor, blocks: nn.ModuleList, parts: dict[str, str]
-) -> tuple[dict[str, str] | None, bool]:
-    """The two modules whose outputs each block adds to its input, and whether side by side."""
+) -> dict[str, str] | None:
+    """The two modules whose outputs each block adds to its input."""
     clean = _Pass(module, ids, blocks)
     names, mlp = list(clean.inner), parts["mlp"]
     first_of_mlp = next(i for i, name in enumerate(names) if f"{name}.".startswith(f"{mlp}."))
@@ -52,7 +52,7 @@ def added_outputs(
     )
     attention, mlp = min(pairs, key=lambda pair: clean.error(*pair))
     if not clean.adds_up(attention, mlp):
-        return None, False
+        return None
 
     def disturb(_: nn.Module, __: Any, output: Any) -> None:
         states = stream(output)
@@ -60,10 +60,7 @@ def added_outputs(
 
     with blocks[0].get_submodule(attention).register_forward_hook(disturb):
         disturbed = _Pass(module, ids, blocks)
-    if not disturbed.adds_up(attention, mlp):
-        return None, False
-    parallel = torch.allclose(clean.inner[mlp][0], disturbed.inner[mlp][0])
-    return {"attention": attention, "mlp": mlp}, parallel
+    return {"attention": attention, "mlp": mlp} if disturbed.adds_up(attention, mlp) else None
 
 
 class _Pass:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLayer
 
-from brewlens.engine.structure import Structure, stream
+from brewlens.engine.structure import Structure
 from brewlens.engine.trees import Tree
+from brewlens.engine.watching import stream
 
 
 def resumable_cache(output: Mapping[str, Any]) -> dict[str, Cache]:

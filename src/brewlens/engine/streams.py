@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from brewlens.engine.structure import Structure, stream
+from brewlens.engine.structure import Structure
+from brewlens.engine.watching import stream
 
 
 def all_states(structure: Structure, tokens: list[int]) -> Tensor:

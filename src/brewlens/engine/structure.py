@@ -12,8 +12,6 @@ from brewlens.engine.edits import Site
 from brewlens.engine.sites import added_outputs, sublayers
 from brewlens.engine.watching import once_each, stream, watch
 
-__all__ = ["NotDecomposable", "Structure", "inspect", "stream"]
-
 
 class NotDecomposable(BrewlensError):
     """The architecture's blocks are not a sum of their input, an attention and an MLP."""
@@ -29,8 +27,6 @@ class Structure:
     #: For each of the two, the module in the block whose output is added to the stream as it is.
     #: None unless every block's output is its input plus those two.
     added: dict[str, str] | None
-    #: Whether a block's MLP reads the block's input, and so does not see the block's attention.
-    parallel: bool
     #: The modules that run after the last block, in order: usually a norm and the head.
     tail: list[nn.Module]
     width: int
@@ -115,9 +111,9 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
         )
     tail = [called for called in order[end + 1 :] if not list(called.children())]
     parts = sublayers(blocks, dict(calls), hidden.shape)
-    added, parallel = added_outputs(module, ids[:1, :3], blocks, parts) if parts else (None, False)
+    added = added_outputs(module, ids[:1, :3], blocks, parts) if parts else None
     width, switches = hidden.shape[2], _switches(module.config.get_text_config())
-    return Structure(module, path, blocks, parts, added, parallel, tail, width, dtype, switches)
+    return Structure(module, path, blocks, parts, added, tail, width, dtype, switches)
 
 
 def _switches(config: Any) -> tuple[int, ...]:

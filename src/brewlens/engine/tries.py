@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.sequences import shared_length
 from brewlens.engine.chats import Prompt, like
 from brewlens.engine.tokens import Tokens
 from brewlens.engine.trees import Tail
@@ -33,13 +34,6 @@ class Trie:
     def fork(self) -> Tail:
         """The tokens with which all choices begin, if there are two or more."""
         return self.paths[0][: shared_length(self.paths)] if len(self.paths) > 1 else ()
-
-
-def shared_length(sequences: Sequence[Sequence[int]]) -> int:
-    """How many tokens they all begin with."""
-    columns = zip(*sequences, strict=False)
-    differing = (n for n, column in enumerate(columns) if len(set(column)) > 1)
-    return next(differing, min(map(len, sequences)))
 
 
 def tries_of(

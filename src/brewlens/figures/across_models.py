@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.stats import norm
 
+from brewlens.core.task import POOLED
 from brewlens.figures import marks, theme
 from brewlens.figures.marks import key, numbers
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
@@ -26,7 +27,7 @@ _LEGEND: Final = "outside lower center"
 def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure:
     """Figure 3: where each model's FJC lies, and how long it brews. Tasks are pooled."""
     fjc, brewing = (
-        comparison.filter(task="all", metric=m) for m in ("fjc_norm", "delta_brew_norm")
+        comparison.filter(task=POOLED, metric=m) for m in ("fjc_norm", "delta_brew_norm")
     )
     figure = theme.canvas(9.5, 1.9 + 0.36 * fjc.height)
     left, right = figure.subplots(1, 2, sharey=True)
@@ -67,7 +68,7 @@ def _ridge(axes: Axes, row: int, samples: pl.DataFrame, colour: str) -> None:
 
 def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
     """Figure 7a: each model's shares over all tasks, above those of its null."""
-    pooled = comparison.filter(task="all")
+    pooled = comparison.filter(task=POOLED)
     missing = pooled.filter(metric="no_brewing_pct")
     figure, rows = theme.canvas(9.5, 1.9 + 0.42 * missing.height), np.arange(missing.height)
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[4, 1])
@@ -107,7 +108,7 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
         axes.hlines(rows, low, high, "black", lw=1)
         axes.plot(*numbers(pair, "null_difference"), rows, "D", color=GREY, mec="white", ms=5)
         axes.axvline(0, color="black", linewidth=0.6)
-        titles = ["Mean of tasks" if t == "all" else marks.task_title(t) for t in pair["task"]]
+        titles = ["Mean of tasks" if t == POOLED else marks.task_title(t) for t in pair["task"]]
         marks.label_rows(axes, titles)
         axes.set(title=f"{model}\nminus {base}", xlabel="Resolved, percentage points")
         axes.use_sticky_edges = False
@@ -124,7 +125,7 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
 
 def onset_and_resolution(comparison: pl.DataFrame, correlations: pl.DataFrame) -> Figure:
     """Figure 14: a point for each model and task, and beside it the same for their nulls."""
-    leaves = comparison.filter(pl.col("task") != "all")
+    leaves = comparison.filter(pl.col("task") != POOLED)
     points = leaves.filter(metric="fpcl_norm").join(
         leaves.filter(metric="resolved_pct"),
         on=["model", "task"],

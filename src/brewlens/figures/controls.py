@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from brewlens.core.task import Task
+from brewlens.core.task import POOLED, Task
 from brewlens.figures import theme
 from brewlens.figures.marks import column, note_few
 from brewlens.outcomes.taxonomy import OUTCOMES
@@ -36,7 +36,7 @@ _THRESHOLDS = {
 def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -> Figure:
     """Every share, onset and duration of one model against its null, task by task."""
     names = {task.name: textwrap.shorten(task.title, 28) for task in tasks}
-    names |= {"all": "All tasks"} if len(tasks) > 1 else {}
+    names |= {POOLED: "All tasks"} if len(tasks) > 1 else {}
     whole = statistics.filter(pl.col("dimension").is_null(), pl.col("task").is_in(list(names)))
     figure = theme.canvas(11, 3 * (0.2 * len(names) + 1) + 0.4)
     figure.suptitle(f"{model}: measured values against permuted answers")
@@ -87,7 +87,7 @@ def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
     figure, panels = theme.panels(len(_THRESHOLDS), size=(3.3, 2.8), sharey=True)
     figure.suptitle("Outcomes under other thresholds, all models and tasks together")
     for axes, (threshold, label) in zip(panels, _THRESHOLDS.items(), strict=True):
-        rows = sweeps.filter(model="all", task="all", threshold=threshold)
+        rows = sweeps.filter(model=POOLED, task=POOLED, threshold=threshold)
         window = spreads.filter(threshold=threshold)["window_low", "window_high"].row(0)
         for outcome, marker in zip(OUTCOMES, "os^Dx", strict=True):
             colour, name = theme.OUTCOME_COLOURS[outcome], theme.outcome_name(outcome)

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.figures.marks import FEW, labelled_artists, note_few, task_title
 from brewlens.outcomes.taxonomy import tail_window
@@ -66,7 +67,7 @@ def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
     rows = (
         auc.filter(model=model)
         .drop_nulls("score")
-        .sort(pl.col("task") == "all", maintain_order=True)
+        .sort(pl.col("task") == POOLED, maintain_order=True)
     )
     figure, grid = _rows_figure(rows, "task", len(_OVERPROCESSING))
     for axes, (score, title) in zip(grid, _OVERPROCESSING.items(), strict=True):
@@ -117,8 +118,8 @@ def lens_figure(lenses: pl.DataFrame) -> Figure:
 
 def _by_model(table: pl.DataFrame) -> pl.DataFrame:
     """The rows that pool tasks. The one that pools models comes last, if there are several."""
-    rows = table.filter(task="all").sort(pl.col("model") == "all", maintain_order=True)
-    return rows if rows["model"].n_unique() > 2 else rows.filter(pl.col("model") != "all")
+    rows = table.filter(task=POOLED).sort(pl.col("model") == POOLED, maintain_order=True)
+    return rows if rows["model"].n_unique() > 2 else rows.filter(pl.col("model") != POOLED)
 
 
 def _rows_figure(

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from brewlens.core.arrays import Doubles
-from brewlens.core.task import Task
+from brewlens.core.task import POOLED, Task
 from brewlens.figures import theme
 from brewlens.figures.difficulty import NO_DIMENSION
 from brewlens.figures.estimates import draw_sweep, sweep_key
@@ -67,7 +67,7 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
     for outcome, top, y, height in nodes:
         colour = theme.OUTCOME_COLOURS[outcome]
         axes.bar(1, height, _NODE_WIDTH, top, align="edge", color=colour, linewidth=0)
-        row = rows["all", f"{outcome}_pct"]
+        row = rows[POOLED, f"{outcome}_pct"]
         label = (
             f"{theme.outcome_name(outcome)} {row['value']:.1f}%"
             f"{_span(row['program_ci_low'], row['program_ci_high'])}\n"

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from brewlens.core.task import POOLED
 from brewlens.figures import marks, theme
 from brewlens.figures.marks import key, numbers
 
@@ -89,7 +90,7 @@ def _by_task(
     """A panel per metric with this run's values drawn, and `spare` empty ones."""
     whole = rows.filter(pl.col("dimension").is_null())
     whole = whole.unique(["task", "metric"], keep="first", maintain_order=True)
-    whole = whole.sort(pl.col("task") == "all", maintain_order=True)
+    whole = whole.sort(pl.col("task") == POOLED, maintain_order=True)
     parts = {name: part for name in _BY_TASK if len(part := whole.filter(metric=name))}
     figure, panels = theme.panels(len(parts) + spare, 3, (3.7, 2.2))
     if not parts and not spare:

@@ -7,6 +7,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from brewlens.core.task import POOLED
 from brewlens.figures import marks, theme
 from brewlens.figures.marks import key, numbers
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
@@ -17,9 +18,9 @@ _NULL = key("Permutation null", theme.CONTROL_COLOUR, line=":")
 
 def resolved_by_size(comparison: pl.DataFrame) -> Figure:
     """Figure 7b, for every family."""
-    rows = _sized(comparison).filter(pl.col("task") != "all", metric="resolved_pct")
+    rows = _sized(comparison).filter(pl.col("task") != POOLED, metric="resolved_pct")
     palette = marks.colours(marks.family_of(comparison))
-    tasks = comparison.filter(pl.col("task") != "all")["task"].unique(maintain_order=True)
+    tasks = comparison.filter(pl.col("task") != POOLED)["task"].unique(maintain_order=True)
     figure, panels = theme.panels(len(tasks), sharey=True)
     for axes, task in zip(panels, tasks, strict=True):
         for (family,), series in rows.filter(task=task).group_by("family", maintain_order=True):
@@ -34,7 +35,7 @@ def resolved_by_size(comparison: pl.DataFrame) -> Figure:
 def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
     """Figure 13: a row of panels for each family that has more than one size."""
     rows = _sized(comparison).filter(pl.col("size").n_unique().over("family") > 1)
-    shown = comparison.filter(pl.col("task") != "all", pl.col("model").is_in(set(rows["model"])))
+    shown = comparison.filter(pl.col("task") != POOLED, pl.col("model").is_in(set(rows["model"])))
     families, tasks = (list(dict.fromkeys(shown[name])) for name in ("family", "task"))
     figure, panels = theme.panels(len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True)
     for index, axes in enumerate(panels):

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from brewlens.core.arrays import Floats, Ints
+from brewlens.engine.devices import pick_device
 from brewlens.lenses.classes import Classes, why_unlearnable
+from brewlens.lenses.fitted import Probes
 from brewlens.lenses.folds import UNSCORED, scored_folds
-from brewlens.lenses.probe import Probes, fit_probe_sets, layers_per_batch, pick_device
+from brewlens.lenses.probe import fit_probe_sets, layers_per_batch
 from brewlens.lenses.probe_weights import WEIGHTS, weights_frame
 from brewlens.storage import layout
 from brewlens.storage.hidden import HiddenStates

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.grouping import members, row_codes
 from brewlens.core.task import Task
 
 #: The fold of rows that only ever train.
@@ -22,7 +23,7 @@ def assign_folds(
 ) -> pl.DataFrame:
     """`id`, `fold`, and `seen`: whether the row's program is among its probe's training rows."""
     scorable = ~examples["residual"].to_numpy()
-    program = _codes(examples["program"])
+    program = row_codes(examples, "program")
     fold = np.full(examples.height, UNSCORED, np.int32)
     if examples["split"].is_not_null().any():
         fold[scorable & examples["split"].eq_missing("eval").to_numpy()] = 0
@@ -36,10 +37,10 @@ def assign_folds(
                 f"{' distinct programs' if group_by_program else ''}). "
                 "Add samples or lower evaluation.folds."
             )
-        fold[scorable] = _balanced(groups, _codes(examples["config"])[scorable], folds, seed)
+        fold[scorable] = _balanced(groups, row_codes(examples, "config")[scorable], folds, seed)
         if single_fold:
             fold[fold > 0] = UNSCORED
-    labels = _codes(examples["answer"])
+    labels = row_codes(examples, "answer")
     seen = np.ones(examples.height, bool)
     for k in scored_folds(fold):
         if task.fixed and len(np.unique(labels[scorable & (fold != k)])) < 2:
@@ -55,19 +56,14 @@ def scored_folds(fold: NDArray[np.int32]) -> list[int]:
     return [int(k) for k in np.unique(fold[fold != UNSCORED])]
 
 
-def _codes(column: pl.Series) -> Ints:
-    return column.rank("dense").to_numpy().astype(np.int64) - 1
-
-
 def _balanced(groups: Ints, strata: Ints, folds: int, seed: int) -> NDArray[np.int32]:
     """Deal out groups, largest first, each to the fold that has least of its strata."""
-    order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    members = [members[i] for i in np.random.default_rng(seed).permutation(len(members))]
-    members.sort(key=lambda rows: (-len(rows), strata[rows[0]]))
+    grouped = members(groups)
+    grouped = [grouped[i] for i in np.random.default_rng(seed).permutation(len(grouped))]
+    grouped.sort(key=lambda rows: (-len(rows), strata[rows[0]]))
     counts, sizes = np.zeros((folds, strata.max() + 1), np.int64), np.zeros(folds, np.int64)
     fold = np.empty(len(groups), np.int32)
-    for rows in members:
+    for rows in grouped:
         chosen = np.lexsort((sizes, counts[:, strata[rows]].sum(axis=1)))[0]
         fold[rows] = chosen
         np.add.at(counts[chosen], strata[rows], 1)

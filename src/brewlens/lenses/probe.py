@@ -3,16 +3,16 @@
 import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
-from brewlens.core.arrays import Bools, Floats, Ints
+from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.engine.devices import pick_device
+from brewlens.lenses.fitted import Probes, checked_states
 from brewlens.lenses.logistic import PrincipalAxes, Solution
 
 log = logging.getLogger(__name__)
@@ -20,39 +20,6 @@ log = logging.getLogger(__name__)
 SOLVERS = ("torch", "sklearn")
 #: Layers are fitted together up to this many values: a CPU wants them in its cache, a GPU busy.
 _BATCH_VALUES = {"cpu": 2**21, "cuda": 2**27}
-
-
-@dataclass(frozen=True)
-class Probes:
-    """softmax(weight · (h - mean) / scale + bias) at each layer."""
-
-    weight: Floats  # [L, classes, d]
-    #: [L, classes]; minus infinity for a class that no training row had.
-    bias: Floats
-    mean: Floats  # [L, d]
-    scale: Floats  # [L, d]
-    iterations: Ints  # [L]
-    converged: Bools  # [L]
-
-    def predict_proba(self, hidden: ArrayLike) -> Floats:
-        """[n, L, d] states to [n, L, classes] probabilities."""
-        states = _states(hidden)
-        if states.shape[1:] != self.mean.shape:
-            raise BrewlensError(
-                f"These probes read states of [layers, width] = {list(self.mean.shape)}, "
-                f"and these are {list(states.shape[1:])}. Use the model that they were fitted on."
-            )
-        probs = np.empty((len(states), *self.bias.shape), np.float32)
-        for layer, weight in enumerate(self.weight):
-            features = (states[:, layer] - self.mean[layer]) / self.scale[layer]
-            probs[:, layer] = softmax(features @ weight.T + self.bias[layer], axis=1)
-        return probs
-
-    @classmethod
-    def joined(cls, parts: Sequence["Probes"]) -> "Probes":
-        """The probes of consecutive layers as one."""
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 def fit_probes(hidden: ArrayLike, labels: ArrayLike, **options: Any) -> Probes:
@@ -83,7 +50,7 @@ def fit_probe_sets(
 
     The objective is that of scikit-learn's `LogisticRegression(C=C)` (Table 5).
     """
-    states = _states(hidden)
+    states = checked_states(hidden)
     checked = [_labels(labels, len(states), n_classes) for labels in label_sets]
     if solver not in SOLVERS:
         raise BrewlensError(f"There is no solver {solver!r}. Use one of {', '.join(SOLVERS)}.")
@@ -106,14 +73,6 @@ def fit_probe_sets(
                 solution = axes.solve(torch.tensor(dense, device=where), c, max_iterations)
             fitted.append(_probes(solution, present, n_classes or present[-1] + 1, mean, scale))
     return [Probes.joined(fitted) for fitted in parts]
-
-
-def pick_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise BrewlensError(f"The device {device} was asked for, and torch sees no GPU. Use auto.")
-    return torch.device(device)
 
 
 def layers_per_batch(rows: int, width: int, device: torch.device) -> int:
@@ -161,17 +120,6 @@ def _probes(solution: Solution, present: Ints, classes: int, mean: Floats, scale
     bias[:, present] = solution.bias.cpu().numpy()
     iterations, converged = solution.iterations.cpu().numpy(), solution.converged.cpu().numpy()
     return Probes(weight, bias, mean, scale, iterations, converged)
-
-
-def _states(hidden: ArrayLike) -> Floats:
-    if isinstance(hidden, torch.Tensor):
-        hidden = hidden.detach().float().cpu().numpy()
-    states = np.ascontiguousarray(hidden, dtype=np.float32)
-    if states.ndim != 3 or 0 in states.shape[1:]:
-        raise BrewlensError(f"Hidden states must be [samples, layers, width], not {states.shape}.")
-    if not np.isfinite(states).all():
-        raise BrewlensError("The hidden states hold NaN or infinity. Capture them in float32.")
-    return states
 
 
 def _labels(given: ArrayLike, rows: int, n_classes: int | None) -> Ints:

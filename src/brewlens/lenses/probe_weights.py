@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
-from brewlens.lenses.probe import Probes
+from brewlens.lenses.fitted import Probes
 from brewlens.storage import parquet
 from brewlens.storage.lens_files import list_column, matrix
 
@@ -39,6 +39,11 @@ def read_probes(path: Path, fold: int = 0) -> Probes:
     rows = parquet.read(path).filter(pl.col("fold") == fold)
     if rows.is_empty():
         raise BrewlensError(f"{path} has no probes for fold {fold}.")
+    return probes_of(rows)
+
+
+def probes_of(rows: pl.DataFrame) -> Probes:
+    """The inverse of `weights_frame`."""
     weight, bias, mean, scale = (matrix(rows[name]) for name in _LISTS)
     iterations, converged = rows["iterations"].to_numpy(), rows["converged"].to_numpy()
     return Probes(weight.reshape(*bias.shape, -1), bias, mean, scale, iterations, converged)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.arrays import Bools, Doubles, Ints
+from brewlens.core.grouping import codes
 from brewlens.core.task import Task
 from brewlens.outcomes import priors
 from brewlens.outcomes.groups import MEAN_SIZE
@@ -28,7 +29,7 @@ class Deal:
     def of_fixed(cls, answers: Ints, n_answers: int, groups: Ints) -> "Deal":
         classes = np.broadcast_to(np.arange(n_answers), (len(answers), n_answers))
         everyone = np.ones(len(answers), bool)
-        return cls(answers, everyone, _codes(groups), classes, np.zeros((0, n_answers)))
+        return cls(answers, everyone, codes(groups), classes, np.zeros((0, n_answers)))
 
     @classmethod
     def of(cls, task: Task, samples: pl.DataFrame, groups: Ints) -> "Deal":
@@ -46,7 +47,7 @@ class Deal:
         return cls(
             answers,
             swaps,
-            _codes((lists * (groups.max() + 1) + groups)[swaps]),
+            codes((lists * (groups.max() + 1) + groups)[swaps]),
             classes[swaps],
             odds,
         )
@@ -71,7 +72,7 @@ class Deal:
 
     def kept(self) -> float:
         """The share of the samples that are given their own answer again."""
-        pairs = _codes(self.groups * self.classes.shape[1] + self.swapped)
+        pairs = codes(self.groups * self.classes.shape[1] + self.swapped)
         swapping = np.bincount(pairs)[pairs] / np.bincount(self.groups)[self.groups]
         drawing = self.odds[np.arange(len(self.odds)), self.answers[~self.swaps]]
         return float(np.concatenate([swapping, drawing]).mean())
@@ -87,7 +88,3 @@ def _as_seen(task: Task, samples: pl.DataFrame, stands: Ints) -> tuple[Ints, Int
         _, texts, classes[row, : len(own)] = zip(*ranked, strict=True)
         lists[row] = seen.setdefault(texts, len(seen))
     return classes, lists
-
-
-def _codes(keys: Ints) -> Ints:
-    return np.unique(keys, return_inverse=True)[1]

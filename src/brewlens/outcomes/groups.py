@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.arrays import Ints
+from brewlens.core.grouping import row_codes
 from brewlens.core.task import Task
 
 log = logging.getLogger(__name__)
@@ -46,12 +47,12 @@ def null_groups(task: Task, samples: pl.DataFrame) -> Groups:
     Dimensions are dropped until the groups hold MEAN_SIZE samples on average. The one with most
     levels goes first; among equals the last listed, and the primary dimension after the others.
     """
-    kept, found = list(task.dimensions), Groups(_codes(samples, ["config"]), CONFIGURATION)
+    kept, found = list(task.dimensions), Groups(row_codes(samples, "config"), CONFIGURATION)
     while kept and samples.height < MEAN_SIZE * len(np.unique(found.codes)):
         kept.remove(
             max(kept[::-1], key=lambda d: (samples[d].n_unique(), d != task.primary_dimension))
         )
-        found = Groups(_codes(samples, kept), ", ".join(kept) or WHOLE_TASK)
+        found = Groups(row_codes(samples, *kept), ", ".join(kept) or WHOLE_TASK)
     return found
 
 
@@ -61,10 +62,3 @@ def logged_groups(task: Task, samples: pl.DataFrame) -> Groups:
     if remark := groups.remark(task):
         log.warning(remark)
     return groups
-
-
-def _codes(samples: pl.DataFrame, columns: list[str]) -> Ints:
-    if not columns:
-        return np.zeros(samples.height, np.int64)
-    ranks = samples.select(columns).to_struct().rank("dense")
-    return ranks.to_numpy().astype(np.int64) - 1

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from brewlens.analysis.causal import rescue, rewrite, sparsity, twins
-from brewlens.analysis.causal.effects import labelled, noted
 from brewlens.analysis.causal.skipped import skipped_tasks, with_reasons
+from brewlens.analysis.columns import labelled, noted
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.outcomes.groups import logged_groups
 from brewlens.stages.types import Made, Settings

@@ -5,7 +5,7 @@ from itertools import product
 
 import polars as pl
 
-from brewlens.analysis.causal.effects import labelled, noted
+from brewlens.analysis.columns import labelled, noted
 from brewlens.analysis.handover import locations, summary
 from brewlens.analysis.handover.twin_onsets import twin_onsets
 from brewlens.analysis.intervals import Bootstrap

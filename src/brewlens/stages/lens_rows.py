@@ -15,6 +15,7 @@ from brewlens.engine.reading import Reading
 from brewlens.engine.selection import tolerance
 from brewlens.engine.task_texts import prompts_of
 from brewlens.lenses.csd import csd_probs
+from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import lens_frame
 
 #: The tokens that an open task keeps of each layer.
@@ -23,17 +24,26 @@ _USUAL_LOGIT = 30
 
 
 def logit_lens_frame(
-    model: Model, task: Task, rows: pl.DataFrame, single: bool, translate: Translate | None = None
+    model: Model,
+    task: Task,
+    rows: pl.DataFrame,
+    single: bool,
+    translate: Translate | None = None,
+    stored: HiddenStates | None = None,
 ) -> pl.DataFrame:
-    """The rows of `logit_lens.parquet`. `single` is whether all answers are single tokens."""
+    """The rows of `logit_lens.parquet`. `single` is whether all answers are single tokens.
+
+    Only then do the `stored` states spare a pass: longer answers need those of their own tokens.
+    """
     if not single:
         return reading_frame(model, task, rows, lensed(model, task, rows, translate).reading)
-    prompts = prompts_of(model.tokens, task, rows)
+    prompts, answers = prompts_of(model.tokens, task, rows), task.continuations
     with model.in_use():
-        states = torch.from_numpy(model.capture(prompts, task.continuations).hidden)
+        hidden = stored.take(rows["id"]) if stored else model.capture(prompts, answers).hidden
+        states = torch.from_numpy(hidden)
         if translate:
             states = translate(states.to(model.structure.device))
-        logits = model.logit_lens(states, model.answer_ids(prompts, task.continuations))
+        logits = model.logit_lens(states, model.answer_ids(prompts, answers))
     return lens_frame(rows["id"], probs=csd_probs(logits), logits=logits)
 
 

@@ -7,6 +7,7 @@ from brewlens.lenses.tuned import TunedLens
 from brewlens.stages.lens_rows import logit_lens_frame
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import has_single_tokens
 from brewlens.storage.results import Results
 
@@ -24,8 +25,9 @@ def tuned_lens(
     lens.require_model(loaded.record)
     spec, examples = results.task(task), results.examples(task)
     single = has_single_tokens(spec, results.file(layout.OUTPUT, model=model, task=task))
+    stored = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
     for shard in checkpoint.pending(math.ceil(examples.height / SHARD_SIZE)):
         rows = examples.slice(shard * SHARD_SIZE, SHARD_SIZE)
-        frame = logit_lens_frame(loaded, spec, rows, single, lens.translate)
+        frame = logit_lens_frame(loaded, spec, rows, single, lens.translate, stored)
         checkpoint.save("tuned_lens", shard, parquet.arrow(frame))
     checkpoint.finish(single_tokens=single)

@@ -10,8 +10,8 @@ import polars as pl
 from brewlens.core.errors import BrewlensError
 from brewlens.core.identity import described, same_model
 from brewlens.lenses.classes import Classes
+from brewlens.lenses.fitted import Probes
 from brewlens.lenses.folds import UNSCORED
-from brewlens.lenses.probe import Probes
 from brewlens.lenses.probe_weights import read_probes
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import why_no_probe

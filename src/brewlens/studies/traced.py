@@ -9,6 +9,7 @@ import numpy as np
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.outcomes.taxonomy import Criteria
+from brewlens.outcomes.trajectories import LENS_NAMES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,8 +62,7 @@ class Trace:
 
     @property
     def lenses(self) -> dict[str, Floats]:
-        names = ("probe", "csd", "logit_lens", "tuned_lens")
-        return {name: probs for name in names if (probs := getattr(self, name)) is not None}
+        return {name: probs for name in LENS_NAMES if (probs := getattr(self, name)) is not None}
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=np.ndarray.tolist, allow_nan=False)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.effects import FALSE_PAIR, SELECTION, labelled, paired, with_outcome
+from brewlens.analysis.causal.effects import FALSE_PAIR, SELECTION, paired, with_outcome
 from brewlens.analysis.causal.rewrite import ABLATION_SHAMS, of_the_mlp
 from brewlens.analysis.causal.twins import originally
+from brewlens.analysis.columns import labelled
 from brewlens.causal import ablation, patching, reinjection, skipping, twins
 from brewlens.causal.trials import Condition, Settings
 

@@ -5,12 +5,14 @@ from dataclasses import astuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brewlens.analysis.intervals import Bootstrap, Estimate, band, codes, divide, group_totals
+from brewlens.analysis.by_program import difference_over_programs, mean_over_programs
+from brewlens.analysis.columns import estimate_columns, labelled
+from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.causal import selection
 from brewlens.causal.trials import Condition
 from brewlens.core.arrays import Doubles
+from brewlens.core.task import POOLED
 
 DECODINGS = ("answers", "vocabulary")
 #: The sham that holds other samples than the treatment: the experiment for a false answer.
@@ -35,28 +37,7 @@ def by_task(rows: pl.DataFrame, tasks: Sequence[str]) -> Iterator[tuple[str, pl.
     """Each task's rows, even if it has none, and then all of them."""
     for task in tasks:
         yield task, rows.filter(task=task)
-    yield "all", rows
-
-
-def labelled(frame: pl.DataFrame, **labels: str | None) -> pl.DataFrame:
-    """`frame` with constant text columns in front."""
-    constants = {
-        name: pl.Series([text] * frame.height, dtype=pl.String) for name, text in labels.items()
-    }
-    return pl.DataFrame(constants).hstack(frame)
-
-
-def noted(frame: pl.DataFrame, note: str | None) -> pl.DataFrame:
-    """`frame` with a last column that says why it has no numbers, if it has none."""
-    return frame.with_columns(note=pl.lit(note, pl.String))
-
-
-def estimate_columns(name: str, estimate: Estimate) -> list[pl.Series]:
-    """NAME, NAME_low and NAME_high."""
-    return [
-        pl.Series(name + suffix, np.ravel(values), nan_to_null=True)
-        for suffix, values in zip(("", "_low", "_high"), estimate, strict=True)
-    ]
+    yield POOLED, rows
 
 
 def paired(
@@ -74,45 +55,6 @@ def paired(
     values = np.full((samples.height, len(arms), len(conditions), len(columns)), np.nan)
     values[tuple(placed[axis].to_numpy() for axis in "ijk")] = placed.select(columns).to_numpy()
     return samples, values
-
-
-def programs(samples: pl.DataFrame) -> NDArray[np.uint32]:
-    """The units that intervals resample. Programs of different tasks are different."""
-    return samples.select(pl.struct("task", "program").rank("dense")).to_series().to_numpy()
-
-
-def mean_over_programs(values: Doubles, samples: pl.DataFrame, bootstrap: Bootstrap) -> Estimate:
-    """The mean of [samples, ...] without NaN, with its interval."""
-    shape = values.shape[1:]
-    flat = bootstrap.mean(values.reshape(len(values), int(np.prod(shape))), programs(samples))
-    return Estimate(*(part.reshape(shape) for part in flat))
-
-
-def difference_over_programs(
-    first: tuple[pl.DataFrame, Doubles], second: tuple[pl.DataFrame, Doubles], bootstrap: Bootstrap
-) -> Estimate:
-    """The difference of two means over different samples, each given as `paired` gives them.
-
-    A program that is on both sides is resampled as one.
-    """
-    shape, width = first[1].shape[1:], int(np.prod(first[1].shape[1:]))
-    if not (len(first[1]) and len(second[1])):
-        return Estimate(*np.full((3, *shape), np.nan))
-    values = np.full((len(first[1]) + len(second[1]), 2, width), np.nan)
-    values[: len(first[1]), 0] = first[1].reshape(-1, width)
-    values[len(first[1]) :, 1] = second[1].reshape(-1, width)
-    columns = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1).reshape(len(values), -1)
-    units = group_totals(columns, codes(programs(pl.concat([first[0], second[0]]))))
-
-    def difference(sums: Doubles) -> Doubles:
-        totals, counts = np.moveaxis(sums.reshape(-1, 2, 2, width), 1, 0)
-        means = divide(totals, counts)
-        return means[:, 0] - means[:, 1]
-
-    # One program says nothing about spread.
-    enough = (np.count_nonzero(units.reshape(-1, 2, 2, width)[:, 1], axis=0) > 1).all(axis=0)
-    ends = (np.where(enough, end, np.nan) for end in band(difference(bootstrap.sums(units))))
-    return Estimate(*(part.reshape(shape) for part in (difference(units.sum(axis=0)), *ends)))
 
 
 def effects(

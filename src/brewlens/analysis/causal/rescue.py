@@ -5,19 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from brewlens.analysis.by_program import difference_over_programs, mean_over_programs
 from brewlens.analysis.causal.effects import (
     DECODINGS,
     FALSE_PAIR,
     SELECTION,
     by_task,
-    difference_over_programs,
     effect_table,
-    estimate_columns,
-    labelled,
-    mean_over_programs,
     paired,
     with_outcome,
 )
+from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.causal import patching, reinjection, skipping
 from brewlens.causal.trials import Settings

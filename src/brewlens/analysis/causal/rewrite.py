@@ -7,18 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.effects import (
-    SELECTION,
-    by_task,
-    effect_table,
-    estimate_columns,
-    labelled,
-    mean_over_programs,
-)
+from brewlens.analysis.by_program import mean_over_programs
+from brewlens.analysis.causal.effects import SELECTION, by_task, effect_table
 from brewlens.analysis.causal.steps import steps_by_layer
+from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.ablation import AT_CROSSOVER, ONWARDS
 from brewlens.causal.trials import layer_at
+from brewlens.core.task import POOLED
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -149,7 +145,7 @@ def rewrite_families(
     trusted = (pl.col("gate") >= gate) & pl.col("late_attention").is_not_null()
     shares = pl.col("late_attention").filter(trusted)
     lowest, highest = pl.col("lowest"), pl.col("highest")
-    models = summary.filter(task="all").with_columns(
+    models = summary.filter(task=POOLED).with_columns(
         family=pl.col("model").replace_strict(families)
     )
     grouped = models.group_by("family", maintain_order=True).agg(

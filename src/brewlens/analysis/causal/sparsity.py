@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.effects import estimate_columns, labelled, mean_over_programs
+from brewlens.analysis.by_program import mean_over_programs
+from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Doubles
 from brewlens.outcomes.groups import Groups

@@ -5,15 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.effects import (
-    effects,
-    estimate_columns,
-    labelled,
-    mean_over_programs,
-    paired,
-    programs,
-)
+from brewlens.analysis.by_program import mean_over_programs, programs
+from brewlens.analysis.causal.effects import effects, paired
 from brewlens.analysis.causal.steps import layer_values, steps_by_layer
+from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import twins
 from brewlens.causal.trials import Condition, Settings, layer_at

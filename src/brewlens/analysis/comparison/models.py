@@ -7,6 +7,7 @@ import polars as pl
 
 from brewlens.analysis.comparison.draws import METRICS, Draws
 from brewlens.analysis.comparison.fits import Correlation, PowerLaw, correlation, power_law
+from brewlens.core.task import POOLED
 
 _CONFIGURED = {
     "model": pl.String,
@@ -47,7 +48,7 @@ def model_comparison(
     headline = statistics.filter(pl.col("dimension").is_null(), pl.col("metric").is_in(METRICS))
     headline = headline.select("model", "task", "metric", "n", "value", *_INTERVALS, *_NULL)
     nulls = (
-        headline.filter(pl.col("task") != "all")
+        headline.filter(pl.col("task") != POOLED)
         .group_by("model", metric=pl.col("metric") + TASK_MEAN)
         .agg(
             pl.col("n").sum(),
@@ -55,13 +56,16 @@ def model_comparison(
         )
     )
     means = pl.concat(
-        draws.of_model(index).task_mean().frame(["all"], TASK_MEAN).with_columns(model=pl.lit(name))
+        draws.of_model(index)
+        .task_mean()
+        .frame([POOLED], TASK_MEAN)
+        .with_columns(model=pl.lit(name))
         for index, name in enumerate(models["model"])
     )
     means = means.join(nulls, on=["model", "metric"], how="left", maintain_order="left")
     means = means.with_columns(excess=pl.col("value") - pl.col("null_mean"))
     rows = pl.concat([headline, means], how="diagonal_relaxed")
-    order = pl.col("task").replace_strict([*tasks, "all"], range(len(tasks) + 1))
+    order = pl.col("task").replace_strict([*tasks, POOLED], range(len(tasks) + 1))
     return models.select("model", "family", "size", "n_layers").join(
         rows.sort(order, maintain_order=True), on="model", maintain_order="left_right"
     )
@@ -76,7 +80,7 @@ def base_differences(
     parts = [pl.DataFrame(schema=keys | dict.fromkeys(["value", *_INTERVALS], pl.Float64))]
     for model, base in _pairs(models):
         gap = draws.of_model(names.index(model)) - draws.of_model(names.index(base))
-        rows = pl.concat([gap.frame(tasks), gap.task_mean().frame(["all"], TASK_MEAN)])
+        rows = pl.concat([gap.frame(tasks), gap.task_mean().frame([POOLED], TASK_MEAN)])
         parts.append(rows.with_columns(model=pl.lit(model), base=pl.lit(base)))
     found = pl.concat(parts, how="diagonal").rename({"value": "difference"})
     for side in ("model", "base"):
@@ -104,7 +108,7 @@ def model_correlations(models: pl.DataFrame, comparison: pl.DataFrame) -> pl.Dat
 
     `null_r` correlates the nulls of the same numbers: what the answers play no part in.
     """
-    leaves = comparison.filter(pl.col("task") != "all")
+    leaves = comparison.filter(pl.col("task") != POOLED)
 
     def correlate(x: pl.DataFrame, y: pl.DataFrame, on: list[str]) -> tuple[Any, ...]:
         both = x.join(y, on=on, suffix="_y")
@@ -112,7 +116,7 @@ def model_correlations(models: pl.DataFrame, comparison: pl.DataFrame) -> pl.Dat
         return *correlation(both["value"], both["value_y"]), null.r
 
     onsets, resolved = leaves.filter(metric="fpcl_norm"), leaves.filter(metric="resolved_pct")
-    rows = [("fpcl_norm with resolved_pct", "all", None, *correlate(onsets, resolved, _LEAF))]
+    rows = [("fpcl_norm with resolved_pct", POOLED, None, *correlate(onsets, resolved, _LEAF))]
     for model, base in _pairs(models):
         ours, theirs = (leaves.filter(metric="fjc_norm", model=name) for name in (model, base))
         rows.append(("fjc_norm with its base's", model, base, *correlate(ours, theirs, ["task"])))

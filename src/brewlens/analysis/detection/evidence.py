@@ -1,6 +1,6 @@
 """Every sample's ground-truth-free scores, beside the outcome that they are meant to detect."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.core.grouping import row_codes
+from brewlens.core.task import POOLED
 from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import Groups, logged_groups
 from brewlens.outcomes.labels import verdicts_of
@@ -64,14 +66,12 @@ class Evidence:
     def score(self, name: str) -> NDArray[Any]:
         return self.scores[name].to_numpy()
 
-    def codes(self, *columns: str) -> Ints:
-        """0, 1, 2, ... for the distinct combinations of `columns`."""
-        ranks = self.scores.select(pl.struct(columns).rank("dense")).to_series()
-        return ranks.to_numpy().astype(np.int64) - 1
+    def runs(self) -> Ints:
+        return row_codes(self.scores, "model", "task")
 
     def programs(self) -> Ints:
         """A program is one unit, however many samples and models share it."""
-        return self.codes("task", "program")
+        return row_codes(self.scores, "task", "program")
 
 
 def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
@@ -123,11 +123,6 @@ def with_left_out(table: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     return pl.concat([table, pl.DataFrame(rows)], how="diagonal") if rows else table
 
 
-def frame_of(rows: Iterable[Row], schema: Mapping[str, type]) -> pl.DataFrame:
-    """Rows as a table with the given columns. What a row lacks is blank."""
-    return pl.DataFrame([[row.get(name) for name in schema] for row in rows], schema, orient="row")
-
-
 def _means_by_outcome(signals: dict[str, Doubles], outcome: NDArray[np.int8]) -> pl.DataFrame:
     rows = []
     for index in np.unique(outcome):
@@ -141,8 +136,12 @@ def _means_by_outcome(signals: dict[str, Doubles], outcome: NDArray[np.int8]) ->
 def _scopes(scores: pl.DataFrame) -> list[Scope]:
     row = pl.col("row")
     indexed = scores.select("model", "task").with_row_index("row")
-    everything = {name: pl.lit("all") for name in ("model", "task")}
-    levels = [indexed.with_columns(**everything), indexed.with_columns(task=pl.lit("all")), indexed]
+    everything = {name: pl.lit(POOLED) for name in ("model", "task")}
+    levels = [
+        indexed.with_columns(**everything),
+        indexed.with_columns(task=pl.lit(POOLED)),
+        indexed,
+    ]
     return [
         Scope(model, task, slice(first, last + 1))
         for level in levels

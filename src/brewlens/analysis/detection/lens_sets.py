@@ -8,12 +8,15 @@ from sklearn.metrics import f1_score, recall_score, roc_auc_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import CSD_FEATURES, FEATURES, PROBE_FEATURES
-from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
+from brewlens.analysis.detection.evidence import Evidence, Row
 from brewlens.analysis.detection.nulls import shuffled_within
 from brewlens.analysis.detection.roc import auc_with_interval
-from brewlens.analysis.detection.rule import ONE_PROGRAM, Indices, grouped_folds
-from brewlens.core.arrays import Bools, Doubles
+from brewlens.analysis.detection.rule import ONE_PROGRAM
+from brewlens.analysis.held_out import grouped_folds
+from brewlens.core.arrays import Bools, Doubles, Ints
+from brewlens.core.task import POOLED
 from brewlens.outcomes.taxonomy import NO_BREWING, RESOLVED
 
 #: `shuffled` is the control: every feature, and outcomes permuted within model and task.
@@ -33,15 +36,15 @@ _COLUMNS = {
     "mean_auc": float,
 }
 
-Folds = list[tuple[Indices, Indices]]
+Folds = list[tuple[Ints, Ints]]
 
 
 def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
     """A row per lens set, for each model and for all models together."""
-    runs, programs = evidence.codes("model", "task"), evidence.programs()
+    runs, programs = evidence.runs(), evidence.programs()
     (shuffled,) = shuffled_within(evidence.outcome, runs, 1, np.random.default_rng(seed))
     table: list[Row] = []
-    for scope in (scope for scope in evidence.scopes if scope.task == "all"):
+    for scope in (scope for scope in evidence.scopes if scope.task == POOLED):
         rows = scope.rows
         held_out, folds = "model and task", grouped_folds(runs[rows], seed)
         if not folds:
@@ -64,7 +67,7 @@ def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
 
 
 def _evaluate(
-    features: Doubles, outcome: NDArray[np.int8], folds: Folds, programs: Indices, runs: Indices
+    features: Doubles, outcome: NDArray[np.int8], folds: Folds, programs: Ints, runs: Ints
 ) -> Row:
     if not folds:
         return {"note": ONE_PROGRAM}
@@ -74,9 +77,7 @@ def _evaluate(
     return binary | classes | {"note": "; ".join(notes) or None}
 
 
-def _resolved(
-    features: Doubles, resolved: Bools, folds: Folds, programs: Indices, runs: Indices
-) -> Row:
+def _resolved(features: Doubles, resolved: Bools, folds: Folds, programs: Ints, runs: Ints) -> Row:
     if not _trainable(resolved, folds):
         return {"note": "no AUC: a training fold has no resolved samples, or no others"}
     scores = np.empty(len(resolved))

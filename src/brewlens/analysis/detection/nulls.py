@@ -12,11 +12,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import DETECTORS
-from brewlens.analysis.detection.evidence import Evidence, Row, Scope, frame_of
+from brewlens.analysis.detection.evidence import Evidence, Row, Scope
 from brewlens.analysis.detection.roc import aucs
 from brewlens.analysis.intervals import band
 from brewlens.core.arrays import Doubles, Ints
+from brewlens.core.grouping import members
 from brewlens.core.task import POOLED
 
 _LABELS_PER_BLOCK = 20_000_000
@@ -63,8 +65,7 @@ def shuffled_within(
 ) -> NDArray[Any]:
     """[draws, n]: `values`, permuted afresh inside each group."""
     shuffled = np.empty((draws, len(values)), dtype=values.dtype)
-    order = np.argsort(groups, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+    for rows in members(groups):
         shuffled[:, rows] = rng.permuted(np.tile(values[rows], (draws, 1)), axis=1)
     return shuffled
 
@@ -73,7 +74,7 @@ def _draws(
     evidence: Evidence, permutations: int, rng: np.random.Generator
 ) -> dict[tuple[int, str, str], list[Doubles]]:
     n = len(evidence.outcome)
-    runs = evidence.codes("model", "task")
+    runs = evidence.runs()
     groups = runs * n + np.concatenate([each.codes for each in evidence.groups.values()])
     block = max(1, _LABELS_PER_BLOCK // max(n, 1))
     found = defaultdict(list)
@@ -89,7 +90,7 @@ def _draws(
         }
         for index, scope in enumerate(evidence.scopes):
             labels = {null: drawn[:, scope.rows] for null, drawn in shuffles.items()}
-            if scope.task == "all":
+            if scope.task == POOLED:
                 pooled = rng.permuted(labels["outcomes_within"], axis=1)
                 labels = {"outcomes_pooled": pooled} | labels
             stacked = np.concatenate(list(labels.values()))

@@ -7,30 +7,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
-from sklearn.model_selection import GroupKFold
 
+from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import DETECTORS
-from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
+from brewlens.analysis.detection.evidence import Evidence, Row
 from brewlens.analysis.detection.roc import youden_threshold
+from brewlens.analysis.held_out import grouped_folds
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Ints
 from brewlens.outcomes.taxonomy import OUTCOMES, OVERPROCESSED, RESOLVED, UNRESOLVED
 
-FOLDS = 5
 #: The branches of Equation 25, first one first.
 BRANCHES = ("rho", "mu", "omega", "s_hat")
 ONE_PROGRAM = "all samples are one program, so none can be held out"
 
-Indices = Ints
 Predictions = NDArray[np.int8] | None
-
-
-def grouped_folds(groups: Ints, seed: int) -> list[tuple[Indices, Indices]]:
-    """Training and test rows of up to five folds that share no group. One group gives none."""
-    count = min(FOLDS, len(np.unique(groups)))
-    if count < 2:
-        return []
-    return list(GroupKFold(count, shuffle=True, random_state=seed).split(groups, groups=groups))
 
 
 def decide(
@@ -120,7 +111,7 @@ def accuracy_table(
     return frame_of(rows, columns)
 
 
-def _threshold(evidence: Evidence, name: str, train: Indices) -> Row:
+def _threshold(evidence: Evidence, name: str, train: Ints) -> Row:
     contrast = DETECTORS[name]
     sides = contrast.sides(evidence.outcome[train])
     used = sides != 0
@@ -157,7 +148,7 @@ def _by_class(truth: NDArray[np.int8], predicted: Predictions) -> Iterator[Row]:
 
 
 def _accuracy(
-    truth: NDArray[Any], guess: NDArray[Any], programs: Indices, bootstrap: Bootstrap
+    truth: NDArray[Any], guess: NDArray[Any], programs: Ints, bootstrap: Bootstrap
 ) -> Row:
     right = (truth == guess).astype(float)
     majority = truth == np.bincount(truth).argmax()

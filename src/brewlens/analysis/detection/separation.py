@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import Contrast
-from brewlens.analysis.detection.evidence import Evidence, Row, frame_of
+from brewlens.analysis.detection.evidence import Evidence, Row
 from brewlens.analysis.detection.roc import auc_with_interval, best_f1
+from brewlens.core.task import POOLED
 
 _COLUMNS = {
     **dict.fromkeys(["model", "task", "score", "positive", "negative", "direction"], str),
@@ -49,12 +51,12 @@ def auc_table(evidence: Evidence, contrasts: Mapping[str, Contrast]) -> pl.DataF
 
 
 def _add_means(rows: list[Row]) -> None:
-    scored = [row for row in rows if row["task"] != "all" and "auc" in row]
+    scored = [row for row in rows if row["task"] != POOLED and "auc" in row]
     for row in rows:
         inside = [
             part["auc"]
             for part in scored
-            if row["model"] in ("all", part["model"]) and row["task"] in ("all", part["task"])
+            if row["model"] in (POOLED, part["model"]) and row["task"] in (POOLED, part["task"])
         ]
         row["n_averaged"] = len(inside)
         if inside:

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.effects import estimate_columns, mean_over_programs
+from brewlens.analysis.by_program import mean_over_programs
+from brewlens.analysis.columns import estimate_columns
 from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.causal.handover.following import ONE_CAUSE
 

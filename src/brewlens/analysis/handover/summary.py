@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from brewlens.analysis.causal.effects import estimate_columns
+from brewlens.analysis.columns import estimate_columns
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.counterfactuals import KINDS
 from brewlens.causal.handover.following import ONE_CAUSE, follow_test, follows

@@ -2,11 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import softmax
 
-from brewlens.core.arrays import Floats
 from brewlens.core.task import Task
 from brewlens.lenses.csd import csd_probs
+from brewlens.lenses.probe_weights import probes_of
 from brewlens.outcomes.taxonomy import Criteria, verdicts
 from brewlens.storage.lens_files import matrix
 
@@ -33,17 +32,11 @@ def twin_onsets(
         )
         csd = csd_probs(logits, matrix(own["residual_logit"]) if csd_residual_class else None)
         labels = task.labels(own["answer"])
-        found = verdicts(_probed(hidden, probes), csd, labels, len(task.answers), criteria).layers
+        probe = probes_of(probes).predict_proba(hidden)
+        found = verdicts(probe, csd, labels, len(task.answers), criteria).layers
         onsets = (
             pl.Series(name, found[name][np.arange(own.height), labels], nan_to_null=True)
             for name in _ONSETS
         )
         parts.append(own.with_columns(layers.cast(pl.Int64) for layers in onsets))
     return pl.concat(parts)
-
-
-def _probed(hidden: Floats, probes: pl.DataFrame) -> Floats:
-    """`Probes.predict_proba` from one fold's stored rows, since that module needs torch."""
-    weight, bias, mean, scale = (matrix(probes[k]) for k in ("weight", "bias", "mean", "scale"))
-    logits = np.einsum("nld,lcd->nlc", (hidden - mean) / scale, weight.reshape(*bias.shape, -1))
-    return np.asarray(softmax(logits + bias, axis=2))

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from brewlens.core.arrays import Doubles
+from brewlens.core.grouping import row_codes
 from brewlens.storage.lens_files import matrix
 
 #: A shift of this size or less is no shift.
@@ -67,7 +68,7 @@ def follow_test(pairs: pl.DataFrame, answers: Sequence[str]) -> Following:
             for order in np.split(orders, _BLOCKS)
         )
     else:
-        program = pairs["program"].rank("dense").to_numpy() - 1
+        program = row_codes(pairs, "program")
         size = _NULL_DRAWS // _BLOCKS, len(shift)
         shams = (shift * rng.choice([-1, 1], size)[:, program] for _ in range(_BLOCKS))
     rate = follows(shift).mean()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.sequences import shared_length
 from brewlens.core.task import Chat
 from brewlens.engine.subject import Subject
 from brewlens.engine.task_texts import variant
@@ -34,8 +35,7 @@ class Pair:
     @property
     def first_difference(self) -> int:
         """Before this position the two prompts have the same tokens, and so the same states."""
-        same = [a == b for a, b in zip(self.prompt, self.counterfactual, strict=False)]
-        return [*same, False].index(False)
+        return shared_length([self.prompt, self.counterfactual])
 
 
 def encode_pairs(

@@ -15,7 +15,7 @@ from brewlens.engine.patching.pairs import Pair, answers_of, logit_differences, 
 from brewlens.engine.patching.receivers import Wiring, wired
 from brewlens.engine.patching.sites import site_path
 from brewlens.engine.reference import ReferenceEngine, equal_lengths
-from brewlens.engine.structure import stream
+from brewlens.engine.watching import stream
 
 #: Reads or changes a site's value, [rows, tokens, width], given its layer and site.
 _Visit = Callable[[int, PatchSite, Tensor], None]

@@ -54,34 +54,6 @@ class Patched:
 
 def patch_pairs(model: Model, pairs: Sequence[Pair], *experiments: Experiment) -> list[Patched]:
     """A result for each experiment. All of them share one unpatched pass over the pairs."""
-    return _patch(model, pairs, experiments)[1]
-
-
-def logit_diffs(model: Model, pairs: Sequence[Pair]) -> Patched:
-    """The unpatched differences alone."""
-    return _patch(model, pairs, [])[0]
-
-
-def mean_heads(model: Model, pairs: Sequence[Pair]) -> Floats:
-    """[L, heads, head width]: the last token's mean over both prompts of every pair."""
-    if not pairs:
-        raise BrewlensError("The mean of the heads needs at least one pair.")
-    total: Any = 0
-
-    def work(_: Ints, patcher: _Patcher) -> None:
-        nonlocal total
-        heads = [patcher.last_heads(layer).cpu() for layer in range(model.n_layers)]
-        total += torch.stack(heads).double().sum(dim=1).numpy()
-
-    with model.in_use():
-        _each_batch(model, pairs, [Experiment("head")], work)
-        shape = model.n_layers, n_heads(model.structure), -1
-    return np.asarray(total / (2 * len(pairs)), np.float32).reshape(shape)
-
-
-def _patch(
-    model: Model, pairs: Sequence[Pair], experiments: Sequence[Experiment]
-) -> tuple[Patched, list[Patched]]:
     if any(experiment.positions != "last" for experiment in experiments):
         require_aligned(model, pairs)
     longest = max((len(pair.prompt) for pair in pairs), default=0)
@@ -114,7 +86,24 @@ def _patch(
             planned.append((experiment, arms, blank(*shape, positions)))
             require_agreement(model, experiment)
         _each_batch(model, pairs, experiments, work)
-    return blank(0, 1, 1), [result for _, _, result in planned]
+    return [result for _, _, result in planned]
+
+
+def mean_heads(model: Model, pairs: Sequence[Pair]) -> Floats:
+    """[L, heads, head width]: the last token's mean over both prompts of every pair."""
+    if not pairs:
+        raise BrewlensError("The mean of the heads needs at least one pair.")
+    total: Any = 0
+
+    def work(_: Ints, patcher: _Patcher) -> None:
+        nonlocal total
+        heads = [patcher.last_heads(layer).cpu() for layer in range(model.n_layers)]
+        total += torch.stack(heads).double().sum(dim=1).numpy()
+
+    with model.in_use():
+        _each_batch(model, pairs, [Experiment("head")], work)
+        shape = model.n_layers, n_heads(model.structure), -1
+    return np.asarray(total / (2 * len(pairs)), np.float32).reshape(shape)
 
 
 def _each_batch(

@@ -13,7 +13,8 @@ from brewlens.engine.attention import Packed
 from brewlens.engine.fast import FastEngine
 from brewlens.engine.patching.experiment import PatchSite
 from brewlens.engine.patching.sites import site_path
-from brewlens.engine.structure import Structure, stream
+from brewlens.engine.structure import Structure
+from brewlens.engine.watching import stream
 
 
 class Unpatched:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
 
+from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.figures.causal.parts import curve, only_a_reason, whiskers, with_blanks
 from brewlens.figures.marks import column, labelled_artists, task_title
@@ -66,7 +67,7 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
             "white" if rate < 0.6 * top else "black",
         )
         heat.text(place, row, text, ha="center", va="center", color=colour, fontsize=7)
-    pooled = rows.filter(task="all").sort("offset")
+    pooled = rows.filter(task=POOLED).sort("offset")
     heat.set_xticks(range(pooled.height), pooled["target"])
     heat.set_yticks(range(len(tasks)), map(task_title, tasks))
     heat.set_xlabel("Patched layer")

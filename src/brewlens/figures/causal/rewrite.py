@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
 from brewlens.figures.causal.parts import COMPONENTS
@@ -23,7 +24,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
     """From one model's rows of `rewrite_by_layer` and `rewrite_ablation`, pooled over tasks."""
     title, rows = (
         f"Where Overprocessed answers are overwritten: {model}",
-        by_layer.filter(task="all"),
+        by_layer.filter(task=POOLED),
     )
     if not rows["n"].sum():
         reason = "No Overprocessed sample has another answer as its output (n = 0)."
@@ -48,7 +49,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
     counts.legend(fontsize="small", ncols=3, loc="upper center")
 
     recovery.set_title("(d) Projecting out d, the wrong − correct direction")
-    _recovery(recovery, ablation.filter(task="all", subset="all", decoding="vocabulary"))
+    _recovery(recovery, ablation.filter(task=POOLED, subset="all", decoding="vocabulary"))
     return figure
 
 
@@ -82,7 +83,7 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
 def families_figure(summary: pl.DataFrame, families: dict[str, str], gate: float) -> Figure:
     """Each model's late-attention share from `rewrite_summary`, grouped by family."""
     order = list(dict.fromkeys(families.values()))
-    rows = summary.filter(task="all").to_dicts()
+    rows = summary.filter(task=POOLED).to_dicts()
     rows.sort(key=lambda row: order.index(families[row["model"]]))
     figure = theme.canvas(8, 1.5 + 0.3 * len(rows))
     axes = figure.subplots()

@@ -4,6 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.core.task import POOLED
+
 SCHEMA = {
     **dict.fromkeys(["model", "task", "dimension", "level", "metric"], pl.String),
     "n": pl.Int64,
@@ -150,7 +152,7 @@ def from_cruxeval_accuracy(accuracy: pl.DataFrame) -> pl.DataFrame:
     """Table 59."""
     scores = {"value": "accuracy", "ci_low": "ci_low", "ci_high": "ci_high"}
     percent = {name: 100 * col(source) for name, source in scores.items()}
-    return _rows(accuracy, "cruxeval_o_accuracy_pct", task=pl.lit("all"), n="n", **percent)
+    return _rows(accuracy, "cruxeval_o_accuracy_pct", task=pl.lit(POOLED), n="n", **percent)
 
 
 #: By the name of the file that each reads.
