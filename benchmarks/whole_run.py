@@ -9,16 +9,17 @@ import psutil
 
 
 def watch(command: list[Any], **options: Any) -> tuple[int, float, float]:
-    """The exit status, the seconds, and the peak of the summed resident GB."""
+    """The exit status, the seconds, and the peak GB. Memory that processes share counts once."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, **options)
     while process.poll() is None:
         total = 0
         for member in [process, *process.children(recursive=True)]:
             with contextlib.suppress(psutil.NoSuchProcess):  # It ended since it was listed.
-                total += member.memory_info().rss
+                total += member.memory_full_info().pss
         peak = max(peak, total)
-        time.sleep(0.5)
+        with contextlib.suppress(psutil.TimeoutExpired):
+            process.wait(2)  # Counting shared pages takes too long to do it more often.
     return process.returncode, time.perf_counter() - start, peak / 1e9
 
 

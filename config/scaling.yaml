@@ -7,7 +7,7 @@ models:
 anchor: smollm2-1.7b
 tasks: [value_tracking, conditional]
 benchmark:
-  samples_per_config: 30
+  samples_per_config: 20
 causal: # The sample sizes of F.2 and F.4.
   max_samples: 50
   max_controls: 25

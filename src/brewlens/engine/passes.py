@@ -21,12 +21,14 @@ def each_pass(
     lengths = np.array([len(prompt) for prompt in ids])
     # A resumed pass runs from its first edited token on; a traced pass is the whole prompt again.
     costs = lengths[plan.prompt] if model.engine is model.reference else 1 + plan.reach()
+    # Passes that start together fill every block that they run, and in the same few shapes.
+    by_entry = np.argsort(plan.entries(model.n_layers), kind="stable")
 
     def with_prefix(batch: Ints) -> None:
         prefix = prefill([ids[prompt] for prompt in batch])
         local = np.full(len(ids), -1)
         local[batch] = np.arange(len(batch))
-        passes = np.flatnonzero(local[plan.prompt] >= 0)
+        passes = by_entry[local[plan.prompt[by_entry]] >= 0]
 
         def resume(rows: Ints) -> None:
             chosen = passes[rows]
