@@ -1,1 +1,1 @@
-"""What every other package needs: errors, the task, array types, files and the config."""
+"""What every other package needs: errors, the task, arrays, groups, files and the config."""

@@ -31,8 +31,12 @@ ANALYSIS_LIBRARIES = (
 _FEWEST_JOBS = 3
 #: As Snakemake sets them for a job.
 _THREADS = ("OMP_NUM", "GOTO_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
-#: Each fresh activation otherwise faults in thousands of small pages, in a tenth of a pass's time.
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+_DEFAULTS = {
+    # Each fresh activation otherwise faults in thousands of small pages.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # pyarrow would start a thread on import, and Python warns of a fork beside one.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+}
 
 #: A script's name, its threads, and the libraries to import for it.
 Need = tuple[str, int, Sequence[str]]
@@ -79,9 +83,7 @@ class Pool:
         self, scripts: list[str], threads: int, libraries: Sequence[str]
     ) -> subprocess.Popen[bytes]:
         first, *others = {client.address(script, threads) for script in scripts}
-        env = (
-            _HUGE_PAGES | os.environ | {f"{library}_THREADS": str(threads) for library in _THREADS}
-        )
+        env = _DEFAULTS | os.environ | {f"{library}_THREADS": str(threads) for library in _THREADS}
         with socket.socket(socket.AF_UNIX) as listener:
             with contextlib.chdir(self._folder):
                 listener.bind(first)
