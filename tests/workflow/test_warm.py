@@ -118,8 +118,9 @@ def test_a_run_forks_its_jobs_and_stores_the_same(finished, fresh):
     fresh.edit("workflow/scripts/capture.py", "import sys; print(sys.orig_argv)")
     outcomes = [f"outcomes/first/{task}.parquet" for task in ("loop", "loop_unrolled")]
     env = {"CUDA_VISIBLE_DEVICES": "", pool.SWITCH: "1"}
-    fresh.snakemake("--cores", "2", *(f"results/{path}" for path in outcomes), env=env)
+    said = fresh.snakemake("--cores", "2", *(f"results/{path}" for path in outcomes), env=env)
 
+    assert "Traceback" not in said
     assert "server.py" in (fresh.results / "logs/capture/first/loop.log").read_text()
     for path in outcomes:
         assert pl.read_parquet(fresh.results / path).equals(

@@ -13,8 +13,9 @@ import signal
 import socket
 import sys
 import tempfile
-import threading
 from collections.abc import Iterable
+
+_POLL_MILLISECONDS = 20
 
 
 def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
@@ -61,16 +62,13 @@ def _next_caller(listener: socket.socket) -> socket.socket:
 
 def _attend(worker: int, caller: socket.socket) -> None:
     """The caller gets the worker's exit status, and a caller that is killed takes it along."""
-
-    def end_with_caller() -> None:
-        hang_up = select.poll()
-        hang_up.register(caller, select.POLLHUP)
-        hang_up.poll()
-        os.kill(worker, signal.SIGKILL)
-
-    threading.Thread(target=end_with_caller, daemon=True).start()
+    hang_up = select.poll()
+    hang_up.register(caller, select.POLLHUP)
     try:
-        caller.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+        while not (ended := os.waitpid(worker, os.WNOHANG))[0]:
+            if hang_up.poll(_POLL_MILLISECONDS):
+                os.kill(worker, signal.SIGKILL)
+        caller.sendall(b"%d\n" % os.waitstatus_to_exitcode(ended[1]))
     finally:
         os._exit(0)
 
