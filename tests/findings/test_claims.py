@@ -64,6 +64,7 @@ def test_an_early_probe_that_only_matches_the_text_is_said_to():
     found, _ = judged(Study(replace(STRONG, text=STRONG.probe), SEED).evidence[0])
     assert found["brewing"]["verdict"] == "supported"
     assert "at best matches the text baseline" in found["brewing"]["sentence"]
+    assert found["brewing"]["control"].endswith("no better than the text")
 
 
 def test_equal_onsets_are_no_brewing_and_csd_may_come_first():

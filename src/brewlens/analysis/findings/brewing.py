@@ -59,12 +59,14 @@ class Brewing:
             f"from layer {layer}" if layer is not None else "at no layer" for layer in (probe, csd)
         ]
         grounds = f"the probe beats its null {starts[0]} and CSD {starts[1]}"
+        control = "the probe's onset"
         if gap := self.gap(standard):
             layers = "layer" if abs(gap.value) == 1 else "layers"
             grounds += f", a gap of {gap.value} {layers} [{gap.low}, {gap.high}]"
             lead = self.over_text.at(standard.critical).low[probe:csd]
             if gap.value > 0 and not (lead.min(axis=1) > 0).any():
                 grounds += ", but in between the probe at best matches the text baseline"
+                control += ", where it is no better than the text"  # Short views show only this.
         n = int(min(self.probe.excess.n[0], self.csd.excess.n[0]))
         return Finding(
             BREWING,
@@ -73,6 +75,6 @@ class Brewing:
             n,
             gap or BLANK,
             "layers",
-            "the probe's onset",
+            control,
             samples_needed(n, lambda growth: self.verdict(standard, growth)),
         )
