@@ -1,4 +1,4 @@
-# The small run on three models. docs/results.md has what it gives.
+# The small run on three models. It is where docs/results.md has GPT-2 from.
 #   snakemake --cores 2 --configfile config/three_models.yaml --config output=results-three-models
 models:
   - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, family: SmolLM2, size: 0.135 }

@@ -101,7 +101,8 @@ def _rescue(
             continue
         _bars(axes, own, tasks)
     if legend := labelled_artists(part.axes):
-        part.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 8))
+        columns = 8 if len(tasks) > 6 else 4  # With fewer tasks the figure is narrower.
+        part.legend(handles=legend, loc="outside lower center", ncols=columns)
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:
