@@ -1,8 +1,11 @@
 """`brewlens run` shows progress and how it ended, and keeps the rest in a file."""
 
+import io
+
 import pytest
 
 from brewlens.cli.progress import Progress
+from brewlens.cli.run import RunView
 
 EXAMPLES = ["--configfile", "resources/examples/config.yaml", "--cores", "1"]
 PLAN = "Job stats:\njob  count\n---  ---\ncapture  2\nsummary  8\ntotal  10\n\nExecute 2 jobs..."
@@ -60,3 +63,18 @@ def test_a_finished_run_shows_its_findings_and_its_report(rerun):
     printed = rerun.brewlens("run", "--cores", "1")
     assert (rerun.results / "summary.txt").read_text().strip() in printed
     assert "Report: results/report.html" in printed
+
+
+def test_ctrl_c_is_not_shown_as_failed_jobs(tmp_path):
+    terminal = io.StringIO()
+    view = RunView(terminal, tmp_path / "log")
+    for line in (
+        "Execute 2 jobs...",
+        "capture:  4%|   Terminating processes on user request, this might take some time.",
+        "Error in rule capture:",
+        "CalledProcessError: returned non-zero exit status 130.",
+    ):
+        view.read(line)
+    view.sum_up(failed=True)
+    assert terminal.getvalue().startswith("Stopped. Finished work is kept")
+    assert "Error" not in terminal.getvalue()

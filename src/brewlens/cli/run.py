@@ -27,6 +27,7 @@ _ASKING = (
 )
 _STEP_DONE = re.compile(r"\d+ of \d+ steps \(.*\) done")
 _LAST_WORDS = re.compile(r"brewlens: \w+ failed")
+_CTRL_C = "Terminating processes on user request"
 _SIGN_OFF = ("Complete log", "Elapsed time", "WorkflowError:", "At least one job did not complete")
 
 
@@ -63,7 +64,7 @@ class RunView:
         #: The lines not shown, since a job last finished.
         self._ending: deque[str] = deque(maxlen=2000)
         self._warned: set[str] = set()
-        self._in_message = False
+        self._in_message = self._interrupted = False
 
     def follow(self, over: Event) -> None:
         """Until `over` is set. Where the output is no terminal, a line marks each tenth."""
@@ -93,6 +94,9 @@ class RunView:
 
     def read(self, line: str) -> None:
         self.progress.read(line)
+        self._interrupted |= _CTRL_C in line
+        if self._interrupted:  # Snakemake goes on to report each stopped job as a failure.
+            return
         if not self.progress.begun:
             continued = self._in_message and line.startswith(("  ", "If "))
             self._in_message = continued or line.startswith("brewlens: ")
@@ -113,7 +117,9 @@ class RunView:
         lines = list(self._ending)
         if self.progress.begun:
             lines = [line for line in lines if not line.startswith(_SIGN_OFF)]
-            if failed:
+            if self._interrupted:
+                lines = ["Stopped. Finished work is kept: the same command carries on from here."]
+            elif failed:
                 causes = (i for i, line in enumerate(lines) if _LAST_WORDS.match(line))
                 lines = lines[next(causes, -30) :]
             lines = ["\n".join(lines).rstrip(), f"Log: {self.log}"]

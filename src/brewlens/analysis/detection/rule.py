@@ -136,7 +136,7 @@ def _by_class(truth: NDArray[np.int8], predicted: Predictions) -> Iterator[Row]:
         yield from (row | {"note": ONE_PROGRAM} for row in rows)
         return
     precision, recall, f1, _ = precision_recall_fscore_support(
-        truth, predicted, labels=classes, zero_division=np.nan
+        truth, predicted, labels=classes, average=None, zero_division=np.nan
     )
     for index, row in enumerate(rows):
         row |= {"n_predicted": int((predicted == index).sum()), "precision": precision[index]}
