@@ -14,7 +14,8 @@ onstart:
     if not TUNED_LENS:
         set_aside_tuned_lenses(Path(FOLDER))
     SUPERVISOR.start({caption.stem for caption in CAPTIONS.glob("*.rst")})
-    start_scripts_with(SUPERVISOR.warm_python(MODEL_ENV) or interpreter())
+    if warm := SUPERVISOR.warm_python(MODEL_ENV):
+        start_scripts_with(warm)
 
 
 onsuccess:

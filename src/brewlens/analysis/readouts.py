@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brewlens.analysis.baselines import commonest
-from brewlens.analysis.columns import estimate_columns
+from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.held_out import grouped_folds
 from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.analysis.stacking import fit_stack
@@ -45,9 +45,8 @@ def readout_table(traced: Trajectories, bootstrap: Bootstrap, seed: int) -> pl.D
     columns = [pl.Series("readout", found.keys()), pl.Series("n", (~np.isnan(right)).sum(axis=0))]
     for name, *estimate in zip(measures, *np.reshape(means, (3, len(measures), -1)), strict=True):
         columns += estimate_columns(name, Estimate(*estimate))
-    keys = pl.lit(traced.model).alias("model"), pl.lit(traced.task.name).alias("task")
     columns.append(pl.Series("note", list(map(_why_not(traced).get, found)), pl.String))
-    return pl.DataFrame(columns).select(*keys, pl.all())
+    return labelled(pl.DataFrame(columns), model=traced.model, task=traced.task.name)
 
 
 def predictions(traced: Trajectories, seed: int) -> dict[str, Ints]:

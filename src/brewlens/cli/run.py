@@ -18,6 +18,7 @@ from rich import progress as bars
 from brewlens.cli.console import plain_console
 from brewlens.cli.progress import Progress
 from brewlens.core.errors import BrewlensError
+from brewlens.workflow.failures import WORK_IS_KEPT
 
 LOG = ".snakemake/log/%Y-%m-%dT%H%M%S.{process}.brewlens.log"
 #: With these options, Snakemake's own output is what was asked for.
@@ -118,7 +119,7 @@ class RunView:
         if self.progress.begun:
             lines = [line for line in lines if not line.startswith(_SIGN_OFF)]
             if self._interrupted:
-                lines = ["Stopped. Finished work is kept: the same command carries on from here."]
+                lines = [f"Stopped. {WORK_IS_KEPT}"]
             elif failed:
                 causes = (i for i, line in enumerate(lines) if _LAST_WORDS.match(line))
                 lines = lines[next(causes, -30) :]

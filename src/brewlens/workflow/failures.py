@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+WORK_IS_KEPT = "Finished work is kept: the same command carries on from here."
+
 
 @dataclass(frozen=True)
 class FailedJob:
@@ -25,7 +27,7 @@ def explain(failed: Iterable[Sequence[FailedJob]], config: Mapping[str, Any]) ->
     for job in jobs:
         where = "".join(f" ({log})" for log in job.logs)
         lines += [f"brewlens: {job.rule} failed{where}:", f"  {_cause(job)}"]
-    lines.append("Finished work is kept: the same command carries on from here.")
+    lines.append(WORK_IS_KEPT)
     return "\n".join(["", *lines, *_without({job.model for job in jobs if job.model}, config)])
 
 

@@ -1,7 +1,7 @@
 """What the Snakemake that the user started does before and after its jobs."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,9 @@ class Supervisor:
         here = snakemake.action == "run" and not (snakemake.on_cluster or snakemake.uses_conda)
         if not (here and pool.wanted()):
             return None
-        libraries = {True: pool.MODEL_LIBRARIES, False: pool.ANALYSIS_LIBRARIES}
+        libraries: dict[str | None, Sequence[str]] = {model_env: pool.MODEL_LIBRARIES}
         servers = pool.Pool(
-            (step.script, step.threads, libraries[step.env == model_env])
+            (step.script, step.threads, libraries.get(step.env, pool.ANALYSIS_LIBRARIES))
             for step in snakemake.steps()
             if step.script and snakemake.will_run(step)
         )

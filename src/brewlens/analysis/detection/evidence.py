@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from brewlens.analysis.by_program import programs
 from brewlens.core.arrays import Doubles, Ints
 from brewlens.core.grouping import row_codes
 from brewlens.core.task import POOLED
@@ -71,7 +72,7 @@ class Evidence:
 
     def programs(self) -> Ints:
         """A program is one unit, however many samples and models share it."""
-        return row_codes(self.scores, "task", "program")
+        return programs(self.scores)
 
 
 def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.by_program import mean_over_programs
-from brewlens.analysis.columns import estimate_columns
+from brewlens.analysis.columns import estimate_columns, noted
 from brewlens.analysis.intervals import Bootstrap, Estimate
 from brewlens.causal.handover.following import ONE_CAUSE
 
@@ -64,9 +64,9 @@ def head_table(rows: pl.DataFrame, bootstrap: Bootstrap) -> pl.DataFrame:
 def or_reason(table: pl.DataFrame, reason: str) -> pl.DataFrame:
     """`table` with a `note`. Without rows, it gets one with n = 0, blanks and the reason."""
     if table.height:
-        return table.with_columns(note=pl.lit(None, pl.String))
+        return noted(table, None)
     counts = pl.col("^n(_.*)?$").fill_null(0)
-    return table.clear(1).with_columns(counts, note=pl.lit(reason))
+    return noted(table.clear(1).with_columns(counts), reason)
 
 
 def _means(

@@ -67,9 +67,8 @@ class Pool:
         """The processes that work for these, whose children they are not."""
         found = []
         for caller in callers:
-            with contextlib.suppress(
-                FileNotFoundError, psutil.NoSuchProcess
-            ):  # No client, or done.
+            # Most are no client, and a worker may be done.
+            with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
                 found.append(psutil.Process(int((self._folder / str(caller.pid)).readlink().name)))
         return found
 
