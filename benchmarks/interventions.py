@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.measure import REPEATS, measure
-from brewlens.causal.injections import REINJECTION, SKIPPING
+from brewlens.causal.injections.paper import REINJECTION, SKIPPING
 from brewlens.causal.samples import Sample
 from brewlens.causal.trials import SampleStates, Trial, merged_arms
 from brewlens.engine.edits import Edit

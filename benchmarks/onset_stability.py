@@ -11,7 +11,7 @@ import brewlens
 from brewlens.stages.findings import findings
 from brewlens.stages.folds import folds
 from brewlens.stages.outcomes import label_outcomes
-from brewlens.stages.probes import probes
+from brewlens.stages.passes.probes import probes
 from brewlens.storage import layout
 
 

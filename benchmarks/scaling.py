@@ -10,8 +10,8 @@ from benchmarks.measure import machine, measure
 from benchmarks.subjects import add_model_arguments, chosen_model
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.stages.capture import capture_task
-from brewlens.stages.decode import decode_task
+from brewlens.stages.passes.capture import capture_task
+from brewlens.stages.passes.decode import decode_task
 from brewlens.storage import parquet
 from brewlens.storage.checkpoint import SHARD_SIZE
 from brewlens.workflow.job import RESULTS, Job

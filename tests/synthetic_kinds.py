@@ -12,7 +12,7 @@ from brewlens.core.task import Chat, Task
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.stages.folds import folds
 from brewlens.stages.outcomes import label_outcomes, outcomes
-from brewlens.stages.probes import probes
+from brewlens.stages.passes.probes import probes
 from brewlens.storage import layout, parquet
 from brewlens.storage.hidden import hidden_table
 from brewlens.storage.lens_files import lens_frame

@@ -16,10 +16,10 @@ from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import scoring
 from brewlens.causal.budget import SAMPLES, Budget, Coverage
 from brewlens.causal.catalogue import ABLATIONS, INJECTIONS, INTERVENTIONS
-from brewlens.causal.injections import PATCHING
+from brewlens.causal.injections.paper import PATCHING
 from brewlens.causal.intervention import SHAM_TITLES
 from brewlens.causal.samples import Sample
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import CausalSettings
 from brewlens.core.config import load_schema
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import NEUTRAL_TARGET, Task

@@ -13,7 +13,7 @@ from brewlens.causal import twins
 from brewlens.causal.ablation import AblationTrials
 from brewlens.causal.budget import Budget
 from brewlens.causal.experiments import Experiments
-from brewlens.causal.injections import REINJECTION, SKIPPING
+from brewlens.causal.injections.paper import REINJECTION, SKIPPING
 from brewlens.causal.rewrite import crossover
 from brewlens.causal.samples import (
     Sample,

@@ -15,18 +15,18 @@ from brewlens.analysis.causal.contrasts import SHAMS, contrasts
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection, twins
 from brewlens.causal.experiments import compare_twins
-from brewlens.causal.injections import PATCHING, REINJECTION, SKIPPING
+from brewlens.causal.injections.paper import PATCHING, REINJECTION, SKIPPING
 from brewlens.causal.samples import Sample
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.stages.capture import capture
+from brewlens.stages.passes.capture import capture
 from brewlens.stages.csd import csd
-from brewlens.stages.decode import decode
+from brewlens.stages.passes.decode import decode
 from brewlens.stages.folds import folds
-from brewlens.stages.intervene import intervene
+from brewlens.stages.passes.intervene import intervene
 from brewlens.stages.outcomes import label_outcomes
-from brewlens.stages.probes import probes
+from brewlens.stages.passes.probes import probes
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.results import Results

@@ -14,7 +14,7 @@ from brewlens.analysis.causal.sparsity import sparsity_by_layer, sparsity_summar
 from brewlens.analysis.causal.twins import twin_tables
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import scoring, twins
-from brewlens.causal.injections import SKIPPING
+from brewlens.causal.injections.paper import SKIPPING
 from brewlens.causal.trials import Condition
 from brewlens.core.task import Task
 from brewlens.outcomes.groups import null_groups

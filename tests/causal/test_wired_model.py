@@ -8,7 +8,7 @@ from causal_cases import ANSWER_LAYER, WIRED_LAYERS, WRONG, run_all, settings, w
 
 from brewlens.analysis.causal import rescue, rewrite
 from brewlens.analysis.intervals import Bootstrap
-from brewlens.causal.injections import SKIPPING
+from brewlens.causal.injections.paper import SKIPPING
 from brewlens.causal.samples import Sample
 from brewlens.core.task import NEUTRAL_TARGET, Task
 

@@ -13,7 +13,7 @@ from brewlens.core.task import Task
 from brewlens.data.examples import example_frame
 from brewlens.figures import theme
 from brewlens.stages.circuit_tables import circuit_tables
-from brewlens.stages.circuits import circuits
+from brewlens.stages.passes.circuits import circuits
 from brewlens.stages.figures import figure
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint

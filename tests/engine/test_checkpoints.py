@@ -17,8 +17,8 @@ from brewlens.benchmark.sampling import generate
 from brewlens.engine.loading.download import fetch
 from brewlens.engine.model import Model
 from brewlens.lenses.folds import assign_folds
-from brewlens.stages.capture import capture
-from brewlens.stages.decode import decode
+from brewlens.stages.passes.capture import capture
+from brewlens.stages.passes.decode import decode
 from brewlens.storage import parquet
 from brewlens.storage.hidden import HiddenStates
 from brewlens.storage.lens_files import read_lens
@@ -30,7 +30,7 @@ KILLED_IN_THIRD_SHARD = """
 import itertools, json, os, signal, sys
 from brewlens.workflow.job_model import load_for_job
 from brewlens.workflow.job import Job
-from brewlens.stages.capture import capture
+from brewlens.stages.passes.capture import capture
 job = Job(**json.loads(sys.argv[1]))
 model, calls = load_for_job(job), itertools.count(1)
 original = model.capture

@@ -15,9 +15,9 @@ import brewlens
 from brewlens import BrewlensError
 from brewlens.core.task import Chat, Task
 from brewlens.engine.text.task_texts import targets_of
-from brewlens.stages.capture import capture
+from brewlens.stages.passes.capture import capture
 from brewlens.stages.csd import csd
-from brewlens.stages.decode import decode
+from brewlens.stages.passes.decode import decode
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.lens_files import matrix, read_lens

@@ -19,7 +19,7 @@ from brewlens.engine.generation import reasoning as writing
 from brewlens.engine.model import Model
 from brewlens.engine.text.chats import Rendered
 from brewlens.engine.text.thoughts import with_cue
-from brewlens.stages import reason
+from brewlens.stages.passes import reason
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.studies.steps import trace_steps

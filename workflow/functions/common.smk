@@ -6,9 +6,12 @@ import sys
 from functools import cache
 
 from brewlens.core.files import content_digest
-from brewlens.stages.settings import met_needs
+from brewlens.lenses.catalogue import OPTIONAL_LENSES
+from brewlens.stages.catalogue import STAGES, TABLES
+from brewlens.stages.figures import FIGURES, figure_settings
+from brewlens.stages.stage import Pass, Section, Stage, Table
 from brewlens.storage import layout
-from brewlens.workflow.fingerprint import code_hash
+from brewlens.workflow.fingerprint import code_hash, module_file
 
 ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow" / "scripts"
@@ -21,7 +24,6 @@ ALL_MODELS = MODELS | {model["name"]: model for model in config["cruxeval"]["ext
 ANCHOR = RESOLVED["anchor"]
 TASKS = RESOLVED["tasks"]
 HAS_TWINS = RESOLVED["twins"]
-MET_NEEDS = met_needs(RESOLVED)
 
 FOLDER = config["output"]
 
@@ -57,11 +59,8 @@ TRAJECTORIES = {
     "logit_lens": stored(layout.LOGIT_LENS),
     "output": stored(layout.OUTPUT),
 }
-# Only rules that show lenses take it, so that adding it reruns no experiment.
-TUNED_LENS = {"tuned_lens": stored(layout.TUNED_LENS)} if config["tuned_lens"]["text"] else {}
-
-# The part of `statistics` that a stage without permutations reads.
-BOOTSTRAP = {"statistics": {key: config["statistics"][key] for key in ("resamples", "seed")}}
+# Only rules that show lenses take these, so that adding one reruns no experiment.
+OPTIONAL = {lens.name: stored(lens.path) for lens in OPTIONAL_LENSES if lens.applies(RESOLVED)}
 
 # What the workflow delivers: table(), figure() and deliver() add to these.
 DELIVERED = []
@@ -74,11 +73,12 @@ wildcard_constraints:
 
 
 @cache
-def script_hash(script):
-    return code_hash(SCRIPTS / f"{script}.py")
+def script_hash(script, stage):
+    modules = [module_file(stage.partition(":")[0])] if stage else []
+    return code_hash(SCRIPTS / f"{script}.py", *modules)
 
 
-def job(script, settings=None):
+def job(script, settings=None, stage=None):
     """Params for `shell: RUN_SCRIPT`. `settings` is a dict, or a function of the wildcards.
 
     A change to the settings, the script or a module that it imports reruns the rule.
@@ -91,31 +91,47 @@ def job(script, settings=None):
     def files_json(wildcards, input, output):
         files = {"wildcards": wildcards, "named_inputs": input, "named_outputs": output}
         listed = {kind: dict(named.items()) for kind, named in files.items()}
-        return json.dumps(listed | {"folder": FOLDER})
+        return json.dumps(listed | {"folder": FOLDER} | ({"stage": stage} if stage else {}))
 
     return {
         "script": script,
-        "code": lambda wildcards: script_hash(script),
+        "code": lambda wildcards: script_hash(script, stage),
         "settings": settings_json,
         "files": files_json,
     }
 
 
-def run_settings(*sections, models=MODELS):
-    """For a stage over all tasks: the names of its models and tasks, and sections of the config."""
-    return {"models": list(models), "tasks": TASKS} | {key: config[key] for key in sections}
+def stage_job(name, script="part", more=None):
+    """`job` for a stage, with the settings that its description names.
+
+    `more` are settings that only the workflow knows: a dict, or a function of the wildcards.
+    """
+    stage = STAGES[name]
+
+    def settings(wildcards):
+        if isinstance(stage, Stage):
+            own = stage.settings_of(RESOLVED)
+        else:
+            own = stage.settings_of(RESOLVED, dict(wildcards.items()))
+        if isinstance(stage, Pass):
+            own = {**own, "model": RESOLVED["loading"][wildcards.model]}
+        return {**own, **(more(wildcards) if callable(more) else more or {})}
+
+    script = {Stage: "stage", Pass: "model_pass"}.get(type(stage), script)
+    return job(script, settings, stage.address)
 
 
-def model_settings(wildcards):
-    """The keys of a model's entry that change what it computes."""
-    keys = ("dtype", "device", "engine", "trust_remote_code", "special_tokens")
-    return {key: MODELS[wildcards.model][key] for key in keys}
+def figure_job():
+    return job("figures", figure_settings(RESOLVED))
 
 
-def probe_settings(wildcards, *keys):
-    """These keys of `probe`, with the folds' seed and the model's device."""
-    shared = {"seed": config["evaluation"]["seed"], "device": MODELS[wildcards.model]["device"]}
-    return {key: config["probe"][key] for key in keys} | shared
+def applies(stage):
+    return STAGES[stage].applies(RESOLVED)
+
+
+def outputs_of(stage):
+    """The files of a stage that runs a model, by name."""
+    return {name: stored(path) for name, path in STAGES[stage].outputs.items()}
 
 
 def own_titles():
@@ -141,7 +157,7 @@ def trajectories_of(models):
     """The inputs of a rule that calls read_trajectories for these models and every task."""
     return {
         name: list(dict.fromkeys(expand(path, model=models, task=TASKS)))
-        for name, path in (TRAJECTORIES | TUNED_LENS).items()
+        for name, path in (TRAJECTORIES | OPTIONAL).items()
     }
 
 
@@ -170,20 +186,26 @@ def deliver(path, category, label, paper=(), models=None):
     )
 
 
-def table(name, category, label, paper=(), models=None):
-    """Outputs for export.write_table. `name` may start with "{model}/"."""
-    key, stem = Path(name).name, stored(layout.TABLE, name=name).removesuffix(".parquet")
+def table(name):
+    """The outputs of a table, given by its name or as a `Table`."""
+    about = name if isinstance(name, Table) else TABLES[name]
+    stem = stored(layout.TABLE, name=about.name).removesuffix(".parquet")
+    paper = [f"Table {number}" for number in about.paper]
     return {
-        key: f"{stem}.csv",
-        f"{key}_parquet": f"{stem}.parquet",
-        f"{key}_html": deliver(f"{stem}.html", category, f"Table: {label}", paper, models),
+        about.name: f"{stem}.csv",
+        f"{about.name}_parquet": f"{stem}.parquet",
+        f"{about.name}_html": deliver(f"{stem}.html", about.section, f"Table: {about.title}", paper),
     }
 
 
-def figure(name, category, label, paper=(), models=None):
-    """Outputs for theme.save. `name` may start with "{model}/"."""
-    key, stem = Path(name).name, stored(layout.FIGURE, name=name).removesuffix(".png")
+def figure(name):
+    """The outputs of a figure. There are none if this run cannot have it."""
+    about = FIGURES[name]
+    if not about.applies(RESOLVED):
+        return {}
+    stem = stored(about.path, name=name).removesuffix(".png")
+    paper, models = [f"Figure {number}" for number in about.paper], about.models(RESOLVED)
     return {
-        key: deliver(f"{stem}.png", category, f"Figure: {label}", paper, models),
-        f"{key}_pdf": f"{stem}.pdf",
+        name: deliver(f"{stem}.png", about.section, f"Figure: {about.title}", paper, models),
+        f"{name}_pdf": f"{stem}.pdf",
     }

@@ -30,3 +30,9 @@ except BrewlensError as error:
 def one_of(names):
     """A wildcard constraint. With no names it matches nothing."""
     return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def variables_source(wildcards):
+    """A data set's file is read again for its variables, so its content is one of their settings."""
+    entry, keys = DATASETS.get(wildcards.task), "path task columns answers dimensions content"
+    return {"dataset": entry and {key: entry[key] for key in keys.split()}}

@@ -1,7 +1,12 @@
 # Causal experiments (Appendix F), each with its sham arms.
 
+from brewlens.causal.catalogue import INJECTIONS
 
-include: "../functions/causal.smk"
+CAUSAL_MODELS = RESOLVED["causal"]["models"]
+REWRITE_MODELS = RESOLVED["causal"]["rewrite"]["models"]
+# The rows of each experiment on one task, and those of each injection gathered over the tasks.
+PER_TASK = outputs_of("intervene")
+INTERVENTIONS = {each.name: stored(layout.TRIALS, experiment=each.name) for each in INJECTIONS}
 
 
 rule intervene:
@@ -23,7 +28,7 @@ rule intervene:
     resources:
         **model_resources(),
     params:
-        **job("intervene", intervene_settings),
+        **stage_job("intervene"),
     shell:
         RUN_SCRIPT
 
@@ -47,7 +52,7 @@ rule twins:
     resources:
         **model_resources(),
     params:
-        **job("twins", twins_settings),
+        **stage_job("twins"),
     shell:
         RUN_SCRIPT
 
@@ -66,7 +71,7 @@ rule sparsity:
     resources:
         **states_resources(),
     params:
-        **job("sparsity"),
+        **stage_job("sparsity"),
     shell:
         RUN_SCRIPT
 
@@ -84,22 +89,20 @@ rule interventions:
     conda:
         ANALYSIS_ENV
     params:
-        **job("interventions", {"tasks": TASKS}),
+        **stage_job("interventions"),
     shell:
         RUN_SCRIPT
 
 
-if CAUSAL_MODELS:
+if applies("intervention_tables"):
 
     rule intervention_tables:
         input:
             **{name: expand(path, model=CAUSAL_MODELS) for name, path in INTERVENTIONS.items()},
             skipped=expand(PER_TASK["patching"], model=CAUSAL_MODELS, task=TASKS),
         output:
-            **causal_table("patching_flips", "patching by offset"),
-            **causal_table("patching_jump", "patching, the jump at FJC", ["Table 22"]),
-            **causal_table("skipping_rescue", "layer skipping", ["Table 19"]),
-            **causal_table("reinjection_rescue", "re-injection", ["Table 21"]),
+            **{key: path for each in INJECTIONS for key, path in table(each.table).items()},
+            **table("patching_jump"),
         log:
             log_file("intervention_tables"),
         benchmark:
@@ -107,7 +110,7 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("intervention_tables", table_settings(CAUSAL_MODELS, *INTERVENTIONS)),
+            **stage_job("intervention_tables"),
         shell:
             RUN_SCRIPT
 
@@ -117,8 +120,8 @@ if CAUSAL_MODELS:
             labels=expand(LABELS, model=CAUSAL_MODELS, task=TASKS),
             sparsity=expand(rules.sparsity.output.sparsity, model=CAUSAL_MODELS, task=TASKS),
         output:
-            **causal_table("sparsity_by_layer", "sparsity by layer"),
-            **causal_table("sparsity_summary", "sparsity", ["Table 20"]),
+            **table("sparsity_by_layer"),
+            **table("sparsity_summary"),
         log:
             log_file("sparsity_tables"),
         benchmark:
@@ -126,7 +129,7 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("sparsity_tables", table_settings(CAUSAL_MODELS)),
+            **stage_job("sparsity_tables"),
         shell:
             RUN_SCRIPT
 
@@ -137,9 +140,9 @@ if CAUSAL_MODELS:
             sparsity=stored_tables("sparsity_by_layer", "sparsity_summary"),
             twins=stored_tables("twin_by_layer", "twin_transplant") if HAS_TWINS else [],
         output:
-            **causal_figure("interventions", "interventions", CAUSAL_MODELS, ["Figure 8"]),
-            **causal_figure("sparsity", "sparsity", CAUSAL_MODELS),
-            **(causal_figure("twins", "loop twins", CAUSAL_MODELS) if HAS_TWINS else {}),
+            **figure("interventions"),
+            **figure("sparsity"),
+            **figure("twins"),
         log:
             log_file("causal_figures/{model}"),
         benchmark:
@@ -147,22 +150,22 @@ if CAUSAL_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("figures"),
+            **figure_job(),
         shell:
             RUN_SCRIPT
 
 
-if CAUSAL_MODELS and HAS_TWINS:
+if applies("twin_tables"):
 
     rule twin_tables:
         input:
             gaps=expand(rules.twins.output.gaps, model=CAUSAL_MODELS),
             transplant=expand(rules.twins.output.transplant, model=CAUSAL_MODELS),
         output:
-            **causal_table("twin_summary", "loop twins"),
-            **causal_table("twin_by_layer", "loop twins by layer"),
-            **causal_table("twin_transplant", "loop twins, transplant", ["Table 25"]),
-            **causal_table("twin_flips", "loop twins, flips"),
+            **table("twin_summary"),
+            **table("twin_by_layer"),
+            **table("twin_transplant"),
+            **table("twin_flips"),
         log:
             log_file("twin_tables"),
         benchmark:
@@ -170,12 +173,12 @@ if CAUSAL_MODELS and HAS_TWINS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("twin_tables", table_settings(CAUSAL_MODELS, "twins", "late_depth")),
+            **stage_job("twin_tables"),
         shell:
             RUN_SCRIPT
 
 
-if REWRITE_MODELS:
+if applies("rewrite_tables"):
 
     rule rewrite_tables:
         input:
@@ -185,10 +188,10 @@ if REWRITE_MODELS:
             ablation=expand(PER_TASK["ablation"], model=REWRITE_MODELS, task=TASKS),
             skipped=expand(PER_TASK["patching"], model=REWRITE_MODELS, task=TASKS),
         output:
-            **causal_table("rewrite_summary", "rewrite"),
-            **causal_table("rewrite_by_layer", "rewrite by layer"),
-            **causal_table("rewrite_ablation", "rewrite, directional ablation", ["Table 23"]),
-            **causal_table("rewrite_families", "rewrite by family", ["Table 24"]),
+            **table("rewrite_summary"),
+            **table("rewrite_by_layer"),
+            **table("rewrite_ablation"),
+            **table("rewrite_families"),
         log:
             log_file("rewrite_tables"),
         benchmark:
@@ -196,7 +199,7 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("rewrite_tables", REWRITE_SETTINGS),
+            **stage_job("rewrite_tables"),
         shell:
             RUN_SCRIPT
 
@@ -205,7 +208,7 @@ if REWRITE_MODELS:
             outcomes=OUTCOMES,
             rewrite=stored_tables("rewrite_by_layer", "rewrite_ablation"),
         output:
-            **causal_figure("rewrite", "rewrite", REWRITE_MODELS),
+            **figure("rewrite"),
         log:
             log_file("rewrite_figure/{model}"),
         benchmark:
@@ -213,7 +216,7 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("figures"),
+            **figure_job(),
         shell:
             RUN_SCRIPT
 
@@ -222,7 +225,7 @@ if REWRITE_MODELS:
             outcomes=OUTCOMES,
             summary=stored_tables("rewrite_summary"),
         output:
-            **figure("rewrite_culprits", "5 Causal", "rewrite across models"),
+            **figure("rewrite_culprits"),
         log:
             log_file("rewrite_culprits"),
         benchmark:
@@ -230,6 +233,6 @@ if REWRITE_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("figures", REWRITE_SETTINGS),
+            **figure_job(),
         shell:
             RUN_SCRIPT

@@ -1,8 +1,7 @@
 # Circuits, for the models that the config names: each model's search, and its tables and figure.
 
-CIRCUITS = RESOLVED["circuits"]
-CIRCUIT_MODELS = CIRCUITS["models"]
-CIRCUIT_FILES = {"edges": stored(layout.CIRCUIT_EDGES), "trials": stored(layout.CIRCUIT_TRIALS)}
+CIRCUIT_MODELS = RESOLVED["circuits"]["models"]
+CIRCUIT_FILES = outputs_of("circuits")
 
 
 rule circuits:
@@ -23,27 +22,20 @@ rule circuits:
     resources:
         **model_resources(benchmarked=False),
     params:
-        **job(
-            "circuits",
-            lambda wildcards: {
-                **{key: CIRCUITS[key] for key in ("max_pairs", "size", "held_out", "seed")},
-                "tasks": TASKS,
-                "model": model_settings(wildcards),
-            },
-        ),
+        **stage_job("circuits"),
     shell:
         RUN_SCRIPT
 
 
-if CIRCUIT_MODELS:
+if applies("circuit_tables"):
 
     rule circuit_tables:
         input:
             **{name: expand(path, model=CIRCUIT_MODELS) for name, path in CIRCUIT_FILES.items()},
         output:
-            **causal_table("circuit_findings", "circuits, verdicts"),
-            **causal_table("circuit_edges", "circuits, edges"),
-            **causal_table("circuit_faithfulness", "circuits, faithfulness beside its controls"),
+            **table("circuit_findings"),
+            **table("circuit_edges"),
+            **table("circuit_faithfulness"),
         log:
             log_file("circuit_tables"),
         benchmark:
@@ -51,11 +43,7 @@ if CIRCUIT_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "circuit_tables",
-                run_settings(models=CIRCUIT_MODELS)
-                | {"circuits": {"tolerance": CIRCUITS["tolerance"]}},
-            ),
+            **stage_job("circuit_tables"),
         shell:
             RUN_SCRIPT
 
@@ -65,7 +53,7 @@ if CIRCUIT_MODELS:
             titles=TITLES,
             tables=stored_tables("circuit_findings", "circuit_edges", "circuit_faithfulness"),
         output:
-            **causal_figure("circuits", "circuits", CIRCUIT_MODELS),
+            **figure("circuits"),
         log:
             log_file("circuits_figure/{model}"),
         benchmark:
@@ -73,6 +61,6 @@ if CIRCUIT_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("figures", {"tasks": TASKS}),
+            **figure_job(),
         shell:
             RUN_SCRIPT

@@ -13,7 +13,7 @@ SUPERVISOR = Supervisor(SNAKEMAKE, Path(FOLDER))
 
 
 onstart:
-    SUPERVISOR.start(tuned_lens=bool(TUNED_LENS))
+    SUPERVISOR.start(RESOLVED)
     if warm := SUPERVISOR.warm_python(MODEL_ENV):
         start_scripts_with(warm)
 

@@ -1,7 +1,6 @@
 # Models beside each other, and this run beside the paper.
 
-
-include: "../functions/comparison.smk"
+from brewlens.stages.against_paper import compared
 
 
 rule model_comparison:
@@ -10,16 +9,11 @@ rule model_comparison:
         statistics=STATISTICS,
         outcomes=OUTCOMES,
     output:
-        **table("models", ACROSS, "The models", paper=["Table 1", "Table 60"]),
-        **table(
-            "model_comparison",
-            ACROSS,
-            "Models by task",
-            paper=[f"Table {number}" for number in (13, 53, 55, 56, 57, 58)],
-        ),
-        **table("base_differences", ACROSS, "Model minus base", paper=["Table 54"]),
-        **table("model_correlations", ACROSS, "Correlations", paper=["Table 53"]),
-        **table("no_brewing_scaling", ACROSS, "Power law of no brewing"),
+        **table("models"),
+        **table("model_comparison"),
+        **table("base_differences"),
+        **table("model_correlations"),
+        **table("no_brewing_scaling"),
     log:
         log_file("model_comparison"),
     benchmark:
@@ -27,10 +21,7 @@ rule model_comparison:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "model_comparison",
-            run_settings("outcomes", "statistics") | {"described": RESOLVED["described"]},
-        ),
+        **stage_job("model_comparison"),
     shell:
         RUN_SCRIPT
 
@@ -43,7 +34,13 @@ rule comparison_figures:
         fits=rules.model_comparison.output.no_brewing_scaling_parquet,
         outcomes=OUTCOMES,
     output:
-        **possible_figures(),
+        **figure("brewing_by_model"),
+        **figure("outcomes_by_model"),
+        **figure("onset_and_resolution"),
+        **figure("resolved_against_base"),
+        **figure("resolved_by_size"),
+        **figure("outcomes_by_size"),
+        **figure("no_brewing_by_size"),
     log:
         log_file("comparison_figures"),
     benchmark:
@@ -52,30 +49,18 @@ rule comparison_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures"),
+        **figure_job(),
     shell:
         RUN_SCRIPT
 
 
-COMPARED = delivered_tables(
-    "model_comparison",
-    "skipping_rescue",
-    "reinjection_rescue",
-    "patching_flips",
-    "patching_jump",
-    "detection_auc",
-    "detection_lenses",
-    "cruxeval_accuracy",
-)
-
-
 rule against_paper:
     input:
-        **COMPARED,
+        tables=stored_tables(*compared(RESOLVED)),
         statistics=STATISTICS,
     output:
-        **table("against_paper", AGAINST, "Models that the paper covers"),
-        **table("published_context", AGAINST, "Other models, with published context"),
+        **table("against_paper"),
+        **table("published_context"),
     log:
         log_file("against_paper"),
     benchmark:
@@ -84,17 +69,7 @@ rule against_paper:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "against_paper",
-            {
-                "published": content_digest([ROOT / "resources" / "published_values.csv"]),
-                "described": RESOLVED["described"],
-                "compared": list(COMPARED),
-                "extra_models": RESOLVED["extra_models"],
-                "families": RESOLVED["families"],
-                "tasks": TASKS,
-            },
-        ),
+        **stage_job("against_paper", more={"published": content_digest([ROOT / "resources" / "published_values.csv"])}),
     shell:
         RUN_SCRIPT
 
@@ -104,7 +79,7 @@ rule paper_figure:
         own=rules.against_paper.output.against_paper_parquet,
         context=rules.against_paper.output.published_context_parquet,
     output:
-        **figure("{model}/beside_published", AGAINST, "Beside the published values"),
+        **figure("beside_published"),
     log:
         log_file("paper_figure/{model}"),
     benchmark:
@@ -113,6 +88,6 @@ rule paper_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures"),
+        **figure_job(),
     shell:
         RUN_SCRIPT

@@ -86,7 +86,7 @@ if CRUXEVAL["enabled"]:
             subset=rules.cruxeval_items.output.subset,
             completions=expand(rules.cruxeval_generate.output.completions, model=ALL_MODELS),
         output:
-            **table("cruxeval_accuracy", "9 CRUXEval-O", "Accuracy", paper=["Table 59"]),
+            **table("cruxeval_accuracy"),
             answers=stored(layout.CRUXEVAL_ANSWERS),
         log:
             log_file("cruxeval_scores"),
@@ -96,7 +96,7 @@ if CRUXEVAL["enabled"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job("cruxeval_scores"),
+            **stage_job("cruxeval_scores"),
         shell:
             RUN_SCRIPT
 
@@ -105,7 +105,7 @@ if CRUXEVAL["enabled"]:
             accuracy=rules.cruxeval_scores.output.cruxeval_accuracy_parquet,
             outcomes=OUTCOMES,
         output:
-            **table("cruxeval_ranking", "9 CRUXEval-O", "Accuracy against Resolved"),
+            **table("cruxeval_ranking"),
         log:
             log_file("cruxeval_ranking"),
         benchmark:
@@ -114,6 +114,6 @@ if CRUXEVAL["enabled"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job("cruxeval_ranking", {"left_out": [CRUXEVAL_TASK] * CRUXEVAL["lenses"]}),
+            **stage_job("cruxeval_ranking"),
         shell:
             RUN_SCRIPT

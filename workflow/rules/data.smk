@@ -80,10 +80,10 @@ rule benchmark_statistics:
         folds=expand(FOLDS, task=TASKS),
         titles=TITLES,
     output:
-        **table("benchmark_summary", "1 Benchmark", "Tasks, answer skew and repeated programs"),
-        **table("benchmark_configs", "1 Benchmark", "Configurations"),
-        **table("answer_distribution", "1 Benchmark", "Answer distributions"),
-        **table("answer_association", "1 Benchmark", "Difficulty against answer"),
+        **table("benchmark_summary"),
+        **table("benchmark_configs"),
+        **table("answer_distribution"),
+        **table("answer_association"),
     log:
         log_file("benchmark_statistics"),
     benchmark:
@@ -92,7 +92,7 @@ rule benchmark_statistics:
     conda:
         ANALYSIS_ENV
     params:
-        **job("benchmark_statistics", {"tasks": TASKS}),
+        **stage_job("benchmark_statistics"),
     shell:
         RUN_SCRIPT
 
@@ -102,7 +102,7 @@ rule benchmark_figure:
         distribution=rules.benchmark_statistics.output.answer_distribution_parquet,
         summary=rules.benchmark_statistics.output.benchmark_summary_parquet,
     output:
-        **figure("answer_heatmap", "1 Benchmark", "Answer distributions", paper=["Figure 4"]),
+        **figure("answer_heatmap"),
     log:
         log_file("benchmark_figure"),
     benchmark:
@@ -111,6 +111,6 @@ rule benchmark_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures"),
+        **figure_job(),
     shell:
         RUN_SCRIPT

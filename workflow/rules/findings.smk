@@ -1,9 +1,6 @@
 # What the run shows, what it does not and what it cannot tell, and its read-outs.
 
 
-include: "../functions/findings.smk"
-
-
 rule findings:
     input:
         **trajectories_of(MODELS),
@@ -18,9 +15,9 @@ rule findings:
         pairs=expand(HANDOVER_FILES["pairs"], model=HANDOVER_MODELS),
         transplant=expand(stored(layout.TRANSPLANT), model=CAUSAL_MODELS if HAS_TWINS else []),
     output:
-        **table("findings", "0 Summary", "Findings"),
-        **table("lens_onsets", "2 Lenses", "Each lens's onset and loss on a whole task"),
-        **table("lens_bands", "2 Lenses", "Each lens over its null, by layer"),
+        **table("findings"),
+        **table("lens_onsets"),
+        **table("lens_bands"),
     log:
         log_file("findings"),
     benchmark:
@@ -28,7 +25,7 @@ rule findings:
     conda:
         ANALYSIS_ENV
     params:
-        **job("findings", findings_settings()),
+        **stage_job("findings"),
     shell:
         RUN_SCRIPT
 
@@ -37,7 +34,7 @@ rule readouts:
     input:
         **trajectories_of(MODELS),
     output:
-        **table("readouts", "3 Outcomes", "Read-outs that see no label"),
+        **table("readouts"),
     log:
         log_file("readouts"),
     benchmark:
@@ -45,6 +42,6 @@ rule readouts:
     conda:
         ANALYSIS_ENV
     params:
-        **job("readouts", run_settings() | BOOTSTRAP),
+        **stage_job("readouts"),
     shell:
         RUN_SCRIPT

@@ -1,9 +1,8 @@
 # Counterfactual pairs: the twins, each model's pass over them, and its tables and figure.
 
-PAIRING = RESOLVED["counterfactuals"]
-HANDOVER_MODELS = PAIRING["models"]
+HANDOVER_MODELS = RESOLVED["counterfactuals"]["models"]
 COUNTERFACTUALS = stored(layout.COUNTERFACTUALS)
-HANDOVER_FILES = {name: stored(path) for name, path in layout.HANDOVER_FILES.items()}
+HANDOVER_FILES = outputs_of("handover")
 
 
 rule counterfactuals:
@@ -20,11 +19,7 @@ rule counterfactuals:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "counterfactuals",
-            # The code in a user's data file is never run.
-            lambda wildcards: {"execute": wildcards.task not in DATASETS, "seed": PAIRING["seed"]},
-        ),
+        **stage_job("counterfactuals"),
     shell:
         RUN_SCRIPT
 
@@ -49,21 +44,12 @@ rule handover:
     resources:
         **model_resources(benchmarked=False),
     params:
-        **job(
-            "handover",
-            lambda wildcards: {
-                **{key: value for key, value in PAIRING.items() if key != "models"},
-                "all_eligible": config["causal"]["all_eligible"],
-                "tasks": TASKS,
-                "target": config["csd"]["target"],
-                "model": model_settings(wildcards),
-            },
-        ),
+        **stage_job("handover"),
     shell:
         RUN_SCRIPT
 
 
-if HANDOVER_MODELS:
+if applies("handover_tables"):
 
     rule handover_tables:
         input:
@@ -74,10 +60,10 @@ if HANDOVER_MODELS:
             weights=expand(stored(layout.PROBE_WEIGHTS), model=HANDOVER_MODELS, task=TASKS),
             labels=expand(LABELS, model=HANDOVER_MODELS, task=TASKS),
         output:
-            **causal_table("handover_summary", "counterfactual pairs"),
-            **causal_table("handover_samples", "counterfactual pairs, each sample's hand-over"),
-            **causal_table("handover_map", "counterfactual pairs, layer by token"),
-            **causal_table("handover_heads", "counterfactual pairs, heads"),
+            **table("handover_summary"),
+            **table("handover_samples"),
+            **table("handover_map"),
+            **table("handover_heads"),
         log:
             log_file("handover_tables"),
         benchmark:
@@ -85,10 +71,7 @@ if HANDOVER_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "handover_tables",
-                run_settings("outcomes", "csd", models=HANDOVER_MODELS) | BOOTSTRAP,
-            ),
+            **stage_job("handover_tables"),
         shell:
             RUN_SCRIPT
 
@@ -100,7 +83,7 @@ if HANDOVER_MODELS:
                 "handover_summary", "handover_samples", "handover_map", "handover_heads"
             ),
         output:
-            **causal_figure("handover", "counterfactual pairs", HANDOVER_MODELS),
+            **figure("handover"),
         log:
             log_file("handover_figure/{model}"),
         benchmark:
@@ -108,6 +91,6 @@ if HANDOVER_MODELS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("figures", {"tasks": TASKS}),
+            **figure_job(),
         shell:
             RUN_SCRIPT

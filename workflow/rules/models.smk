@@ -24,7 +24,7 @@ if REASONING_TASKS:
         resources:
             **reasoning_resources(),
         params:
-            **job("reason", lambda wildcards: {"model": model_settings(wildcards)}),
+            **stage_job("reason"),
         shell:
             RUN_SCRIPT
 
@@ -33,7 +33,7 @@ if REASONING_TASKS:
             examples=expand(EXAMPLES, task=REASONING_TASKS),
             reasoning=EVERY_REASONING,
         output:
-            **table("reasoning", "2 Lenses", "The reasonings, and how many hit their limit"),
+            **table("reasoning"),
         log:
             log_file("reasoning_table"),
         benchmark:
@@ -42,7 +42,7 @@ if REASONING_TASKS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("reasoning_table", {"models": list(MODELS), "reasoning": REASONING_TASKS}),
+            **stage_job("reasoning_table"),
         shell:
             RUN_SCRIPT
 
@@ -68,7 +68,7 @@ rule capture:
     resources:
         **model_resources(),
     params:
-        **job("capture", lambda wildcards: {"model": model_settings(wildcards)}),
+        **stage_job("capture"),
     shell:
         RUN_SCRIPT
 
@@ -93,14 +93,7 @@ rule decode:
     resources:
         **model_resources(),
     params:
-        **job(
-            "decode",
-            lambda wildcards: {
-                "model": model_settings(wildcards),
-                "target": config["csd"]["target"],
-                "scored_only": config["csd"]["scored_only"],
-            },
-        ),
+        **stage_job("decode"),
     shell:
         RUN_SCRIPT
 
@@ -118,6 +111,6 @@ rule csd:
     conda:
         ANALYSIS_ENV
     params:
-        **job("csd", {"residual_class": config["csd"]["residual_class"]}),
+        **stage_job("csd"),
     shell:
         RUN_SCRIPT

@@ -14,7 +14,7 @@ rule label_outcomes:
     conda:
         ANALYSIS_ENV
     params:
-        **job("label_outcomes", config["outcomes"]),
+        **stage_job("label_outcomes"),
     shell:
         RUN_SCRIPT
 
@@ -32,7 +32,7 @@ rule outcomes:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcomes", run_settings("outcomes")),
+        **stage_job("outcomes"),
     shell:
         RUN_SCRIPT
 
@@ -45,28 +45,13 @@ rule outcome_statistics:
         **trajectories_of(MODELS),
         folds=expand(FOLDS, task=TASKS),
     output:
-        **table(
-            "outcome_shares",
-            "3 Outcomes",
-            "Outcome shares",
-            paper=["Table 8", "Table 11", "Table 12"],
-        ),
-        **table(
-            "onsets",
-            "3 Outcomes",
-            "Onsets and brewing duration",
-            paper=["Table 6", "Table 9", "Table 14"],
-        ),
-        **table("stable_onsets", "3 Outcomes", "Stable onsets and signed gaps"),
-        **table("fjc_null", "3 Outcomes", "Correct without an FJC", paper=["Table 10", "Table 15"]),
-        **table("outcomes_by_overlap", "3 Outcomes", "Seen and unseen programs"),
-        **table(
-            "difficulty",
-            "4 Difficulty",
-            "Outcomes by level",
-            paper=[f"Table {number}" for number in range(34, 52)],
-        ),
-        **table("difficulty_ranges", "4 Difficulty", "Ranges over levels", paper=["Table 52"]),
+        **table("outcome_shares"),
+        **table("onsets"),
+        **table("stable_onsets"),
+        **table("fjc_null"),
+        **table("outcomes_by_overlap"),
+        **table("difficulty"),
+        **table("difficulty_ranges"),
         statistics=STATISTICS,
     log:
         log_file("outcome_statistics"),
@@ -75,7 +60,7 @@ rule outcome_statistics:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcome_statistics", run_settings("outcomes", "statistics")),
+        **stage_job("outcome_statistics"),
     shell:
         RUN_SCRIPT
 
@@ -86,27 +71,12 @@ rule outcome_checks:
         decoded=everywhere(rules.decode.output.decoded),
         outcomes=rules.outcomes.output.outcomes,
     output:
-        **table("threshold_sweeps", "3 Outcomes", "Threshold sweeps"),
-        **table("threshold_spreads", "3 Outcomes", "Spread under thresholds", paper=["Table 7"]),
-        **table(
-            "unexpected_by_difficulty",
-            "3 Outcomes",
-            "Correct without an FJC, by difficulty",
-            paper=["Table 16"],
-        ),
-        **table(
-            "unexpected_by_literal",
-            "3 Outcomes",
-            "Correct without an FJC, by answer literal",
-            paper=["Table 17"],
-        ),
-        **table(
-            "unexpected_by_lenses",
-            "3 Outcomes",
-            "Correct without an FJC, by lens",
-            paper=["Table 18"],
-        ),
-        **table("identity_check", "2 Lenses", "Identity check of CSD"),
+        **table("threshold_sweeps"),
+        **table("threshold_spreads"),
+        **table("unexpected_by_difficulty"),
+        **table("unexpected_by_literal"),
+        **table("unexpected_by_lenses"),
+        **table("identity_check"),
     log:
         log_file("outcome_checks"),
     benchmark:
@@ -114,7 +84,7 @@ rule outcome_checks:
     conda:
         ANALYSIS_ENV
     params:
-        **job("outcome_checks", run_settings("outcomes")),
+        **stage_job("outcome_checks"),
     shell:
         RUN_SCRIPT
 
@@ -126,24 +96,11 @@ rule outcome_figures:
         statistics=STATISTICS,
         titles=TITLES,
     output:
-        **figure(
-            "{model}/trajectories", "3 Outcomes", "A sample of each outcome", paper=["Figure 1"]
-        ),
-        **figure("{model}/outcome_flows", "3 Outcomes", "Outcomes by task", paper=["Figure 2"]),
-        **figure("{model}/outcome_controls", "3 Outcomes", "Outcomes and onsets against the null"),
-        **figure(
-            "{model}/difficulty_scaling",
-            "4 Difficulty",
-            "Outcomes against difficulty",
-            paper=["Figure 10"],
-        ),
-        **(
-            figure(
-                "{model}/loop_syntax", "4 Difficulty", "Loop against unrolled", paper=["Figure 11"]
-            )
-            if HAS_TWINS
-            else {}
-        ),
+        **figure("trajectories"),
+        **figure("outcome_flows"),
+        **figure("outcome_controls"),
+        **figure("difficulty_scaling"),
+        **figure("loop_syntax"),
     log:
         log_file("outcome_figures/{model}"),
     benchmark:
@@ -152,7 +109,7 @@ rule outcome_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures", run_settings("outcomes")),
+        **figure_job(),
     shell:
         RUN_SCRIPT
 
@@ -162,7 +119,7 @@ rule threshold_figure:
         sweeps=rules.outcome_checks.output.threshold_sweeps_parquet,
         spreads=rules.outcome_checks.output.threshold_spreads_parquet,
     output:
-        **figure("threshold_curves", "3 Outcomes", "Outcomes under other thresholds"),
+        **figure("threshold_curves"),
     log:
         log_file("threshold_figure"),
     benchmark:
@@ -171,6 +128,6 @@ rule threshold_figure:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures"),
+        **figure_job(),
     shell:
         RUN_SCRIPT

@@ -18,7 +18,7 @@ rule folds:
     conda:
         ANALYSIS_ENV
     params:
-        **job("folds", config["evaluation"]),
+        **stage_job("folds"),
     shell:
         RUN_SCRIPT
 
@@ -42,7 +42,7 @@ rule probes:
     resources:
         **probe_resources(config["probe"]["solver"]),
     params:
-        **job("probes", lambda wildcards: probe_settings(wildcards, *config["probe"])),
+        **stage_job("probes", script="fit"),
     shell:
         RUN_SCRIPT
 
@@ -60,10 +60,7 @@ rule baselines:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "baselines",
-            {"tasks": TASKS, "probe": {"residual_class": config["probe"]["residual_class"]}},
-        ),
+        **stage_job("baselines"),
     shell:
         RUN_SCRIPT
 
@@ -76,10 +73,10 @@ rule probe_tables:
         labels=everywhere(LABELS),
         baselines=rules.baselines.output.baselines,
     output:
-        **table("lens_accuracy", "2 Lenses", "Accuracy by layer"),
-        **table("probe_summary", "2 Lenses", "Probes at their best and earliest layers"),
-        **table("probe_controls", "2 Lenses", "Probes against baselines"),
-        **table("probe_convergence", "2 Lenses", "Probe convergence", paper=["Table 5"]),
+        **table("lens_accuracy"),
+        **table("probe_summary"),
+        **table("probe_controls"),
+        **table("probe_convergence"),
     log:
         log_file("probe_tables/all"),
     benchmark:
@@ -87,7 +84,7 @@ rule probe_tables:
     conda:
         ANALYSIS_ENV
     params:
-        **job("probe_tables", run_settings("probe") | BOOTSTRAP),
+        **stage_job("probe_tables"),
     shell:
         RUN_SCRIPT
 
@@ -100,8 +97,8 @@ rule probe_figures:
         examples=expand(EXAMPLES, task=TASKS),
         titles=TITLES,
     output:
-        **figure("{model}/lens_accuracy", "2 Lenses", "Accuracy by layer"),
-        **figure("{model}/probe_reliability", "2 Lenses", "The probe in early layers"),
+        **figure("lens_accuracy"),
+        **figure("probe_reliability"),
     log:
         log_file("probe_figures/{model}"),
     benchmark:
@@ -110,12 +107,11 @@ rule probe_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures", {"tasks": TASKS}),
+        **figure_job(),
     shell:
         RUN_SCRIPT
 
 
-SGD_MODELS = [ANCHOR] if config["convergence"]["epochs"] else []
 SGD_TASK = RESOLVED["convergence"]["task"]
 
 
@@ -136,11 +132,7 @@ rule probe_training:
     resources:
         **probe_resources(benchmarked=False),
     params:
-        **job(
-            "probe_training",
-            lambda wildcards: probe_settings(wildcards, "C", "standardise", "residual_class")
-            | {"epochs": config["convergence"]["epochs"]},
-        ),
+        **stage_job("probe_training", script="fit"),
     shell:
         RUN_SCRIPT
 
@@ -151,14 +143,8 @@ rule probe_training_figures:
         examples=EXAMPLES.format(task=SGD_TASK),
         titles=TITLES,
     output:
-        **figure("{model}/probe_training", "2 Lenses", "Probe training", ["Figure 5"], SGD_MODELS),
-        **figure(
-            "{model}/probe_training_heatmap",
-            "2 Lenses",
-            "Probe training at every layer",
-            ["Figure 6"],
-            SGD_MODELS,
-        ),
+        **figure("probe_training"),
+        **figure("probe_training_heatmap"),
     log:
         log_file("probe_training_figures/{model}"),
     benchmark:
@@ -167,6 +153,6 @@ rule probe_training_figures:
     conda:
         ANALYSIS_ENV
     params:
-        **job("figures", {"convergence": {"task": SGD_TASK}}),
+        **figure_job(),
     shell:
         RUN_SCRIPT

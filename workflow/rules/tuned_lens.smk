@@ -4,7 +4,7 @@
 include: "../functions/tuned_lens.smk"
 
 
-if TUNED_LENS:
+if "tuned_lens" in OPTIONAL:
 
     rule tuned_lens_fit:
         input:
@@ -35,7 +35,7 @@ if TUNED_LENS:
             output=TRAJECTORIES["output"],
             translators=rules.tuned_lens_fit.output.translators,
         output:
-            **TUNED_LENS,
+            tuned_lens=OPTIONAL["tuned_lens"],
         log:
             log_file("tuned_lens/{model}/{task}"),
         benchmark:
@@ -46,7 +46,7 @@ if TUNED_LENS:
         resources:
             **model_resources(),
         params:
-            **job("tuned_lens", lambda wildcards: {"model": model_settings(wildcards)}),
+            **stage_job("tuned_lens"),
         shell:
             RUN_SCRIPT
 
@@ -54,7 +54,7 @@ if TUNED_LENS:
         input:
             fits=expand(rules.tuned_lens_fit.output.fit, model=MODELS),
         output:
-            **table("tuned_lens_kl", "2 Lenses", "The tuned lens's held-out KL"),
+            **table("tuned_lens_kl"),
         log:
             log_file("tuned_lens_kl"),
         benchmark:
@@ -63,6 +63,6 @@ if TUNED_LENS:
         conda:
             ANALYSIS_ENV
         params:
-            **job("tuned_lens_kl", {"models": list(MODELS)}),
+            **stage_job("tuned_lens_kl"),
         shell:
             RUN_SCRIPT

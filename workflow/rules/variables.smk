@@ -1,12 +1,9 @@
 # Variables: where the labels that a task declares are readable, and where each model uses them.
 
+DECLARED = [entry["name"] for entry in RESOLVED["declared"]]
+VARIABLE_FILES = outputs_of("variables")
 
-include: "../functions/variables.smk"
-
-
-VARIABLE_FILES = {name: stored(path) for name, path in layout.VARIABLE_FILES.items()}
-
-if DECLARED and VARIABLES["models"]:
+if applies("variable_tables"):
 
     rule variable_rows:
         input:
@@ -23,7 +20,7 @@ if DECLARED and VARIABLES["models"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job("variable_rows", variable_rows_settings),
+            **stage_job("variable_rows", more=variables_source),
         shell:
             RUN_SCRIPT
 
@@ -44,19 +41,19 @@ if DECLARED and VARIABLES["models"]:
         resources:
             **model_resources(benchmarked=False),
         params:
-            **job("variables", variables_settings),
+            **stage_job("variables"),
         shell:
             RUN_SCRIPT
 
     rule variable_tables:
         input:
             **{
-                name: expand(path, model=VARIABLES["models"], task=DECLARED)
+                name: expand(path, model=RESOLVED["variables"]["models"], task=DECLARED)
                 for name, path in VARIABLE_FILES.items()
             },
         output:
-            **causal_table("variables", "variables, by role and layer"),
-            **causal_table("variable_findings", "variables, verdicts"),
+            **table("variables"),
+            **table("variable_findings"),
         log:
             log_file("variable_tables"),
         benchmark:
@@ -64,14 +61,7 @@ if DECLARED and VARIABLES["models"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job(
-                "variable_tables",
-                {
-                    "models": VARIABLES["models"],
-                    "tasks": list(DECLARED),
-                    "smallest_effect": config["findings"]["smallest_effect"],
-                },
-            ),
+            **stage_job("variable_tables"),
         shell:
             RUN_SCRIPT
 
@@ -81,7 +71,7 @@ if DECLARED and VARIABLES["models"]:
             titles=TITLES,
             tables=stored_tables("variables", "variable_findings"),
         output:
-            **causal_figure("variable_curves", "variables", VARIABLES["models"]),
+            **figure("variable_curves"),
         log:
             log_file("variable_figure/{model}"),
         benchmark:
@@ -89,6 +79,6 @@ if DECLARED and VARIABLES["models"]:
         conda:
             ANALYSIS_ENV
         params:
-            **job("variable_figure"),
+            **figure_job(),
         shell:
             RUN_SCRIPT

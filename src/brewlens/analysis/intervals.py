@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from brewlens.core.settings import BootstrapSettings
 from brewlens.core.arrays import Doubles, Floats
+from brewlens.core.settings import BootstrapSettings
 from brewlens.core.grouping import codes, group_totals
 
 LEVEL = 0.95
@@ -37,7 +39,7 @@ class Bootstrap:
     seed: int | Sequence[int] = 0
 
     @classmethod
-    def of(cls, statistics: Mapping[str, Any]) -> "Bootstrap":
+    def of(cls, statistics: BootstrapSettings) -> "Bootstrap":
         """As the `statistics` section of the config says."""
         return cls(statistics["resamples"], statistics["seed"])
 

@@ -15,6 +15,7 @@ from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
 from brewlens.outcomes.details import first_token_right
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -36,7 +37,7 @@ class ProbedTask:
 
     def right(self, lens: str) -> Doubles:
         """[n, L]: 1 or 0, and NaN where the lens says nothing."""
-        probs = getattr(self.traced, lens)
+        probs = getattr(self.traced, lens) if lens in LENSES else self.traced.optional[lens]
         right = probs.argmax(axis=2) == self.traced.labels[:, None]
         return np.where(np.isnan(probs[..., 0]), np.nan, right)
 
@@ -97,11 +98,10 @@ def by_layer(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
 
 
 def _further(probed: ProbedTask, bootstrap: Bootstrap) -> Iterator[tuple[str, Any]]:
-    """The columns that only some runs have: the tuned lens, first tokens and open answers."""
+    """The columns that only some runs have: optional lenses, first tokens and open answers."""
     traced, programs = probed.traced, probed.traced.samples["program"]
-    if traced.tuned_lens is not None:
-        estimate = bootstrap.mean(probed.right("tuned_lens"), programs)
-        yield from _with_ends("tuned_lens", estimate).items()
+    for lens in traced.optional:
+        yield from _with_ends(lens, bootstrap.mean(probed.right(lens), programs)).items()
     for lens, details in traced.details.items():
         if not (known := ~np.isnan(traced.lenses[lens][:, 0, 0])).any():
             continue
@@ -181,7 +181,7 @@ def convergence(fits: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read(results: Results, model: str, task: str, baselines: pl.DataFrame) -> ProbedTask:
-    traced = read_trajectories(results, model, task, tuned=True)
+    traced = read_trajectories(results, model, task, lenses=LENS_NAMES)
     controls = traced.samples.select("id")
     for other in (
         results.read(layout.FOLDS, ["id", "seen"], task=task),

@@ -13,10 +13,10 @@ from brewlens.benchmark.cue_bench import cue_generator
 from brewlens.benchmark.own_generator import load_generator
 from brewlens.benchmark.sampling import generate
 from brewlens.core.config import CRUXEVAL_TASK
+from brewlens.core.settings import Config, CruxevalSettings
 from brewlens.core.task import Task
 from brewlens.data.dataset import load_dataset
 
-Config = Mapping[str, Any]
 
 
 class Configured(NamedTuple):
@@ -31,7 +31,7 @@ def configured_tasks(config: Config) -> Iterator[Configured]:
         config["benchmark"][key] for key in ("samples_per_config", "seed", "max_answer")
     )
 
-    def generated(entry: Config) -> tuple[Task, pl.DataFrame]:
+    def generated(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         return generate(load_generator(entry), size, seed)
 
     for name in config["tasks"]:
@@ -46,8 +46,7 @@ def configured_tasks(config: Config) -> Iterator[Configured]:
         )
 
 
-def cruxeval_items(settings: Config) -> pl.DataFrame:
-    """`settings` is the config's `cruxeval`."""
+def cruxeval_items(settings: CruxevalSettings) -> pl.DataFrame:
     from brewlens.benchmark.cruxeval.download import fetch  # The hub's client is slow to import.
 
     data, template = settings["data"], settings["template"]

@@ -9,7 +9,7 @@ import polars as pl
 from brewlens.causal.intervention import SELECTION, Intervention
 from brewlens.causal.rewrite import contrasts, stored_crossovers, wrong_answers
 from brewlens.causal.samples import Sample, donor_pool, generator, pick_donor
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import Grids
 from brewlens.causal.trials import Condition, SampleStates, Trial
 from brewlens.core.arrays import Floats
 from brewlens.core.task import Task
@@ -32,7 +32,7 @@ class AttentionAblation(Intervention):
     shams = ("none", "random_donor", "random_direction", SELECTION)
     conditions = (AT_CROSSOVER, ONWARDS)
 
-    def primary(self, settings: CausalSettings, targets: Collection[str]) -> Condition:
+    def primary(self, settings: Grids, targets: Collection[str]) -> Condition:
         return AT_CROSSOVER
 
 
@@ -51,7 +51,6 @@ class MlpAblation(AttentionAblation):
 
 
 ATTENTION_ABLATION, MLP_ABLATION = AttentionAblation(), MlpAblation()
-DECODING = ATTENTION_ABLATION.decoding
 
 
 class AblationTrials:

@@ -1,10 +1,12 @@
 """Every intervention, in the order of the findings. Other code loops over these."""
 
 from brewlens.causal.ablation import ATTENTION_ABLATION, MLP_ABLATION
-from brewlens.causal.injections import PATCHING, REINJECTION, SKIPPING
+from brewlens.core.discovery import declared_in
 from brewlens.causal.intervention import Injection, Intervention
 from brewlens.causal.twins import TRANSPLANT
 
-INJECTIONS: tuple[Injection, ...] = (PATCHING, SKIPPING, REINJECTION)
+INJECTIONS = declared_in("brewlens.causal.injections", Injection)
 ABLATIONS: tuple[Intervention, ...] = (ATTENTION_ABLATION, MLP_ABLATION)
 INTERVENTIONS: tuple[Intervention, ...] = (*INJECTIONS, TRANSPLANT, *ABLATIONS)
+#: The files of rows that the stage `intervene` writes for each task.
+EXPERIMENTS = (*(each.name for each in INJECTIONS), "rewrite", ATTENTION_ABLATION.experiment)

@@ -9,7 +9,7 @@ import polars as pl
 
 from brewlens.causal.budget import SAMPLES, Cap
 from brewlens.causal.samples import Sample
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import Grids
 from brewlens.causal.trials import Condition, SampleStates, Trial
 from brewlens.core.arrays import Floats
 from brewlens.engine.edits import Edit
@@ -44,7 +44,7 @@ class Intervention(ABC):
         return self.name
 
     @abstractmethod
-    def primary(self, settings: CausalSettings, targets: Collection[str]) -> Condition:
+    def primary(self, settings: Grids, targets: Collection[str]) -> Condition:
         """The condition that the claim rests on, given the targets that could be run.
 
         It is the paper's own, and never depends on a result.
@@ -63,13 +63,17 @@ class Injection(Intervention):
 
     decoding: Literal["answers", "vocabulary"] = "answers"
     shams: tuple[str, ...] = ("none", "random_donor", SELECTION, "scale_only")
-    #: The name of its table of rates.
+    #: Its table of rates: the name, the title, the paper's tables that it answers, and why it may
+    #: have no rows.
     table: str
+    table_title: str
+    paper: tuple[int, ...] = ()
+    why_empty = "No sample has the outcome that it starts from"
     #: The outcomes that this table has rows for. The first is the claim's, and may be "all".
     outcomes: tuple[str, ...]
 
     @abstractmethod
-    def conditions(self, settings: CausalSettings) -> list[Condition]:
+    def conditions(self, settings: Grids) -> list[Condition]:
         """The whole grid, in the order of the table's rows."""
 
     @abstractmethod
@@ -86,7 +90,7 @@ class Injection(Intervention):
     def prompt(self, sample: Sample) -> str:
         return sample.prompt
 
-    def primary(self, settings: CausalSettings, targets: Collection[str]) -> Condition:
+    def primary(self, settings: Grids, targets: Collection[str]) -> Condition:
         """The first blend whose layer the model has."""
         blends = [each for each in self.conditions(settings) if each.mode == "blend"]
         return next((each for each in blends if each.target in targets), blends[0])

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from brewlens.causal.samples import Sample
 from brewlens.core.arrays import Floats
 from brewlens.engine.edits import Arm, Mode
 
-#: The `causal` section of the config.
-Settings = Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import polars as pl
 from brewlens.causal.attribution import attribute, one_hot
 from brewlens.causal.intervention import Intervention
 from brewlens.causal.samples import Sample, pick_donor, shuffled
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import CausalSettings, Grids, TwinSettings
 from brewlens.causal.trials import Condition, Trial, layer_at
 from brewlens.core.arrays import Floats
 from brewlens.core.task import Task
@@ -44,7 +44,7 @@ class Transplant(Intervention):
     decoding = "vocabulary"
     shams = ("none", "random_donor")
 
-    def primary(self, settings: CausalSettings, targets: Collection[str]) -> Condition:
+    def primary(self, settings: Grids, targets: Collection[str]) -> Condition:
         """All the layers together, which is the target with the longer name."""
         return Condition(max(targets, key=len, default=""), None, "replace")
 
@@ -53,7 +53,6 @@ class Transplant(Intervention):
 
 
 TRANSPLANT = Transplant()
-DECODING = TRANSPLANT.decoding
 
 
 def originally(rows: pl.DataFrame, right: bool) -> pl.DataFrame:
@@ -78,9 +77,9 @@ def eligible(
     return [LoopPair(twin_of[sample], sample) for sample in shuffled(twin_of, settings["seed"])]
 
 
-def conditions(settings: CausalSettings, n_layers: int) -> dict[Condition, list[int]]:
+def conditions(settings: TwinSettings, n_layers: int) -> dict[Condition, list[int]]:
     """All the transplant's layers together, and the last of them alone."""
-    layers = sorted({layer_at(depth, n_layers) for depth in settings["twins"]["depths"]})
+    layers = sorted({layer_at(depth, n_layers) for depth in settings["depths"]})
     return {
         Condition(" + ".join(f"layer {layer}" for layer in span), None, "replace"): span
         for span in (layers, layers[-1:])
@@ -112,7 +111,7 @@ def trials(
 ) -> Iterator[Trial]:
     """The loop's MLP output replaces the unrolled twin's. Donors are the other pairs' loops."""
     pool = [pair.loop for pair in pairs]
-    spans = conditions(settings, loops.mlp.shape[1])
+    spans = conditions(settings["twins"], loops.mlp.shape[1])
     for i, (twin, sample) in enumerate(pairs):
         arms: dict[str, tuple[Site, Floats, str]] = {
             "treatment": ("mlp", loops.mlp[i], twin.id),

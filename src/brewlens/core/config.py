@@ -9,12 +9,13 @@ from datetime import date
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jsonschema
 import yaml
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config
 
 CRUXEVAL_TASK = "cruxeval"
 
@@ -40,11 +41,11 @@ def _inlined(part: Any, schema: Mapping[str, Any]) -> Any:
     return {key: _inlined(item, schema) for key, item in part.items()}
 
 
-def validated(config: Mapping[str, Any], schema_folder: Path) -> dict[str, Any]:
+def validated(config: Mapping[str, Any], schema_folder: Path) -> Config:
     """The config with its defaults, or an error that names every bad key."""
     schema = load_schema(schema_folder)
-    complete: dict[str, Any] = _completed(dict(config), schema)
-    errors = jsonschema.Draft202012Validator(schema).iter_errors(complete)
+    complete: Config = _completed(dict(config), schema)
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(cast(Any, complete))
     problems = [_explain(error) for error in errors] or list(_conflicts(complete))
     if problems:
         listed = "".join(f"\n  {problem}" for problem in problems)
@@ -52,7 +53,7 @@ def validated(config: Mapping[str, Any], schema_folder: Path) -> dict[str, Any]:
     return complete
 
 
-def task_names(config: Mapping[str, Any]) -> list[str]:
+def task_names(config: Config) -> list[str]:
     own = [*config["generators"], *config["datasets"]]
     cruxeval = [CRUXEVAL_TASK] * config["cruxeval"]["lenses"]
     return [*config["tasks"], *(entry["name"] for entry in own), *cruxeval]
@@ -110,7 +111,7 @@ def _explain(error: jsonschema.ValidationError) -> str:
     return "\n  ".join(notes)
 
 
-def _conflicts(config: Mapping[str, Any]) -> Iterator[str]:
+def _conflicts(config: Config) -> Iterator[str]:
     """What a schema cannot say: names are unique, and references point at something."""
     models = [model["name"] for model in config["models"]]
     tasks = task_names(config)

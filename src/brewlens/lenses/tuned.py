@@ -1,6 +1,7 @@
 """The tuned lens (Belrose et al., 2023): an affine translator per layer, before the read-out."""
 
 import json
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.files import atomic
 from brewlens.core.identity import Record, described, same_model
 from brewlens.engine.kernels import exact_kernels
+from brewlens.storage.parquet import File, MemoryFile
 
 _KEY = "brewlens.tuned_lens"
 
@@ -61,9 +63,14 @@ class TunedLens:
         return f"A tuned lens of {self.model['id']}. `.kl` holds its error by layer."
 
 
-def tuned_lens_of(source: TunedLens | str | Path) -> TunedLens:
+def tuned_lens_of(source: TunedLens | str | File) -> TunedLens:
+    """A lens as it is, or the one in a file that `save` wrote or that a study holds in memory."""
     if isinstance(source, TunedLens):
         return source
+    if isinstance(source, MemoryFile):
+        with tempfile.NamedTemporaryFile() as copy:  # safetensors reads metadata only from a path.
+            Path(copy.name).write_bytes(source.content or b"")
+            return tuned_lens_of(copy.name)
     try:
         with safe_open(Path(source).expanduser(), "pt") as file:
             about = json.loads((file.metadata() or {})[_KEY])

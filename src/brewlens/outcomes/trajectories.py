@@ -1,5 +1,6 @@
 """Everything stored about one model on one task, aligned sample by sample."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,10 +15,8 @@ from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import has_single_tokens, positions, read_lens
 from brewlens.storage.results import Results
 
-#: The fields of `Trajectories` that hold a lens, and what readers call them.
-LENSES = {"probe": "Probe", "csd": "CSD", "logit_lens": "Logit lens"}
-#: With the one that only some runs have.
-LENS_NAMES = LENSES | {"tuned_lens": "Tuned lens"}
+#: The lenses that every run has, each a field of `Trajectories`.
+LENSES = ("probe", "csd", "logit_lens")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ class Trajectories:
     logit_lens: Floats
     #: [n, L]: the share of CSD's raw distribution that lies outside the answer set.
     non_answer_mass: Floats
-    tuned_lens: Floats | None = None
+    #: By name, any other lenses.
+    optional: dict[str, Floats] = field(default_factory=dict)
     #: By lens, for those that have any.
     details: dict[str, Details] = field(default_factory=dict)
     #: Why probes cannot apply, if they cannot.
@@ -58,9 +58,13 @@ class Trajectories:
 
     @property
     def lenses(self) -> dict[str, Floats]:
-        """Those that there are, in the order of LENS_NAMES."""
-        names = (name for name in LENS_NAMES if name != "probe" or not self.no_probe)
-        return {name: probs for name in names if (probs := getattr(self, name)) is not None}
+        """All that there are, by name."""
+        names = (name for name in LENSES if name != "probe" or not self.no_probe)
+        return {name: getattr(self, name) for name in names} | self.optional
+
+    @property
+    def tuned_lens(self) -> Floats | None:
+        return self.optional.get("tuned_lens")
 
     @property
     def has_csd(self) -> Bools:
@@ -73,11 +77,8 @@ class Trajectories:
     def only(self, kept: Bools) -> "Trajectories":
         if kept.all():
             return self
-        arrays = {
-            name: array[kept]
-            for name in (*LENS_NAMES, "non_answer_mass")
-            if (array := getattr(self, name)) is not None
-        }
+        arrays = {name: getattr(self, name)[kept] for name in (*LENSES, "non_answer_mass")}
+        arrays["optional"] = {name: probs[kept] for name, probs in self.optional.items()}
         details = {
             lens: {name: array[kept] for name, array in own.items()}
             for lens, own in self.details.items()
@@ -86,18 +87,21 @@ class Trajectories:
 
 
 def read_trajectories(
-    results: Results | str | Path, model: str, task: str, tuned: bool = False
+    results: Results | str | Path, model: str, task: str, tuned: bool = False, lenses: Iterable[str] = ()
 ) -> Trajectories:
-    """`tuned` adds the tuned lens, if the run has one. No outcome depends on it."""
+    """One model on one task. `lenses` names further ones to read, if the run has them.
+
+    `tuned` is short for `lenses=["tuned_lens"]`.
+    """
     run = results if isinstance(results, Results) else Results(results)
     file = partial(run.file, model=model, task=task)
     ids, (probe,) = read_lens(file(layout.PROBE), ["probs"])
     _, (csd, mass) = read_lens(file(layout.CSD), ["probs", "non_answer_mass"], ids)
-    paths = {"logit_lens": layout.LOGIT_LENS}
-    if tuned and run.has(layout.TUNED_LENS, model=model, task=task):
-        paths["tuned_lens"] = layout.TUNED_LENS
-    lenses = {name: read_lens(file(path), ["probs"], ids)[1][0] for name, path in paths.items()}
-    lenses["csd"], paths["csd"] = csd, layout.CSD
+    asked = (name for name in [*lenses, *["tuned_lens"] * tuned] if name not in LENSES)
+    optional = [name for name in asked if run.has(layout.LENS, model=model, task=task, lens=name)]
+    files = {name: file(layout.LENS, lens=name) for name in ("csd", "logit_lens", *optional)}
+    probs = {name: read_lens(files[name], ["probs"], ids)[1][0] for name in list(files)[1:]}
+    probs["csd"] = csd
     spec, examples = run.task(task), run.examples(task)
     outputs = parquet.read(file(layout.OUTPUT), ["id", "output", "answer_output"])
     samples = examples[positions(ids, examples["id"], file(layout.EXAMPLES))].hstack(
@@ -105,19 +109,21 @@ def read_trajectories(
     )
     details = {
         name: found
-        for name in LENS_NAMES
-        if name in paths and (found := read_details(file(paths[name]), spec, samples, lenses[name]))
+        for name, path in files.items()
+        if (found := read_details(path, spec, samples, probs[name]))
     }
     return Trajectories(
         model,
         spec,
         samples,
         probe,
-        non_answer_mass=mass,
+        csd,
+        probs["logit_lens"],
+        mass,
+        {name: probs[name] for name in optional},
         details=details,
         no_probe=why_no_probe(run, model, task),
         single_tokens=has_single_tokens(spec, file(layout.OUTPUT)),
-        **lenses,
     )
 
 

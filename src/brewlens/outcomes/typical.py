@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.arrays import Doubles, Floats
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.lens_files import positions
@@ -39,7 +40,7 @@ def typical_samples(results: Results, labels: pl.DataFrame) -> dict[str, tuple[T
     )
     found: dict[str, tuple[Trajectories, int]] = {}
     for (model, task), rows in chosen.group_by("model", "task"):
-        traced = read_trajectories(results, str(model), str(task), tuned=True)
+        traced = read_trajectories(results, str(model), str(task), lenses=LENS_NAMES)
         ids = traced.samples["id"].to_list()
         found |= {kind: (traced, ids.index(i)) for kind, i in rows["outcome", "id"].iter_rows()}
     return found
@@ -52,7 +53,7 @@ def outcome_means(
     curves: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
     labelled = labels.drop_nulls("outcome").sort("task")
     for (model, task), own in labelled.group_by("model", "task", maintain_order=True):
-        traced = read_trajectories(results, model, task, tuned=True)
+        traced = read_trajectories(results, model, task, lenses=LENS_NAMES)
         source = results.file(layout.PROBE, model=model, task=task)
         for (outcome,), part in own.group_by("outcome"):
             rows = positions(part["id"], traced.samples["id"], source)

@@ -3,12 +3,17 @@
 import polars as pl
 
 from brewlens.analysis.baselines import baseline_predictions
-from brewlens.stages.types import Made, Settings
+from brewlens.core.settings import ResidualClass, Tasks
+from brewlens.stages.stage import Frames, Stage
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def baselines(results: Results, settings: Settings) -> Made:
+class _Settings(Tasks):
+    probe: ResidualClass
+
+
+def baselines(results: Results, settings: _Settings) -> Frames:
     predicted = (
         baseline_predictions(
             results.task(task),
@@ -19,3 +24,6 @@ def baselines(results: Results, settings: Settings) -> Made:
         for task in settings["tasks"]
     )
     return {layout.BASELINES: pl.concat(predicted)}
+
+
+BASELINES = Stage(baselines, _Settings, files=[layout.BASELINES])

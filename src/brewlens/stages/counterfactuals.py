@@ -3,14 +3,14 @@
 import logging
 
 from brewlens.benchmark.counterfactuals import counterfactual_pairs, twin_counts
-from brewlens.stages.types import Made
+from brewlens.stages.stage import Frames, Part
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 log = logging.getLogger(__name__)
 
 
-def counterfactuals(results: Results, task: str, *, execute: bool, seed: int) -> Made:
+def counterfactuals(results: Results, task: str, *, execute: bool, seed: int) -> Frames:
     """`execute` is for generators' programs. The code in a user's file is never run."""
     examples = results.examples(task)
     pairs = counterfactual_pairs(results.task(task), examples, execute=execute, seed=seed)
@@ -20,3 +20,8 @@ def counterfactuals(results: Results, task: str, *, execute: bool, seed: int) ->
     )
     log.info(said.format(task=task, **twin_counts(examples, pairs)))
     return {layout.COUNTERFACTUALS: pairs}
+
+
+COUNTERFACTUALS = Part(counterfactuals, lambda settings, names: {
+    "execute": names["task"] in settings["executable"], "seed": settings["counterfactuals"]["seed"],
+})

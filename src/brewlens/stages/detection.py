@@ -9,12 +9,18 @@ from brewlens.analysis.detection.evidence import gather, with_left_out
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.stages.types import Made, Settings
+from brewlens.core.settings import OutcomeSettings, Run, StatisticsSettings
+from brewlens.stages.stage import OR_NO_CSD, Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def detection(results: Results, settings: Settings) -> Made:
+class _Settings(Run):
+    outcomes: OutcomeSettings
+    statistics: StatisticsSettings
+
+
+def detection(results: Results, settings: _Settings) -> Frames:
     statistics, seed = settings["statistics"], settings["statistics"]["seed"]
     pairs = product(settings["models"], settings["tasks"])
     runs = (read_trajectories(results, model, task) for model, task in pairs)
@@ -34,3 +40,19 @@ def detection(results: Results, settings: Settings) -> Made:
         "detection_lenses": lens_sets.lens_table(evidence, seed),
         layout.DETECTION: evidence.scores.with_columns(predicted=named),
     }
+
+
+_UNSCORED = f"No task has both probes and a list of choices (see detection_auc), {OR_NO_CSD}."
+DETECTION = Stage(detection, _Settings, [
+    Table(f"detection_{name}", Section.DETECTION, title, paper, _UNSCORED)
+    for name, title, paper in (
+        ("signals", "Layer signals", []),
+        ("features", "Single features", [26, 27, 28]),
+        ("auc", "Detectors", [29, 30, 31]),
+        ("nulls", "Permutation nulls of the detectors", []),
+        ("thresholds", "Thresholds of the five-class rule", []),
+        ("rule", "Five-class rule by outcome", [32]),
+        ("accuracy", "Accuracy and majority", [32]),
+        ("lenses", "Leave one lens out", [33]),
+    )
+], [layout.DETECTION])

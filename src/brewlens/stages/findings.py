@@ -1,5 +1,6 @@
 """A verdict on each claim, and the layer from which each lens beats its null."""
 
+from typing import TypedDict
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,24 +8,48 @@ import polars as pl
 
 from brewlens.analysis.baselines import baseline_predictions
 from brewlens.analysis.causal.contrasts import contrasts
-from brewlens.analysis.causal.coverage import coverage
-from brewlens.analysis.causal.skipped import skipped_tasks
+from brewlens.causal.budget import Coverage
+from brewlens.causal.catalogue import ABLATIONS, INJECTIONS
+from brewlens.causal.intervention import Intervention
+from brewlens.causal.twins import TRANSPLANT, UNROLLED
+from brewlens.lenses.catalogue import LENS_NAMES
+from brewlens.analysis.causal.skipped import RECORDING, skipped_tasks
 from brewlens.analysis.findings.evidence import Evidence
 from brewlens.analysis.findings.next_steps import Supply
 from brewlens.analysis.findings.table import findings_tables
 from brewlens.core.reasoning import WRITTEN
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
-from brewlens.stages.types import Made, Settings
+from brewlens.core.settings import FindingsSettings, ForModels, Grids, OutcomeSettings, Run
+from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def findings(results: Results, settings: Settings) -> Made:
+class _Based(TypedDict):
+    name: str
+    base: str | None
+
+
+class _Causal(ForModels, Grids):
+    rewrite: ForModels
+
+
+class _Settings(Run):
+    outcomes: OutcomeSettings
+    findings: FindingsSettings
+    described: list[_Based]
+    causal: _Causal
+    counterfactuals: ForModels
+    generated: list[str]
+    twins: bool
+
+
+def findings(results: Results, settings: _Settings) -> Frames:
     """`causal`, `causal.rewrite` and `counterfactuals` name the models that have those claims."""
     models: dict[str, list[str]] = {}
-    for model, task in with_lenses(results, settings):
+    for model, task in with_lenses(results, settings["models"], settings["tasks"]):
         models.setdefault(task, []).append(model)
     return findings_tables(
         (_evidence(results, settings, task, own) for task, own in models.items()),
@@ -33,9 +58,9 @@ def findings(results: Results, settings: Settings) -> Made:
     )
 
 
-def _evidence(results: Results, settings: Settings, task: str, models: list[str]) -> list[Evidence]:
+def _evidence(results: Results, settings: _Settings, task: str, models: list[str]) -> list[Evidence]:
     examples = results.examples(task)
-    traced = [read_trajectories(results, model, task, tuned=True) for model in models]
+    traced = [read_trajectories(results, model, task, lenses=LENS_NAMES) for model in models]
     sizes = examples.filter(~pl.col("residual"))["answer"].unique_counts().to_numpy()
     bases = {m["name"]: m["base"] for m in settings["described"] if m["base"] in models}
     shared = None if traced[0].task.reasoning else _controls(results, traced[0], examples)
@@ -55,7 +80,7 @@ def _evidence(results: Results, settings: Settings, task: str, models: list[str]
             dict(_interventions(results, settings, each.model, task)),
             _pairs(results, settings, each.model, task),
             _skipped(results, settings, each.model, task),
-            Supply(examples.height, per_config, coverage(results, settings, each.model, task)),
+            Supply(examples.height, per_config, _coverage(results, settings, each.model, task)),
         )
         for each in traced
     ]
@@ -84,7 +109,7 @@ def _csd_note(results: Results, traced: Trajectories) -> str | None:
     return results.provenance(layout.DECODED, model=traced.model, task=traced.task.name).get("note")
 
 
-def _skipped(results: Results, settings: Settings, model: str, task: str) -> str | None:
+def _skipped(results: Results, settings: _Settings, model: str, task: str) -> str | None:
     """The reason, without its first words, as the end of a sentence."""
     reasons = skipped_tasks(results, model, [task])
     if _has_pairs(results, settings, model):
@@ -93,31 +118,52 @@ def _skipped(results: Results, settings: Settings, model: str, task: str) -> str
     return reason and reason.removeprefix(f"Not run on {task}: ").rstrip(".")
 
 
-def _has_pairs(results: Results, settings: Settings, model: str) -> bool:
+def _has_pairs(results: Results, settings: _Settings, model: str) -> bool:
     asked = model in settings["counterfactuals"]["models"]
     return asked and results.has(layout.HANDOVER, model=model)
 
 
-def _pairs(results: Results, settings: Settings, model: str, task: str) -> pl.DataFrame | None:
+def _pairs(results: Results, settings: _Settings, model: str, task: str) -> pl.DataFrame | None:
     if _has_pairs(results, settings, model):
         return results.read(layout.HANDOVER, model=model).filter(task=task)
     return None
 
 
 def _interventions(
-    results: Results, settings: Settings, model: str, task: str
+    results: Results, settings: _Settings, model: str, task: str
 ) -> Iterator[tuple[str, pl.DataFrame]]:
-    causal, stored = settings["causal"], {}
+    """The contrasts of each intervention that was run on this model, by the name of its claim."""
+    causal, files = settings["causal"], dict[Intervention, str]()
     if model in causal["models"]:
-        for name in layout.INTERVENTIONS:
-            stored[name] = results.read(layout.TRIALS, model=model, experiment=name)
-        twins = settings["twins"] and results.has(layout.TRANSPLANT, model=model)
-        if twins and task == "loop_unrolled":
-            stored["transplant"] = results.read(layout.TRANSPLANT, model=model)
+        files |= dict.fromkeys(INJECTIONS, layout.TRIALS)
+        if settings["twins"] and task == UNROLLED and results.has(layout.TRANSPLANT, model=model):
+            files[TRANSPLANT] = layout.TRANSPLANT
     if model in causal["rewrite"]["models"]:
-        path = layout.TASK_TRIALS
-        stored["ablation"] = results.read(path, model=model, task=task, experiment="ablation")
-    for experiment, rows in stored.items():
-        found = contrasts(experiment, rows.filter(task=task), causal)
-        for name in (experiment, "mlp_ablation") if experiment == "ablation" else (experiment,):
-            yield name, found.filter(intervention=name)
+        files |= dict.fromkeys(ABLATIONS, layout.TASK_TRIALS)
+    for each, path in files.items():
+        rows = results.read(path, model=model, task=task, experiment=each.experiment)
+        yield each.name, contrasts(each, rows.filter(task=task), causal)
+
+
+def _coverage(results: Results, settings: _Settings, model: str, task: str) -> dict[str, Coverage]:
+    """How many samples each claim could use, and got. Results of older versions recorded none."""
+    causal, files = settings["causal"], []
+    if model in (*causal["models"], *causal["rewrite"]["models"]):
+        files.append(layout.TASK_TRIALS.format(model=model, task=task, experiment=RECORDING))
+    if model in causal["models"] and settings["twins"]:
+        files.append(layout.TRANSPLANT)
+    if model in settings["counterfactuals"]["models"]:
+        files.append(layout.HANDOVER)
+    records = (results.provenance(f, model=model) for f in files if results.has(f, model=model))
+    return {
+        claim: Coverage(*counts)
+        for record in records
+        for claim, counts in record.get("coverage", {}).get(task, {}).items()
+    }
+
+
+FINDINGS = Stage(findings, _Settings, [
+    Table("findings", Section.SUMMARY, "Findings"),
+    Table("lens_onsets", Section.LENSES, "Each lens's onset and loss on a whole task"),
+    Table("lens_bands", Section.LENSES, "Each lens over its null, by layer"),
+])

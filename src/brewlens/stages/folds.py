@@ -3,10 +3,13 @@
 from typing import Any
 
 from brewlens.lenses.folds import assign_folds
-from brewlens.stages.types import Made
+from brewlens.stages.stage import Frames, Part
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def folds(results: Results, task: str, **evaluation: Any) -> Made:
+def folds(results: Results, task: str, **evaluation: Any) -> Frames:
     return {layout.FOLDS: assign_folds(results.task(task), results.examples(task), **evaluation)}
+
+
+FOLDS = Part(folds, lambda settings, _: settings["evaluation"], [layout.FOLDS])

@@ -1,4 +1,4 @@
-"""The tables of the counterfactual pairs. `settings["models"]` are those that took part."""
+"""The tables of the counterfactual pairs."""
 
 from collections import defaultdict
 from itertools import product
@@ -11,7 +11,8 @@ from brewlens.analysis.handover.twin_onsets import twin_onsets
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.counterfactuals import twin_counts
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.stages.types import Made, Settings
+from brewlens.core.settings import BootstrapSettings, ForModels, OutcomeSettings, ResidualClass, Tasks
+from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -19,15 +20,22 @@ _NO_MAP = "No pair with a hand-over has equal lengths and fits `counterfactuals.
 _NO_HALVES = "Fewer than two programs have a hand-over and fit `counterfactuals.heads`."
 
 
-def handover_tables(results: Results, settings: Settings) -> Made:
+class _Settings(Tasks):
+    counterfactuals: ForModels
+    outcomes: OutcomeSettings
+    csd: ResidualClass
+    statistics: BootstrapSettings
+
+
+def handover_tables(results: Results, settings: _Settings) -> Frames:
     tables = defaultdict(list)
-    for model, task in product(settings["models"], settings["tasks"]):
+    for model, task in product(settings["counterfactuals"]["models"], settings["tasks"]):
         for name, frame in _tables(results, settings, model, task).items():
             tables[name].append(labelled(frame, model=model, task=task))
     return {name: pl.concat(frames) for name, frames in tables.items()}
 
 
-def _tables(results: Results, settings: Settings, model: str, task: str) -> Made:
+def _tables(results: Results, settings: _Settings, model: str, task: str) -> Frames:
     spec, bootstrap = results.task(task), Bootstrap.of(settings["statistics"])
     stored = results.provenance(layout.HANDOVER, model=model)
     pairs, tokens, heads, twins = (
@@ -62,3 +70,15 @@ def _tables(results: Results, settings: Settings, model: str, task: str) -> Made
             locations.head_table(heads, bootstrap), reason or stored["no_heads"] or _NO_HALVES
         ),
     }
+
+
+_NOT_LOCATED = (
+    "It takes a task in which the model follows the change, and pairs within the limits under "
+    "counterfactuals in the config. See the table handover_summary."
+)
+HANDOVER_TABLES = Stage(handover_tables, _Settings, [
+    Table("handover_summary", Section.CAUSAL, "Counterfactual pairs"),
+    Table("handover_samples", Section.CAUSAL, "Counterfactual pairs, each sample's hand-over", why_empty="No sample has a counterfactual. The table handover_summary says why."),
+    Table("handover_map", Section.CAUSAL, "Counterfactual pairs, layer by token", [], _NOT_LOCATED),
+    Table("handover_heads", Section.CAUSAL, "Counterfactual pairs, heads", [], _NOT_LOCATED),
+], applies=lambda settings: settings["counterfactuals"]["models"])

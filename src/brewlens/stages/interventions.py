@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from brewlens.stages.types import Made
+from brewlens.causal.catalogue import INJECTIONS
+from brewlens.stages.stage import Frames, Part
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def interventions(results: Results, model: str, tasks: Sequence[str]) -> Made:
+def interventions(results: Results, model: str, tasks: Sequence[str]) -> Frames:
     return {
         layout.TRIALS.format(model=model, experiment=name): pl.concat(
             [results.read(layout.TASK_TRIALS, model=model, task=t, experiment=name) for t in tasks],
             how="diagonal",  # Rows stored by an older version have fewer columns.
         )
-        for name in layout.INTERVENTIONS
+        for name in (injection.name for injection in INJECTIONS)
     }
+
+
+INTERVENTIONS = Part(interventions, lambda settings, _: {"tasks": settings["tasks"]})

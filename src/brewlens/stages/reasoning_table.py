@@ -1,15 +1,21 @@
 """What the models wrote before their answers, and how often they were cut off."""
 
+from typing import TypedDict
 import polars as pl
 
 from brewlens.analysis.columns import labelled
 from brewlens.outcomes.priors import first_mention
-from brewlens.stages.types import Made, Settings
+from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
 
-def reasoning_table(results: Results, settings: Settings) -> Made:
+class _Settings(TypedDict):
+    models: list[str]
+    reasoning: list[str]
+
+
+def reasoning_table(results: Results, settings: _Settings) -> Frames:
     """A row for each model and each of the tasks under `reasoning`."""
     counted = every_reasoning(results, settings).group_by("model", "task", maintain_order=True)
     table = counted.agg(
@@ -22,7 +28,7 @@ def reasoning_table(results: Results, settings: Settings) -> Made:
     return {"reasoning": table}
 
 
-def every_reasoning(results: Results, settings: Settings) -> pl.DataFrame:
+def every_reasoning(results: Results, settings: _Settings) -> pl.DataFrame:
     """A row for each model and example. `has_answer` is whether the text has the true answer."""
     frames = []
     for model in settings["models"]:
@@ -32,3 +38,6 @@ def every_reasoning(results: Results, settings: Settings) -> pl.DataFrame:
             has = pl.Series([first_mention(text, answer) >= 0 for text, answer in pairs])
             frames.append(labelled(written.with_columns(has_answer=has), model=model, task=task))
     return pl.concat(frames)
+
+
+REASONING_TABLE = Stage(reasoning_table, _Settings, [Table("reasoning", Section.LENSES, "The reasonings, and how many hit their limit")], applies=lambda settings: settings["reasoning"])

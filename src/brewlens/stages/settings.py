@@ -1,29 +1,40 @@
-"""What the stages take from a validated config. Light enough for the Snakefile."""
+"""From a checked config to the settings that stages read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from brewlens.core.config import task_names
+from brewlens.core.cue_tasks import COMPOSED_VARIABLES
 from brewlens.core.errors import BrewlensError
-from brewlens.storage.layout import INTERVENTIONS
+from brewlens.core.settings import (
+    Config,
+    Declaration,
+    Described,
+    ForModels,
+    Loading,
+    Settings,
+    Variables,
+    sliced,
+)
 
-Config = Mapping[str, Any]
+_Section = TypeVar("_Section", bound=ForModels)
 
 
-def resolved(config: Config) -> dict[str, Any]:
+def resolved(config: Config) -> Settings:
     """The config with each choice of models or tasks as names, and what follows from them."""
-    entries, tasks = config["models"], task_names(config)
+    entries, tasks, datasets = config["models"], task_names(config), config["datasets"]
     models = [entry["name"] for entry in entries]
     anchor = config["anchor"] or models[0]
 
-    def chosen(key: str, section: Config) -> dict[str, Any]:
-        return {**section, "models": _chosen(f"{key}.models", section["models"], models, anchor)}
+    def chosen(key: str, section: _Section) -> _Section:
+        names = _chosen(f"{key}.models", section["models"], models, anchor)
+        return cast(_Section, {**section, "models": names})
 
     causal = chosen("causal", config["causal"])
-    rewrite = causal["rewrite"]
+    rewrite = causal["rewrite"].copy()
     if rewrite["models"] == "auto":
-        rewrite = rewrite | {"models": "all" if causal["models"] else []}
+        rewrite["models"] = "all" if causal["models"] else []
     causal["rewrite"] = chosen("causal.rewrite", rewrite)
     return {
         **config,
@@ -35,23 +46,29 @@ def resolved(config: Config) -> dict[str, Any]:
         "variables": chosen("variables", config["variables"]),
         "circuits": chosen("circuits", config["circuits"]),
         "convergence": {**config["convergence"], "task": _training_task(config, tasks)},
-        "described": [
-            {key: entry[key] for key in ("name", "family", "size", "base")} | {"id": _shown(entry)}
-            for entry in entries
-        ],
+        "described": [{**sliced(entry, Described), "id": _shown(entry["id"])} for entry in entries],
+        "loading": {entry["name"]: sliced(entry, Loading) for entry in entries},
         "family_of": {entry["name"]: entry["family"] or entry["name"] for entry in entries},
-        "extra_models": [[e["name"], _shown(e)] for e in config["cruxeval"]["extra_models"]],
-        # CUE-Bench's tasks: those generated here, and files that hold one under its own name.
-        "families": config["tasks"]
-        + [entry["name"] for entry in config["datasets"] if entry["task"] == entry["name"]],
+        "extra_models": [
+            {"name": entry["name"], "id": _shown(entry["id"])}
+            for entry in config["cruxeval"]["extra_models"]
+        ],
+        "families": config["tasks"] + [e["name"] for e in datasets if e["task"] == e["name"]],
         "generated": config["tasks"] + [entry["name"] for entry in config["generators"]],
-        "reasoning": [entry["name"] for entry in config["datasets"] if entry.get("reasoning")],
+        # The code in a user's data file is never run.
+        "executable": [task for task in tasks if all(task != e["name"] for e in datasets)],
+        "reasoning": [entry["name"] for entry in datasets if entry.get("reasoning")],
+        "declared": _declared(config, tasks),
         "twins": {"loop", "loop_unrolled"} <= set(config["tasks"]),
     }
 
 
-def met_needs(settings: Config) -> list[str]:
-    """What a run with these resolved settings has, of all that some table or figure takes."""
+def variables_of(settings: Settings, task: str) -> Variables:
+    return next(sliced(each, Variables) for each in settings["declared"] if each["name"] == task)
+
+
+def met_needs(settings: Settings) -> list[str]:
+    """What a run has, of all that a table or figure of the paper takes: see `report.paper.index`."""
     described, causal = settings["described"], settings["causal"]
     sized = {(m["family"], m["size"]) for m in described if m["family"] and m["size"]}
     needs = {
@@ -61,20 +78,22 @@ def met_needs(settings: Config) -> list[str]:
         "twins": settings["twins"],
         "causal": causal["models"],
         "rewrite": causal["rewrite"]["models"],
-        "handover": settings["counterfactuals"]["models"],
-        "circuits": settings["circuits"]["models"],
         "convergence": settings["convergence"]["epochs"],
-        "tuned_lens": settings["tuned_lens"]["text"],
-        "reasoning": settings["reasoning"],
         "cruxeval": settings["cruxeval"]["enabled"],
     }
     return [need for need, met in needs.items() if met] + settings["families"]
 
 
-def experiments_of(model: str, causal: Config) -> list[str]:
-    """The names that the stage `intervene` takes for this model."""
-    injections = INTERVENTIONS if model in causal["models"] else ()
-    return [*injections, *["rewrite"] * (model in causal["rewrite"]["models"])]
+def _declared(config: Config, tasks: list[str]) -> list[Declaration]:
+    given = config["variables"]["declared"]
+    named = [entry["name"] for entry in given]
+    if bad := [task for task in named if task not in tasks or named.count(task) > 1]:
+        raise BrewlensError(
+            f"variables.declared: '{bad[0]}' must be one of the tasks ({', '.join(tasks)}), and be "
+            "declared once"
+        )
+    built_in = [COMPOSED_VARIABLES] * (COMPOSED_VARIABLES["name"] in config["tasks"])
+    return list({entry["name"]: entry for entry in [*built_in, *given]}.values())
 
 
 def _chosen(key: str, choice: str | Sequence[str], models: list[str], anchor: str) -> list[str]:
@@ -86,7 +105,7 @@ def _chosen(key: str, choice: str | Sequence[str], models: list[str], anchor: st
 
 
 def _training_task(config: Config, tasks: list[str]) -> str:
-    task: str = config["convergence"]["task"] or ("computing" if "computing" in tasks else tasks[0])
+    task = config["convergence"]["task"] or ("computing" if "computing" in tasks else tasks[0])
     if task not in tasks:
         raise BrewlensError(
             f"convergence.task: '{task}' is not among the tasks ({', '.join(tasks)})"
@@ -94,7 +113,7 @@ def _training_task(config: Config, tasks: list[str]) -> str:
     return task
 
 
-def _shown(model: Config) -> str:
+def _shown(model_id: str) -> str:
     """A report gets passed on, so it names a model's folder without saying where that is."""
-    path = Path(model["id"])
-    return path.name if path.is_absolute() else str(model["id"])
+    path = Path(model_id)
+    return path.name if path.is_absolute() else model_id

@@ -11,7 +11,8 @@ from brewlens.data.dataset import own_cells
 from brewlens.data.labelled import labelled_frame
 from brewlens.data.roles import role_names
 from brewlens.lenses.labels import Label
-from brewlens.stages.types import Made
+from brewlens.stages.settings import variables_of
+from brewlens.stages.stage import Frames, Part
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -24,7 +25,7 @@ def variable_rows(
     roles: Sequence[str],
     folds: int,
     dataset: Mapping[str, Any] | None,
-) -> Made:
+) -> Frames:
     """`dataset` is the task's entry in `datasets`, if it has one.
 
     Its file is read again for the columns that examples do not keep, so that declaring a variable
@@ -46,3 +47,6 @@ def variable_rows(
     for name in labels:
         Label.in_folds(name, rows, folds, seed=0)
     return {layout.VARIABLE_ROWS: rows}
+
+
+VARIABLE_ROWS = Part(variable_rows, lambda settings, names: {**variables_of(settings, names["task"]), "folds": settings["evaluation"]["folds"]})

@@ -13,10 +13,11 @@ REASONING = "reasoning/{model}/{task}.parquet"
 HIDDEN = "states/{model}/{task}/hidden.parquet"
 OUTPUT = "lenses/{model}/{task}/output.parquet"
 LOGIT_LENS = "lenses/{model}/{task}/logit_lens.parquet"
-#: Only if the config asks for a tuned lens: its translators, and what they read on each task.
+#: Any lens, by its name.
+LENS = "lenses/{model}/{task}/{lens}.parquet"
+#: Only if the config asks for a tuned lens: its translators, and how well they fit.
 TUNED_TRANSLATORS = "lenses/{model}/tuned_lens.safetensors"
 TUNED_FIT = "lenses/{model}/tuned_lens_fit.parquet"
-TUNED_LENS = "lenses/{model}/{task}/tuned_lens.parquet"
 DECODED = "lenses/{model}/{task}/decoded.parquet"
 CSD = "lenses/{model}/{task}/csd.parquet"
 PROBE = "lenses/{model}/{task}/probe.parquet"
@@ -29,9 +30,7 @@ OUTCOMES = "outcomes.parquet"
 STATISTICS = "statistics.parquet"
 DETECTION = "detection.parquet"
 
-INTERVENTIONS = ("patching", "skipping", "reinjection")
-#: Each has rows for every task. Those of the interventions are also gathered over the tasks.
-EXPERIMENTS = (*INTERVENTIONS, "rewrite", "ablation")
+#: An experiment has rows for every task. Those of an injection are also gathered over the tasks.
 TASK_TRIALS = "causal/{model}/{task}/{experiment}.parquet"
 TRIALS = "causal/{model}/{experiment}.parquet"
 SPARSITY = "causal/{model}/{task}/sparsity.parquet"

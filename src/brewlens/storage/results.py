@@ -49,11 +49,19 @@ class Results:
 
 
 class JobResults(Results):
-    """A results folder as one job sees it. What else lies there may be an earlier config's."""
+    """A results folder as one job sees it: only its rule's inputs.
+
+    Any other file may be an earlier config's, and a change to it would not rerun the job.
+    """
 
     def __init__(self, folder: str | Path, inputs: Collection[Path]) -> None:
         super().__init__(folder)
         self._inputs = set(inputs)
 
+    def file(self, path: str, **names: str) -> File:
+        if not self.has(path, **names):
+            raise LookupError(f"This job reads {path.format(**names)}. Add it to its rule's input.")
+        return super().file(path, **names)
+
     def has(self, path: str, **names: str) -> bool:
-        return self.file(path, **names) in self._inputs
+        return super().file(path, **names) in self._inputs

@@ -10,7 +10,7 @@ import pyarrow as pa
 from brewlens.core.errors import BrewlensError
 from brewlens.report.tables import blanked
 from brewlens.stages.settings import met_needs
-from brewlens.stages.types import Made
+from brewlens.stages.types import Frames
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.parquet import File, MemoryFile
@@ -57,7 +57,7 @@ class HeldResults(Results):
     def put_bytes(self, content: bytes, place: str) -> None:
         self._new(place).content = pa.py_buffer(content)
 
-    def store(self, stage: str, made: Made, settings: Mapping[str, Any], **names: str) -> None:
+    def store(self, stage: str, made: Frames, settings: Mapping[str, Any], **names: str) -> None:
         provenance = self._provenance(stage, settings, names.get("model"))
         for key, frame in made.items():
             if key.endswith(".parquet"):

@@ -7,10 +7,10 @@ from brewlens.core.errors import BrewlensError
 from brewlens.engine.loading.load import load
 from brewlens.engine.model import Model
 from brewlens.stages.counterfactuals import counterfactuals
-from brewlens.stages.handover import handover
-from brewlens.stages.intervene import intervene, twins
+from brewlens.stages.passes.handover import handover
+from brewlens.stages.passes.intervene import intervene, twins
 from brewlens.stages.interventions import interventions
-from brewlens.stages.lens_rows import disagreement, logit_lens_frame
+from brewlens.lenses.rows import disagreement, logit_lens_frame
 from brewlens.stages.settings import experiments_of
 from brewlens.stages.types import Settings
 from brewlens.storage import layout

@@ -5,11 +5,11 @@ from pathlib import Path
 from brewlens.engine.model import Model
 from brewlens.lenses.tuned import TunedLens
 from brewlens.lenses.tuned_fit import fit_tuned_lens
-from brewlens.stages.capture import capture
-from brewlens.stages.decode import decode
-from brewlens.stages.probes import probes
-from brewlens.stages.reason import reason
-from brewlens.stages.tuned_lens import tuned_lens
+from brewlens.stages.passes.capture import capture
+from brewlens.stages.passes.decode import decode
+from brewlens.stages.passes.probes import probes
+from brewlens.stages.passes.reason import reason
+from brewlens.stages.passes.tuned_lens import tuned_lens
 from brewlens.storage import layout
 from brewlens.studies.held import HeldResults
 

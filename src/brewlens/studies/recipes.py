@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from brewlens.stages.types import Made, Settings
+from brewlens.stages.types import Frames, Settings
 from brewlens.storage import layout
 
 
@@ -21,9 +21,9 @@ class Recipe:
     needs: tuple[str, ...] = ()
 
     @property
-    def function(self) -> Callable[..., Made]:
+    def function(self) -> Callable[..., Frames]:
         module, name = self.stage.split(".")
-        found: Callable[..., Made] = getattr(import_module(f"brewlens.stages.{module}"), name)
+        found: Callable[..., Frames] = getattr(import_module(f"brewlens.stages.{module}"), name)
         return found
 
 

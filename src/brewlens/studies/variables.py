@@ -21,7 +21,7 @@ from brewlens.engine.loading.load import load
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.patching.experiment import require_layers
 from brewlens.lenses.labels import Label
-from brewlens.stages.variables import Moves, Prompts, read_label
+from brewlens.stages.passes.variables import Moves, Prompts, read_label
 from brewlens.studies.patching import ChatSetting
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config
 
 
-def without_excluded(config: Mapping[str, Any]) -> dict[str, Any]:
+def without_excluded(config: Config) -> Config:
     """The config as if the excluded models had never been in it."""
     excluded = set(config["exclude_models"])
     known: set[str] = set()
@@ -21,7 +22,7 @@ def without_excluded(config: Mapping[str, Any]) -> dict[str, Any]:
             return [pruned("", item) for item in kept]
         return None if key == "base" and value in excluded else value
 
-    left: dict[str, Any] = pruned("", {**config, "exclude_models": []})
+    left: Config = pruned("", {**config, "exclude_models": []})
     if unknown := ", ".join(sorted(excluded - known)):
         raise BrewlensError(
             f"exclude_models: {unknown} is not among the models ({', '.join(sorted(known))})."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from brewlens.core.settings import Config
 from brewlens.workflow.attempts import FailedAttempt
 
 WORK_IS_KEPT = "Finished work is kept: the same command carries on from here."
@@ -22,7 +23,7 @@ class FailedJob:
     attempts: Sequence[FailedAttempt] = ()
 
 
-def explain(failed: Iterable[Sequence[FailedJob]], config: Mapping[str, Any]) -> str:
+def explain(failed: Iterable[Sequence[FailedJob]], config: Config) -> str:
     """Each of `failed` holds the jobs that were submitted as one.
 
     `config` is the run's config before `exclude_models` is applied.
@@ -71,7 +72,7 @@ def _logged_error(job: FailedJob) -> str | None:
     return None
 
 
-def _without(failed: set[str], config: Mapping[str, Any]) -> list[str]:
+def _without(failed: set[str], config: Config) -> list[str]:
     excluded = sorted({*failed, *config["exclude_models"]})
     others = [model["name"] for model in config["models"] if model["name"] not in excluded]
     if not failed or not others:

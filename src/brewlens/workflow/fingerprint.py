@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -15,16 +16,20 @@ _digest = cache(file_digest)
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 #: In code that uses one of these, a docstring or a comment may be data.
 _READS_ITSELF = (b"__doc__", b"getdoc", b"getsource")
+#: A package whose modules are all imported, by `core.discovery`.
+_DISCOVERED = re.compile(rb'declared_in\(\s*"([\w.]+)"')
+#: It only selects settings, which are compared by value. So a new config key reruns nothing.
+_TYPES = PACKAGE / "core" / "settings.py"
 
 
-def code_hash(script: Path) -> str:
-    """Hash a script, every brewlens module that it imports, and those modules' data files."""
-    sources, pending = {script}, [script]
+def code_hash(*starts: Path) -> str:
+    """Hash these files, every brewlens module that they import, and those modules' data files."""
+    sources, pending = set(starts), list(starts)
     while pending:
-        found = _imports(pending.pop()) - sources
+        found = _imports(pending.pop()) - sources - {_TYPES}
         sources |= found
         pending += found
-    folders = {source.parent for source in sources - {script}} - {PACKAGE}
+    folders = {source.parent for source in sources if source.parent.is_relative_to(PACKAGE)} - {PACKAGE}
     assets = {
         path
         for folder in folders
@@ -85,11 +90,19 @@ def _imports(source: Path) -> frozenset[Path]:
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
-    places = (
-        PACKAGE.joinpath(*name.split(".")[1:]) for name in names if name.startswith("brewlens.")
-    )
-    modules = (file for at in places for file in (at.with_suffix(".py"), at / "__init__.py"))
-    return frozenset(module for module in modules if module.is_file())
+    for package in _DISCOVERED.findall(source.read_bytes()):
+        names += [f"{package.decode()}.{file.stem}" for file in _place(package.decode()).glob("*")]
+    return frozenset(file for name in names if (file := module_file(name)))
+
+
+def module_file(name: str) -> Path | None:
+    """The source of a module of brewlens, found without importing it."""
+    files = (_place(name).with_suffix(".py"), _place(name) / "__init__.py") if name.startswith("brewlens.") else ()
+    return next(filter(Path.is_file, files), None)
+
+
+def _place(name: str) -> Path:
+    return PACKAGE.joinpath(*name.split(".")[1:])
 
 
 def generator_file(entry: Mapping[str, Any]) -> Path:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from brewlens.core.settings import ClusterSettings
 
-def gpu_resources(site: Mapping[str, Any], count: int | None) -> dict[str, Any]:
+
+def gpu_resources(site: ClusterSettings, count: int | None) -> dict[str, Any]:
     """The resources of a job with so many GPUs. `site` is the config's `cluster`."""
     wanted: dict[str, Any] = {"slurm_partition": site["partition"]}
     if count:

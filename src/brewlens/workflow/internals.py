@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import ClusterSettings
 from brewlens.storage.records import Recipe
 from brewlens.workflow.attempts import GROWING, FailedAttempt, attempt_for
 from brewlens.workflow.config_files import check_config_file
@@ -128,7 +129,7 @@ class Snakemake:
 
         _before(workflow, "_build_dag", join)
 
-    def respell_gpu_overrides(self, site: Mapping[str, Any], together: Mapping[str, str]) -> None:
+    def respell_gpu_overrides(self, site: ClusterSettings, together: Mapping[str, str]) -> None:
         """On a site that takes only --gres, turn `--set-resources RULE:gpu=N` into that.
 
         An allocation has one `gres`, so the override also holds for the rules `together` with RULE.
@@ -299,7 +300,7 @@ def _key(rule: str, wildcards: Any) -> _JobKey:
     return rule, frozenset(wildcards.items())
 
 
-def _gres_for(site: Mapping[str, Any], counts: Iterable[Any]) -> Callable[..., str | None]:
+def _gres_for(site: ClusterSettings, counts: Iterable[Any]) -> Callable[..., str | None]:
     def gres(wildcards: Any, **given: Any) -> str | None:
         most = max(count.evaluate(wildcards, **given).value for count in counts)
         return gpu_resources(site, most).get("gres")

@@ -13,7 +13,7 @@ from typing import Any
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import file_digest
-from brewlens.stages.types import Made
+from brewlens.stages.stage import Frames, deferred
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.records import Recipe
@@ -21,6 +21,9 @@ from brewlens.storage.results import JobResults, Results
 from brewlens.workflow import spares
 
 log = logging.getLogger(__name__)
+
+#: What drew the examples, and what made the prompts of CRUXEval's.
+_INHERITED = ("seed", "template")
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,18 @@ class Job:
     named_inputs: dict[str, str | list[str]]
     named_outputs: dict[str, str]
     folder: str = layout.DEFAULT_FOLDER
+    #: MODULE:FUNCTION, for the scripts that run any stage of their kind.
+    stage: str = ""
     #: Each raises an error if files that the job is still reading have changed.
     watches: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def results(self) -> Results:
         return JobResults(self.folder, self.recipe.inputs)
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return deferred(self.stage)
 
     @property
     def stage_settings(self) -> dict[str, Any]:
@@ -75,8 +84,7 @@ class Job:
                 if path.suffix == ".parquet" and path.is_relative_to(self.folder):
                     upstream = parquet.provenance(path)
                     record["models"] |= upstream.get("models", {})
-                    if "seed" in upstream:
-                        record["seed"] = upstream["seed"]
+                    record |= {key: upstream[key] for key in _INHERITED if key in upstream}
         return record | extra
 
     def require_as_planned(self, source: object, content: object) -> None:
@@ -94,11 +102,11 @@ class Job:
         for watch in self.watches:
             watch()
 
-    def store(self, made: Made) -> None:
+    def store(self, made: Frames) -> None:
         """Write frames at their paths in `layout`."""
         provenance = self.provenance()
         for path, frame in made.items():
-            parquet.write(frame, self.results.file(path, **self.wildcards), provenance)
+            parquet.write(frame, Path(self.folder, path.format(**self.wildcards)), provenance)
 
     def checkpoint(self, record: dict[str, Any]) -> Checkpoint:
         """For a job that runs the model of this record. Shards are keyed by all that it reads."""
@@ -114,7 +122,7 @@ class Job:
 def run(main: Callable[[Job], None]) -> None:
     """Call `main` with the job on the command line. Bad input ends in one line, not a traceback."""
     parser = argparse.ArgumentParser(description="One job of the brewlens workflow.")
-    parser.add_argument("rule")
+    parser.add_argument("script")
     parser.add_argument("code")
     parser.add_argument("settings", type=json.loads)
     parser.add_argument("files", type=json.loads)
@@ -126,7 +134,8 @@ def run(main: Callable[[Job], None]) -> None:
     logging.getLogger("brewlens").setLevel(logging.INFO)
     gc.freeze()  # Otherwise each collection, and the exit, walks everything that was imported.
     try:
-        job = Job(given.rule, given.code, given.settings, **given.files)
+        rule = given.files.get("stage", given.script).rpartition(":")[2]
+        job = Job(rule, given.code, given.settings, **given.files)
         _run_and_record(main, job, given.on_node)
     except BrewlensError as error:
         sys.exit(f"brewlens: {error}")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from brewlens.lenses.lens import Lens
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
 
@@ -14,9 +15,9 @@ def set_aside(own: OwnFiles, wanted: Collection[Path]) -> list[Path]:
     return _move(own, (path for path in shown if path not in wanted))
 
 
-def set_aside_tuned_lenses(own: OwnFiles) -> None:
-    """An opened study shows any that it finds. The translators stay, since they took long."""
-    found = own.folder.glob(layout.TUNED_LENS.format(model="*", task="*"))
+def set_aside_lens(own: OwnFiles, lens: Lens) -> None:
+    """Move an optional lens's readings out of the way, since an opened study shows any it finds."""
+    found = own.folder.glob(lens.path.format(model="*", task="*"))
     _move(own, (path for path in found if path in own))
 
 

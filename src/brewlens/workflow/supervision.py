@@ -8,13 +8,15 @@ from typing import Any
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
+from brewlens.core.settings import Config, Settings
+from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
 from brewlens.storage.records import Recipe
 from brewlens.workflow import locks, spares, staleness
 from brewlens.workflow.failures import explain
 from brewlens.workflow.internals import Snakemake
-from brewlens.workflow.outdated import set_aside, set_aside_tuned_lenses
+from brewlens.workflow.outdated import set_aside, set_aside_lens
 from brewlens.workflow.warm import pool
 
 
@@ -28,8 +30,8 @@ class Supervisor:
             snakemake.after_planning(self._refuse_others_files)
             snakemake.after_planning(self._sum_up_if_idle)
 
-    def start(self, tuned_lens: bool) -> None:
-        """Call this before the first job. `tuned_lens` says whether the config asks for one."""
+    def start(self, settings: Settings) -> None:
+        """Call this before the first job."""
         own, self._claimed = OwnFiles(self.folder), self._written()
         own.add(self._claimed)
         # With these kept, undoing a typo in a model's id or a data file reruns nothing.
@@ -37,8 +39,9 @@ class Supervisor:
             if step.recipe and not step.recipe.inputs:
                 spares.keep(step.recipe.outputs)
         with _ending_in_one_line():
-            if not tuned_lens:
-                set_aside_tuned_lenses(own)
+            for lens in OPTIONAL_LENSES:
+                if not lens.applies(settings):
+                    set_aside_lens(own, lens)
             # Only a run of everything knows what is no longer wanted.
             whole = self._includes("analysis") or self._includes("report")
             if whole and (moved := set_aside(own, set(self._outputs()))):
@@ -65,7 +68,7 @@ class Supervisor:
         self._settle()
         self._sum_up()
 
-    def fail(self, config: Mapping[str, Any]) -> None:
+    def fail(self, config: Config) -> None:
         self._settle()
         _say(explain(self.snakemake.failed(), config))
 

@@ -16,9 +16,9 @@ from brewlens.analysis.causal.effects import (
 )
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap, divide
-from brewlens.causal.injections import PATCHING
+from brewlens.causal.injections.paper import PATCHING
 from brewlens.causal.intervention import Injection, with_outcome
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import Grids
 from brewlens.core.arrays import Doubles
 
 
@@ -26,7 +26,7 @@ def rescue_table(
     injection: Injection,
     rows: pl.DataFrame,
     tasks: Sequence[str],
-    settings: CausalSettings,
+    settings: Grids,
     bootstrap: Bootstrap,
 ) -> pl.DataFrame:
     """An injection's rates and shams, in a row per task, outcome, condition and decoding."""
@@ -36,7 +36,7 @@ def rescue_table(
 
 
 def patching_jump(
-    rows: pl.DataFrame, tasks: Sequence[str], settings: CausalSettings, bootstrap: Bootstrap
+    rows: pl.DataFrame, tasks: Sequence[str], settings: Grids, bootstrap: Bootstrap
 ) -> pl.DataFrame:
     """The rise in patching's rate at FJC. It compares offsets, so it takes only the grid."""
     return pl.concat(
@@ -45,7 +45,7 @@ def patching_jump(
     )
 
 
-def _jump(rows: pl.DataFrame, settings: CausalSettings, bootstrap: Bootstrap) -> pl.DataFrame:
+def _jump(rows: pl.DataFrame, settings: Grids, bootstrap: Bootstrap) -> pl.DataFrame:
     """Table 22 averages rates over offsets, whose samples differ. The paired jump's do not."""
     conditions = PATCHING.conditions(settings)
     side = np.sign(settings["patching"]["offsets"])

@@ -18,7 +18,6 @@ from brewlens.core.task import POOLED
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
-ABLATION_SHAMS, of_the_mlp = ATTENTION_ABLATION.shams, MLP_ABLATION.claimed
 _COMPONENTS = ("attention", "mlp")
 
 

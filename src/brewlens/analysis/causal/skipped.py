@@ -8,12 +8,15 @@ from brewlens.core.task import POOLED
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
+#: Each file of one job of `intervene` records what it covered or skipped. This one is read.
+RECORDING = "patching"
+
 
 def skipped_tasks(results: Results, model: str, tasks: Sequence[str]) -> dict[str, str]:
     """The reason for each task on which no intervention ran. If none did, POOLED has one too."""
     found = {}
     for task in tasks:
-        names = {"model": model, "task": task, "experiment": "patching"}
+        names = {"model": model, "task": task, "experiment": RECORDING}
         if results.has(layout.TASK_TRIALS, **names):
             found[task] = results.provenance(layout.TASK_TRIALS, **names).get("skipped")
     reasons = {task: reason for task, reason in found.items() if reason}

@@ -11,7 +11,7 @@ from brewlens.analysis.causal.steps import layer_values, steps_by_layer
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import twins
-from brewlens.causal.settings import CausalSettings
+from brewlens.core.settings import TwinSettings
 from brewlens.causal.trials import Condition, layer_at
 from brewlens.causal.twins import originally as originally
 
@@ -22,11 +22,12 @@ def twin_tables(
     gaps: pl.DataFrame,
     rows: pl.DataFrame,
     n_layers: int,
-    settings: CausalSettings,
+    settings: TwinSettings,
+    late_depth: float,
     bootstrap: Bootstrap,
 ) -> dict[str, pl.DataFrame]:
     """One model's tables, from its stored gaps and transplant rows."""
-    late_start = layer_at(settings["late_depth"], n_layers)
+    late_start = layer_at(late_depth, n_layers)
     spans = list(twins.conditions(settings, n_layers))
     return {
         "twin_summary": twin_summary(gaps, n_layers, late_start, bootstrap),

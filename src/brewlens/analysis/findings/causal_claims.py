@@ -5,27 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.causal.contrasts import SHAMS
-from brewlens.analysis.causal.effects import SELECTION
+from brewlens.causal.catalogue import INTERVENTIONS
+from brewlens.causal.intervention import SELECTION, SHAM_TITLES
 from brewlens.analysis.findings.bands import Contrast, Programs, stacked
 from brewlens.analysis.findings.claims import Beats, Claim, Untestable, Wording
 from brewlens.analysis.findings.evidence import Evidence
 
-_TITLES = {
-    "patching": "patching in the state at FJC",
-    "skipping": "skipping layers after FJC",
-    "reinjection": "re-injecting the state at FPCL",
-    "ablation": "removing the wrong answer from attention",
-    "mlp_ablation": "removing the wrong answer from the MLP",
-    "transplant": "a loop's MLP output in its unrolled twin",
-}
-_SHAMS = {
-    "none": "no edit",
-    "random_donor": "a random donor",
-    "scale_only": "scaling alone",
-    "random_direction": "a random direction",
-    "selection": "the same choice of layer for a false answer",
-}
+_NAMED = {each.name: each for each in INTERVENTIONS}
 _NO_SAMPLE = (
     "The data are too few, or of an earlier release: run it again on more examples, so that the "
     "experiment and each of its shams find some that they can use."
@@ -34,7 +20,7 @@ _NO_SAMPLE = (
 
 def causal_claims(evidence: Evidence, programs: Programs) -> Iterator[Claim | Untestable]:
     for name, rows in evidence.interventions.items():
-        title, shams = _TITLES[name], SHAMS[name]
+        title, shams = _NAMED[name].title, _NAMED[name].shams
         wording = Wording(name, f"{title} beats its shams", f"{title} does not beat its shams")
         if evidence.skipped and rows.is_empty():
             yield Untestable(wording, evidence.skipped)
@@ -50,7 +36,7 @@ def causal_claims(evidence: Evidence, programs: Programs) -> Iterator[Claim | Un
                 stacked(_over(sham, rows, programs) for sham in shams),
                 np.array([_rate(sham, rows) for sham in shams]),
                 [gain if sham == SELECTION else f"{where} {{rate}} are right" for sham in shams],
-                [_SHAMS[sham] for sham in shams],
+                [SHAM_TITLES[sham] for sham in shams],
             )
 
 

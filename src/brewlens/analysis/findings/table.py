@@ -17,6 +17,7 @@ from brewlens.analysis.findings.family import COLUMNS, Finding, judged
 from brewlens.analysis.findings.handover_claim import HANDOVER, handover_claim
 from brewlens.analysis.findings.lens_claims import SOLVES, lens_claims
 from brewlens.analysis.findings.onsets import SUMMARY, Curve, readings
+from brewlens.core.settings import FindingsSettings
 from brewlens.outcomes.causes import causes, described
 from brewlens.outcomes.taxonomy import Criteria
 
@@ -53,9 +54,9 @@ class Judgement:
 
 
 def findings_tables(
-    tasks: Iterable[Sequence[Evidence]], criteria: Criteria, thresholds: Mapping[str, Any]
+    tasks: Iterable[Sequence[Evidence]], criteria: Criteria, thresholds: FindingsSettings
 ) -> dict[str, pl.DataFrame]:
-    """`tasks` gives every model's evidence on each, and `thresholds` is the config's `findings`."""
+    """`tasks` gives every model's evidence on each."""
     by_model: dict[str, list[dict[str, pl.DataFrame]]] = {}
     for models in tasks:
         for found in judgements(models, criteria, thresholds):
@@ -65,7 +66,7 @@ def findings_tables(
 
 
 def judgements(
-    models: Sequence[Evidence], criteria: Criteria, thresholds: Mapping[str, Any]
+    models: Sequence[Evidence], criteria: Criteria, thresholds: FindingsSettings
 ) -> Iterator[Judgement]:
     """One for each model of a task."""
     smallest = Smallest(thresholds["smallest_effect"] / 100, thresholds["smallest_gap"])

@@ -69,7 +69,7 @@ def check_models(ledger: Ledger, config: Config, tasks: Examples, local: bool) -
     return models
 
 
-def _states(entry: Config, files: ModelRecord, local: bool) -> int:
+def _states(entry: ModelEntry, files: ModelRecord, local: bool) -> int:
     shape = read_config(files, entry["trust_remote_code"]).get_text_config()
     device = entry["device"]
     automatic = default_dtype(device) if local or device == "cpu" else "bfloat16"
@@ -77,7 +77,7 @@ def _states(entry: Config, files: ModelRecord, local: bool) -> int:
     return int(shape.num_hidden_layers * shape.hidden_size * (2 if dtype == "bfloat16" else 4))
 
 
-def _check_size(entry: Config, size: Size) -> None:
+def _check_size(entry: ModelEntry, size: Size) -> None:
     """A job's memory and GPUs follow `size`. Weights take at most four bytes each."""
     least, declared = size.total / 4e9, entry["size"] or 8
     if least > 1.25 * declared + 0.1:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brewlens.core.files import write_text
+from brewlens.core.settings import Config
 from brewlens.workflow.internals import Snakemake
 
 _DESTINATION = "BREWLENS_PLAN"
@@ -18,7 +19,7 @@ _DESTINATION = "BREWLENS_PLAN"
 
 @dataclass
 class Plan:
-    config: dict[str, Any] | None = None
+    config: Config | None = None
     #: Options that the SLURM plugin adds to every job. None for a run on this machine.
     slurm: dict[str, str] | None = None
     submissions: list[dict[str, Any]] = field(default_factory=list)
@@ -42,7 +43,7 @@ def read_plan(snakemake_command: list[str]) -> Plan:
     return plan
 
 
-def offer_plan(snakemake: Snakemake, config: Mapping[str, Any]) -> None:
+def offer_plan(snakemake: Snakemake, config: Config) -> None:
     """For the Snakefile. The config goes first, since bad data may stop what follows."""
     if _DESTINATION not in os.environ:
         return

@@ -1,0 +1,1 @@
+"""The injections. Whatever a module here declares joins `causal.catalogue`."""

@@ -1,0 +1,104 @@
+"""The stages that need torch. They are described here, so that planning a run imports none."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from brewlens.causal.catalogue import EXPERIMENTS, INJECTIONS
+from brewlens.core.settings import Grids, Settings, SolverSettings, sliced
+from brewlens.lenses.catalogue import OPTIONAL_LENSES
+from brewlens.stages.settings import variables_of
+from brewlens.stages.stage import Part, Pass, deferred, no_settings
+from brewlens.storage import layout
+
+_Names = Mapping[str, str]
+
+
+def _here(address: str) -> Callable[..., Any]:
+    return deferred(f"{__name__}.{address}")
+
+
+def _keys(section: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: section[key] for key in keys}
+
+
+def _fitting(settings: Settings, names: _Names) -> dict[str, Any]:
+    device = settings["loading"][names["model"]]["device"]
+    return {"seed": settings["evaluation"]["seed"], "device": device}
+
+
+def _training(settings: Settings, names: _Names) -> dict[str, Any]:
+    probe = _keys(settings["probe"], "C", "standardise", "residual_class")
+    return probe | _fitting(settings, names) | {"epochs": settings["convergence"]["epochs"]}
+
+
+def _experiments(settings: Settings, names: _Names) -> dict[str, Any]:
+    """Only what this model's experiments read, so that other changes leave it alone."""
+    causal, experiments = settings["causal"], []
+    own = _keys(causal, "all_eligible", "max_samples", "seed")
+    if names["model"] in causal["models"]:
+        own |= {"max_controls": causal["max_controls"], **sliced(causal, Grids)}
+        experiments += [injection.name for injection in INJECTIONS]
+    if names["model"] in causal["rewrite"]["models"]:
+        experiments.append("rewrite")
+    return own | {"experiments": experiments, "outcomes": settings["outcomes"]}
+
+
+def _handover(settings: Settings, _: _Names) -> dict[str, Any]:
+    own = _keys(settings["counterfactuals"], "max_samples", "max_redrawn", "seed", "map", "heads")
+    return own | {
+        "all_eligible": settings["causal"]["all_eligible"],
+        "tasks": settings["tasks"],
+        "target": settings["csd"]["target"],
+    }
+
+
+def _circuits(settings: Settings, _: _Names) -> dict[str, Any]:
+    own = _keys(settings["circuits"], "max_pairs", "size", "held_out", "seed")
+    return own | {"tasks": settings["tasks"]}
+
+
+def _variables(settings: Settings, names: _Names) -> dict[str, Any]:
+    return {
+        **variables_of(settings, names["task"]),
+        **_keys(settings["variables"], "layer_step", "max_rows", "patch"),
+        **_keys(settings["evaluation"], "folds", "seed"),
+        "probe": sliced(settings["probe"], SolverSettings),
+    }
+
+
+REASON = Pass(_here("reason:reason"), no_settings, {"reasoning": layout.REASONING})
+CAPTURE = Pass(
+    _here("capture:capture"),
+    no_settings,
+    {"hidden": layout.HIDDEN, "output": layout.OUTPUT, "logit_lens": layout.LOGIT_LENS},
+)
+DECODE = Pass(
+    _here("decode:decode"),
+    lambda settings, _: _keys(settings["csd"], "target", "scored_only"),
+    {"decoded": layout.DECODED},
+)
+LENS_PASSES = [
+    Pass(deferred(f"{lens.module}:{lens.name}"), no_settings, {lens.name: lens.path})
+    for lens in OPTIONAL_LENSES
+]
+PROBES = Part(
+    _here("probes:probes"), lambda settings, names: {**settings["probe"], **_fitting(settings, names)}
+)
+PROBE_TRAINING = Part(_here("probe_training:probe_training"), _training, [layout.PROBE_TRAINING])
+INTERVENE = Pass(
+    _here("intervene:intervene"),
+    _experiments,
+    {name: layout.TASK_TRIALS.replace("{experiment}", name) for name in EXPERIMENTS},
+)
+TWINS = Pass(
+    _here("intervene:twins"),
+    lambda settings, _: _keys(settings["causal"], "all_eligible", "max_samples", "seed", "twins"),
+    {"gaps": layout.TWIN_GAPS, "transplant": layout.TRANSPLANT},
+)
+HANDOVER = Pass(_here("handover:handover"), _handover, layout.HANDOVER_FILES)
+CIRCUITS = Pass(
+    _here("circuits:circuits"),
+    _circuits,
+    {"edges": layout.CIRCUIT_EDGES, "trials": layout.CIRCUIT_TRIALS},
+)
+VARIABLES = Pass(_here("variables:variables"), _variables, layout.VARIABLE_FILES)

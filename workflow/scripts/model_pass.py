@@ -1,0 +1,13 @@
+"""Load a model, and run a stage with it."""
+
+from brewlens.workflow.job import Job, run
+from brewlens.workflow.job_model import load_for_job
+
+
+def main(job: Job) -> None:
+    loaded = load_for_job(job)
+    checkpoint = job.checkpoint(loaded.record)
+    job.function(loaded, job.results, checkpoint, **job.wildcards, **job.stage_settings)
+
+
+run(main)
