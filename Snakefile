@@ -58,6 +58,7 @@ include: "workflow/rules/cruxeval.smk"
 include: "workflow/rules/explorer.smk"
 include: "workflow/rules/comparison.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/upgrade.smk"
 include: "workflow/rules/cluster.smk"
 
 

@@ -121,6 +121,13 @@ def stage_job(name, script="part", more=None):
     return job(script, settings, stage.address)
 
 
+def pass_hashes(wildcards):
+    """Today's code hash of each pass that an upgrade can keep, by one of its outputs."""
+    passes = (STAGES[name] for name in ("reason", "capture", "decode", *OPTIONAL))
+    found = {min(each.outputs.values()): script_hash("model_pass", each.address) for each in passes}
+    return found | {layout.TUNED_TRANSLATORS: script_hash("tuned_lens_fit", None)}
+
+
 def figure_job():
     return job("figures", figure_settings(RESOLVED))
 

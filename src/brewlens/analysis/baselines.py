@@ -57,7 +57,7 @@ def commonest(task: Task, rows: pl.DataFrame, groups: Ints, train: Bools, asked:
 
     The counts of all groups break ties. An open answer's choices give it away, so they are unused.
     """
-    if task.kind != "choices":
+    if not task.kind.picks_choice:
         classes = Classes.of(task, rows)
         counts = np.zeros((groups.max() + 1, len(classes.texts)))
         np.add.at(counts, (groups[train], classes.labels(rows["answer"].filter(train))), 1)

@@ -71,9 +71,9 @@ def _why_not(traced: Trajectories) -> dict[str, str]:
     task, reasons = traced.task, {}
     if reason := why_no_scores(traced):
         reasons["routed"] = reason
-    if not task.fixed and (task.kind == "open" or len(set(task.choices(traced.samples))) > 1):
+    if not task.fixed and (task.kind.open or len(set(task.choices(traced.samples))) > 1):
         reasons["stacked"] = "it needs one list of choices for all rows"
-        if task.kind == "open" or np.bincount(_texts(traced)).min() < _OFFERS:
+        if task.kind.open or np.bincount(_texts(traced)).min() < _OFFERS:
             reasons["calibrated"] = f"it needs choices that each recur in {_OFFERS} or more rows"
     return reasons
 
@@ -85,7 +85,7 @@ def _texts(traced: Trajectories) -> Ints:
 
 def _best(traced: Trajectories, lens: NDArray[Any]) -> Ints:
     """An open answer's choices give it away, so there it must beat the residual class too."""
-    classes = None if traced.task.kind == "open" else traced.task.n_choices
+    classes = None if traced.task.kind.open else traced.task.n_choices
     return np.asarray(lens[..., :classes].argmax(axis=-1))
 
 

@@ -29,7 +29,7 @@ def answer_distribution(benchmarks: Sequence[Benchmark]) -> pl.DataFrame:
     """
     frames = [pl.DataFrame(schema=_DISTRIBUTION)]
     for task, examples in benchmarks:
-        if task.kind == "open":
+        if task.kind.open:
             continue
         counts = _answer_counts(task, examples)
         names = task.answers or [f"#{place + 1}" for place in range(task.n_choices)]
@@ -93,7 +93,7 @@ def _answer_counts(task: Task, examples: pl.DataFrame) -> NDArray[np.intp]:
 
 
 def _against_uniform(task: Task, examples: pl.DataFrame) -> tuple[float | None, float | None]:
-    if task.kind == "open":
+    if task.kind.open:
         return None, None
     offered = task.offered(examples.filter(_EVALUATED))
     expected = None if task.fixed else (offered / offered.sum(axis=1, keepdims=True)).sum(axis=0)
@@ -110,7 +110,7 @@ def _association(task: Task, examples: pl.DataFrame, dimension: str) -> dict[str
     ranks = np.array([order.index(level) for level in evaluated[dimension]])
     found: dict[str, float] = {"n": evaluated.height}
     classes = task.labels_of(evaluated)
-    if task.kind == "open":  # Its lists are in random order.
+    if task.kind.open:  # Its lists are in random order.
         classes = row_codes(evaluated, "answer")
     table = stats.contingency.crosstab(ranks, classes).count
     if min(table.shape) < 2:

@@ -10,11 +10,6 @@ from brewlens.engine.text.task_texts import single_tokens
 
 log = logging.getLogger(__name__)
 
-_INSTEAD = {
-    "fixed": "some of its answers are several tokens for this model",
-    "choices": "its rows have their own choices",
-    "open": "its answers are open",
-}
 
 
 def answers_problem(model: Model, task: Task, prompts: Sequence[str]) -> str | None:
@@ -26,7 +21,7 @@ def answers_problem(model: Model, task: Task, prompts: Sequence[str]) -> str | N
         return None
     reason = (
         f"Not run on {task.name}: this needs one set of single-token answers, and "
-        f"{_INSTEAD[task.kind]}. `brewlens.patch` takes pairs with any answers."
+        f"{task.kind.why_not_single_tokens}. `brewlens.patch` takes pairs with any answers."
     )
     log.warning(reason)
     return reason

@@ -1,5 +1,6 @@
 """CUE-Bench's six tasks and their difficulty dimensions (Table 3), and our composed one."""
 
+from brewlens.core.settings import Declaration
 from brewlens.core.task import NEUTRAL_TARGET, Task
 
 
@@ -65,7 +66,7 @@ COMPOSED = _task(
     branch_type=["if_else", "guard_clause"],
 )
 #: What it declares, as an item of the config's `variables.declared`.
-COMPOSED_VARIABLES = {
+COMPOSED_VARIABLES: Declaration = {
     "name": COMPOSED.name,
     "labels": ["value", "branch"],
     "roles": ["literal", "argument", "call", "asked", "last"],

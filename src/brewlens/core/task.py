@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,9 +25,40 @@ NEUTRAL_TARGET = '# The value of x is "'
 #: In examples with open answers, the column that lists the aliases of each of a row's `choices`.
 ALIASES = "choice_aliases"
 
-#: One set of answers for all rows; a list of `choices` per row; or the whole vocabulary, where a
-#: row's `choices` are its answer and some of other rows, for the null.
-Kind = Literal["fixed", "choices", "open"]
+
+class Kind(StrEnum):
+    """A kind of answer. Code asks it one of the questions below, and does not compare it."""
+
+    #: One set of answers for all rows.
+    FIXED = "fixed"
+    #: A list of `choices` for each row.
+    CHOICES = "choices"
+    #: The whole vocabulary. A row's `choices` are its answer and some of other rows, for the null.
+    OPEN = "open"
+
+    @property
+    def fixed(self) -> bool:
+        """Whether class k is the same answer in every row."""
+        return self is Kind.FIXED
+
+    @property
+    def open(self) -> bool:
+        """Whether an answer has to lead the whole vocabulary, and not only a row's choices."""
+        return self is Kind.OPEN
+
+    @property
+    def picks_choice(self) -> bool:
+        """Whether rows bring their choices, and the output is the best of those."""
+        return self is Kind.CHOICES
+
+    @property
+    def why_not_single_tokens(self) -> str:
+        """Why a task of this kind may lack one set of single-token answers, as a clause."""
+        return {
+            Kind.FIXED: "some of its answers are several tokens for this model",
+            Kind.CHOICES: "its rows have their own choices",
+            Kind.OPEN: "its answers are open",
+        }[self]
 
 
 @dataclass(frozen=True)
@@ -78,7 +110,7 @@ class Task:
     primary_dimension: str | None = None
     #: The prompt that activation patching writes into; None means each sample's own question.
     neutral_target: str | None = None
-    kind: Kind = "fixed"
+    kind: Kind = Kind.FIXED
     #: The length of the longest list of `choices`, unless `kind` is "fixed".
     most_choices: int = 0
     #: Text that closes an answer, so that "1" does not beat "12".
@@ -89,6 +121,9 @@ class Task:
     #: How a model writes before its answer is read, if it does.
     reasoning: Reasoning | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", Kind(self.kind))  # It is stored as its text.
+
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Task:
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
@@ -98,17 +133,7 @@ class Task:
 
     @property
     def fixed(self) -> bool:
-        return self.kind == "fixed"
-
-    @property
-    def open(self) -> bool:
-        """Whether an answer has to lead the whole vocabulary, and not only a row's choices."""
-        return self.kind == "open"
-
-    @property
-    def picks_choice(self) -> bool:
-        """Whether the model's output is its best-scoring choice, and not what it would write."""
-        return self.kind == "choices"
+        return self.kind.fixed
 
     @property
     def n_choices(self) -> int:
@@ -147,7 +172,7 @@ class Task:
         """The accuracy of a random choice. Open answers have none."""
         if self.fixed:
             return 1 / self.n_choices
-        return np.nan if self.open else float((1 / self.offered(rows).sum(axis=1)).mean())
+        return np.nan if self.kind.open else float((1 / self.offered(rows).sum(axis=1)).mean())
 
     def labels(self, answers: pl.Series) -> Ints:
         """Class index of each of the fixed answers. Any other is the last, residual class."""

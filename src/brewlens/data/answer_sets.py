@@ -34,9 +34,9 @@ class AnswerSet:
     def spelt(self, row: Row, name: str) -> str:
         """The answer in the column `name`, as this set spells it."""
         text = row.cells[name]
-        if self.kind == "open":
+        if self.kind.open:
             return whole(text) if re.fullmatch(r"\s*-?\d+[.,]0\s*", text) else str(text.strip())
-        if self.kind == "choices":
+        if self.kind.picks_choice:
             return chosen(text, row.cells["choices"], name, row.where)
         if (answer := match_answer(text, self.fixed)) is None:
             raise BrewlensError(
@@ -62,20 +62,20 @@ def answer_set(
         listed = may_have_choices and has_choices(rows)
         if listed and not answered_by_label(rows, named_choices):
             warn_of_truth_values(rows)
-            return AnswerSet("choices", {})
+            return AnswerSet(Kind.CHOICES, {})
         if listed and labels_to_texts(rows, named_choices):
-            return AnswerSet("choices", {})
+            return AnswerSet(Kind.CHOICES, {})
         given = (whole(row.cells["answer"]) for row in rows if not row.cells["residual"])
-        return AnswerSet("fixed", dict.fromkeys(_found(set(given))))
+        return AnswerSet(Kind.FIXED, dict.fromkeys(_found(set(given))))
     if is_open(answers):
-        return AnswerSet("open", {})
+        return AnswerSet(Kind.OPEN, {})
     allowed = dict.fromkeys(str(plain(answer)) for answer in answers)
     # A 0 might also have meant the first of `answers`, so such a reading is not silent.
     texts = dict.fromkeys(row.cells["answer"] for row in rows)
     matches = {whole(text): match_answer(text, allowed) for text in texts}
     if other := [(text, to) for text, to in matches.items() if to and to.lower() != text.lower()]:
         log.warning(f"Among the answers, {readings(other)}.")
-    return AnswerSet("fixed", allowed)
+    return AnswerSet(Kind.FIXED, allowed)
 
 
 def require_usable(answers: Sequence[str], name: str) -> None:

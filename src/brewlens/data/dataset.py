@@ -51,7 +51,7 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
             f"{source_name(entry['path'])}: there must be rows to train probes on and rows to "
             "score. Add both splits, remove the `split` column to use folds, or raise `sample`."
         )
-    if task.open:
+    if task.kind.open:
         rows = with_other_answers(rows, task.name, task.answer_suffix, entry["seed"])
     if not task.fixed:
         task = replace(task, most_choices=max(rows["choices"].list.len()))
@@ -76,7 +76,7 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
         examples = examples.hstack(rows.select(TWIN_COLUMNS))
     if chats and "messages" in task.dimensions:
         raise BrewlensError(f"{task.name}: `messages` holds chats here. Rename the dimension.")
-    aliases = [ALIASES] * (task.open and ALIASES in rows)
+    aliases = [ALIASES] * (task.kind.open and ALIASES in rows)
     examples = examples.hstack([rows[name] for name in (*chats, *aliases)])
     warn_of_whole_prompt_targets(task, examples)
     warn_of_unfair_answers(task, examples)

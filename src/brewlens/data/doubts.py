@@ -29,7 +29,7 @@ def warn_of_unfair_answers(task: Task, examples: pl.DataFrame) -> None:
             "its tokens do too. Set `answer_suffix` to the text that follows an answer."
         )
     unclosed = (text for own in written for text in own if text[-1].isdigit())
-    if task.open and (number := next(unclosed, None)):
+    if task.kind.open and (number := next(unclosed, None)):
         log.warning(
             f"{task.name}: nothing ends the open answer {number!r:.40}, so a model that writes "
             f"{number + '0'!r:.40} may be counted right. Set `answer_suffix` to the text that "

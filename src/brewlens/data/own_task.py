@@ -24,14 +24,14 @@ RESERVED = {
 
 
 def own_task(
-    entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]], kind: Kind = "fixed"
+    entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]], kind: Kind = Kind.FIXED
 ) -> Task:
     """`entry` is an item of `datasets` or `generators`, with its defaults filled in."""
     name, answers = entry["name"], tuple(str(plain(answer)) for answer in entry["answers"])
-    if kind == "fixed":
+    if kind.fixed:
         require_usable(answers, name)
     for dimension, levels in dimensions.items():
-        if dimension in RESERVED or (dimension == "choices" and kind != "fixed"):
+        if dimension in RESERVED or (dimension == "choices" and not kind.fixed):
             raise BrewlensError(
                 f"{name}: brewlens uses the column name '{dimension}' itself. Rename the dimension"
                 f"; in a data set, `columns: {{my_{dimension}: {dimension}}}` does that."

@@ -129,7 +129,7 @@ def read_table(
     known = [pl.Series(name, column(name), pl.String) for name in TEXT_COLUMNS]
     known.append(pl.Series("residual", column("residual"), pl.Boolean))
     known += [pl.Series(name, column(name), pl.String) for name in twins]
-    if allowed.kind == "choices":
+    if allowed.kind.picks_choice:
         known.append(pl.Series("choices", column("choices"), pl.List(pl.String)))
     if has_aliases:
         known.append(pl.Series("aliases", column("aliases"), pl.List(pl.String)))
@@ -167,12 +167,12 @@ def _complete(row: Row, number: int, answers: AnswerSet) -> None:
         cells["group"] = cells["group"].strip()
     if "split" in cells:
         cells["split"] = _choice(row, "split", SPLITS)
-    if answers.kind == "choices":
+    if answers.kind.picks_choice:
         cells["choices"] = read_choices(row)
 
     if not cells["residual"]:
         cells["answer"] = answers.spelt(row, "answer")
-    elif answers.kind != "fixed":
+    elif not answers.kind.fixed:
         raise BrewlensError(
             f"{where}: a residual row needs one answer set for all rows. Remove the row, or list "
             "`answers`."

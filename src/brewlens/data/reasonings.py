@@ -52,12 +52,12 @@ def read_reasoned(
             raise BrewlensError(f"{where}: `answer` is a list. Give the one right answer.")
     separate_ids(rows)
     allowed = answer_set(rows, answers, True, "choices" in (columns or {}))
-    if allowed.kind == "open":
+    if allowed.kind.open:
         raise BrewlensError(
             "Steps are read among a set of answers, so these cannot be open. List the `answers`, "
             "or give each row its `choices`."
         )
-    if allowed.kind == "fixed":
+    if allowed.kind.fixed:
         require_usable(list(allowed.fixed), source_name(source))
     for row in rows:
         row.cells["choices"] = list(allowed.fixed) or read_choices(row)

@@ -77,7 +77,7 @@ def outcome_trajectories(
         )
         lenses = {name: probs[0] for name, probs in one.lenses.items()}
         _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
-        (answers,), open_ended = traced.task.choices(one.samples), traced.task.kind == "open"
+        (answers,), open_ended = traced.task.choices(one.samples), traced.task.kind.open
         draw_trajectory(
             curves, answers, lenses, sample["output"], sample["answer"], criteria, label, open_ended
         )

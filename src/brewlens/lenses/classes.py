@@ -46,7 +46,7 @@ class Classes:
         columns[:, :-1][offered] = self.labels([c for own in self.task.choices(rows) for c in own])
         padded = np.pad(probs, ((0, 0), (0, 0), (0, 1)))
         own = np.take_along_axis(padded, columns[:, None], axis=2)
-        if self.task.kind == "open":
+        if self.task.kind.open:
             np.put_along_axis(padded, columns[:, None], 0, axis=2)
             own[..., -1] = padded.max(axis=2)
         else:

@@ -60,12 +60,12 @@ def lensed(
 
 def asked_of(task: Task, rows: pl.DataFrame) -> dict[str, Any]:
     """The options of a reading of these rows."""
-    extra = {"top": TOP_TOKENS, "ranked": task.labels_of(rows)} if task.open else {}
+    extra = {"top": TOP_TOKENS, "ranked": task.labels_of(rows)} if task.kind.open else {}
     return {"names": rows["id"].to_list(), **extra}
 
 
 def reading_frame(model: Model, task: Task, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    reading, open = reading.widened(task.n_choices), task.open
+    reading, open = reading.widened(task.n_choices), task.kind.open
     frame = lens_frame(
         rows["id"],
         probs=reading.probs(open),
@@ -100,7 +100,7 @@ def output_texts(model: Model, choices: Sequence[Sequence[str]], found: Lensed) 
 
 def warn_of_unfinished(model: Model, task: Task, rows: pl.DataFrame, found: Lensed) -> None:
     """Warn where the model spells an open answer only as the start of a longer word or number."""
-    if not task.open:
+    if not task.kind.open:
         return
     right = [
         (name, like(prompt, prompt + own[label]))

@@ -23,7 +23,7 @@ def causes(traced: Trajectories, criteria: Criteria) -> pl.DataFrame:
         both = by_csd & chosen(traced.probe, n_answers, criteria.probe_confidence)[true]
     agreed = both.sum(axis=1)
     other = (agreed == 0) | (traced.outputs == traced.labels)
-    outside = (traced.outputs == n_answers) & (traced.task.kind != "open")
+    outside = (traced.outputs == n_answers) & (not traced.task.kind.open)
     index = np.select([other, agreed == 1, outside, by_csd[:, -1]], [-1, 0, 1, 2], 3)
     erased = pl.Series(traced.n_layers - by_csd[:, ::-1].argmax(axis=1))
     return pl.select(cause=pl.Series([*CAUSES, None]).gather(index)).with_columns(

@@ -20,7 +20,7 @@ OPEN = ("rank", "log_prob", "top_tokens", "top_log_probs")
 
 
 def read_details(path: File, task: Task, samples: pl.DataFrame, probs: Floats) -> Details:
-    if task.kind == "open":
+    if task.kind.open:
         return dict(zip(OPEN, read_lens(path, OPEN, samples["id"])[1], strict=True))
     if "first_probs" not in parquet.column_names(path):
         return {}

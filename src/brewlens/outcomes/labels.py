@@ -26,7 +26,7 @@ def verdicts_of(traced: Trajectories, criteria: Criteria) -> Verdicts:
 
 def confidence_of(traced: Trajectories, tail_fraction: float) -> Doubles:
     """The tail confidence. For open answers it is that of any token in the vocabulary."""
-    if traced.task.kind != "open":
+    if not traced.task.kind.open:
         return tail_confidence(traced.csd, traced.task.n_choices, tail_fraction)
     tail = tail_window(traced.n_layers, tail_fraction)
     return np.where(traced.has_csd, favourite_tokens(traced.details["csd"], tail)[1], np.nan)

@@ -25,9 +25,9 @@ def places(task: Task, rows: pl.DataFrame) -> Ints:
     have the order of their list, unless it only marks the answer by putting it first or last.
     """
     offered = task.offered(rows)
-    found = np.where(offered & (task.kind != "open"), np.arange(task.n_choices), NO_PLACE)
-    if task.kind == "open":
-        return found
+    found = np.where(offered, np.arange(task.n_choices), NO_PLACE)
+    if task.kind.open:
+        return np.full_like(found, NO_PLACE)
     hidden = np.ones(rows.height, bool)
     for row, (prompt, choices) in enumerate(zip(rows["prompt"], task.choices(rows), strict=True)):
         starts = [first_mention(prompt, choice) for choice in choices]

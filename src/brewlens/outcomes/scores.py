@@ -47,7 +47,7 @@ def scores_from_signals(signals: dict[str, Doubles], n_answers: int | Ints) -> d
 
 def why_no_scores(traced: Trajectories) -> str | None:
     """Why no sample of this model and task can be scored without its answer."""
-    return OPEN_UNSCORED if traced.task.kind == "open" else traced.no_probe
+    return OPEN_UNSCORED if traced.task.kind.open else traced.no_probe
 
 
 def scorable(traced: Trajectories) -> Trajectories:

@@ -78,6 +78,9 @@ LOG = "logs/{job}.log"
 TIMING = "timings/{job}.tsv"
 #: What a job's outputs were made from, named after the first of them.
 RECORD = "records/{output}.json"
+#: What the examples said before the target `upgrade` made them again, and what it then kept.
+BEFORE_UPGRADE = "records/before_upgrade.json"
+UPGRADE = "upgrade.txt"
 #: The files that brewlens made here, one a line.
 OWN_FILES = "records/files.txt"
 #: Names the run that is writing here.

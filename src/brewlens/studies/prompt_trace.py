@@ -93,14 +93,14 @@ def trace(
         again = lens_reading(model, texts, written, translate=tuned.translate, **options)
         readings["tuned_lens"] = again.reading
 
-    is_open, (choices,) = task.open, task.choices(row)
+    is_open, (choices,) = task.kind.open, task.choices(row)
     scored = readings if is_open else readings | {"csd": raw.less(baseline)}
     probs = {name: reading.probs(is_open)[0] for name, reading in scored.items()}
     if run and run.csd_residual_class and not is_open:
         probs["csd"] = csd_probs(scored["csd"].log_probs, scored["csd"].other)[0]
     (output,) = output_texts(model, [choices], found)
     warn_of_unfinished(model, task, row, found)
-    if task.picks_choice:
+    if task.kind.picks_choice:
         output = choices[probs["logit_lens"][-1].argmax()]
     if texts[0].strip() == targets[0].strip() and not back:
         del readings["csd"]  # Every layer would show the model's own output.

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
-from brewlens.core.task import ALIASES, Task
+from brewlens.core.task import Kind, ALIASES, Task
 from brewlens.data.answer_sets import is_open
 from brewlens.data.cells import cell_text
 from brewlens.data.choices import ALIASES_TYPE, checked_choices
@@ -47,7 +47,7 @@ class Request:
         if self.answers is None and not run:  # The digits, wherever they can be meant.
             texts = [*prompts_of(tokens, task, row), *targets_of(tokens, task, row)]
             if self.answer not in (None, *task.answers) or not single_tokens(tokens, task, texts):
-                task = replace(task, kind="open", answers=())
+                task = replace(task, kind=Kind.OPEN, answers=())
         choices = list(task.answers) if task.fixed else self._choices(task, stored)
         if self.answer not in (None, *choices):
             raise BrewlensError(f"The answer {self.answer!r} is not in the answer set {choices}.")
@@ -66,9 +66,9 @@ class Request:
     def _task(self, run: FinishedRun | None) -> Task:
         task = known = run.task if run else Task("trace", "Trace")
         if is_open(self.answers):
-            task = replace(task, kind="open", answers=())
-        elif self.answers is not None and not task.picks_choice:
-            task = replace(task, kind="fixed", answers=tuple(self._listed()))
+            task = replace(task, kind=Kind.OPEN, answers=())
+        elif self.answers is not None and not task.kind.picks_choice:
+            task = replace(task, kind=Kind.FIXED, answers=tuple(self._listed()))
         for name in ("answer_prefix", "answer_suffix", "separate_answers"):
             if (value := getattr(self, name)) is not None:
                 task = replace(task, **{name: value})
@@ -85,7 +85,7 @@ class Request:
 
     def _choices(self, task: Task, stored: Mapping[str, Any]) -> list[str]:
         own: list[str] = stored.get("choices", [])
-        if task.open:
+        if task.kind.open:
             if self.answer is not None and not self.answer.strip():
                 raise BrewlensError("The answer is empty. Give its text, or leave it out.")
             return own if self.answer is None or self.answer in own else [self.answer]

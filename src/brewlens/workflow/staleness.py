@@ -14,6 +14,8 @@ UNRECORDED = "nothing records what they were made from"
 #: Snakemake's names for the triggers that compare a part of the record.
 _COMPARED = {"code": ("code", "the code changed"), "params": ("settings", "the settings changed")}
 TRIGGERS = frozenset(_COMPARED)
+#: If the code of one of these has changed, a model would run again on its prompts.
+_FIRST_RULES = {"download", "cue_bench", "dataset", "generator", "capture", "decode"}
 
 
 @dataclass
@@ -70,6 +72,8 @@ def describe(stale: Sequence[tuple[str, str]]) -> str:
     for reason, counts in rules.items():
         named = (rule if n == 1 else f"{rule} ({n} jobs)" for rule, n in sorted(counts.items()))
         lines.append(f"  {', '.join(named)}: {reason}.")
+    if rules.get(_COMPARED["code"][1], Counter()).keys() & _FIRST_RULES:
+        lines.append("After an upgrade, first run the target `upgrade` to keep the models' passes.")
     if UNRECORDED in rules:
         lines.append("If an earlier release made them with this config, --touch accepts them.")
     return "\n".join(lines)

@@ -13,7 +13,7 @@ from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
 from brewlens.storage.records import Recipe
-from brewlens.workflow import locks, spares, staleness
+from brewlens.workflow import locks, spares, staleness, upgrade
 from brewlens.workflow.failures import explain
 from brewlens.workflow.internals import Snakemake
 from brewlens.workflow.outdated import set_aside, set_aside_lens
@@ -39,6 +39,10 @@ class Supervisor:
             if step.recipe and not step.recipe.inputs:
                 spares.keep(step.recipe.outputs)
         with _ending_in_one_line():
+            for step in self.snakemake.steps():
+                if step.rule == "upgrade" and step.recipe:
+                    own.add([self.folder / layout.BEFORE_UPGRADE])
+                    upgrade.remember(self.folder, step.recipe.inputs)
             for lens in OPTIONAL_LENSES:
                 if not lens.applies(settings):
                     set_aside_lens(own, lens)
@@ -109,6 +113,8 @@ class Supervisor:
         if self.snakemake.action == "run" and self._includes("report"):
             summary = read_text(self.folder / layout.SUMMARY_TEXT)
             print("", summary, f"Report: {self.folder / layout.REPORT}", sep="\n", flush=True)
+        if self.snakemake.action == "run" and self._includes("upgrade"):
+            print(read_text(self.folder / layout.UPGRADE), flush=True)
 
     def _sum_up_if_idle(self) -> None:
         """With nothing to do, Snakemake calls no `onsuccess`."""

@@ -40,7 +40,7 @@ def degeneracy(evidence: Evidence, everyone: Subset) -> str | None:
         return GUESSABLE
     if traced.samples["output"].unique_counts().to_numpy().max() >= CONSTANT * len(outputs):
         return "constant_output"
-    if task.kind != "open" and np.mean(outputs == n_answers) > 0.5:
+    if not task.kind.open and np.mean(outputs == n_answers) > 0.5:
         return "outside_answers"
     # Other tasks go without probes where their answers are rare.
     if traced.single_tokens and (

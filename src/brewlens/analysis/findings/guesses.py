@@ -22,7 +22,7 @@ def guesses(evidence: Evidence) -> dict[str, Doubles]:
     """By what a sentence calls it: each sample's chance that the guess is right."""
     traced = evidence.traced
     task, samples = traced.task, traced.samples
-    if task.kind != "choices":
+    if not task.kind.picks_choice:
         texts, labels = np.array(task.answers), traced.labels
         if not task.fixed:
             texts, labels = np.unique(samples["answer"].to_numpy(), return_inverse=True)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from brewlens.core.config import CRUXEVAL_TASK
-from brewlens.core.task import Task
+from brewlens.core.task import Kind, Task
 from brewlens.data.choices import with_other_answers
 from brewlens.data.examples import example_frame
 from brewlens.data.literals import parse_literal
@@ -38,7 +38,7 @@ def cruxeval_task(items: pl.DataFrame, seed: int) -> tuple[Task, pl.DataFrame]:
         dimensions={"returns": sorted(set(rows["returns"]))},
         primary_dimension="returns",
         neutral_target=QUESTION,
-        kind="open",
+        kind=Kind.OPEN,
         most_choices=max(rows["choices"].list.len()),
     )
     return task, example_frame(task, rows.iter_rows(named=True))

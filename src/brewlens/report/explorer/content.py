@@ -116,7 +116,7 @@ def _task(traced: Trajectories) -> Record:
         "title": spec.title,
         "answers": spec.answers,
         "dimensions": [[name, list(map(str, levels))] for name, levels in spec.dimensions.items()],
-        "open": spec.kind == "open",
+        "open": spec.kind.open,
         "chat": spec.chat and asdict(spec.chat),
         "reasoning": spec.reasoning and asdict(spec.reasoning),
     }
@@ -153,14 +153,14 @@ def _samples(
                     {key: array[row] for key, array in traced.details.get(name, {}).items()},
                     choices[row],
                     traced.labels[row],
-                    task.kind == "open",
+                    task.kind.open,
                 )
                 for name, probs in traced.lenses.items()
                 if has_csd or name != "csd"
             },
         }
         further = {
-            "choices": choices[row] if task.kind == "choices" else None,
+            "choices": choices[row] if task.kind.picks_choice else None,
             "messages": json.loads(chat) if is_chat(chat := str(example.get("messages"))) else None,
             "no_probe": traced.no_probe,
             "no_scores": unscored if has_csd else "the scores need CSD",
@@ -172,7 +172,7 @@ def _samples(
 def _tail_answers(traced: Trajectories, criteria: Criteria) -> Sequence[str | None]:
     """What CSD favours in the tail window."""
     tail = tail_window(traced.n_layers, criteria.tail_fraction)
-    if traced.task.kind == "open":
+    if traced.task.kind.open:
         return favourite_tokens(traced.details["csd"], tail)[0]
     means = traced.csd[:, tail, : traced.task.n_choices].mean(axis=1)
     return traced.task.texts_of(traced.samples, means.argmax(axis=1))

@@ -59,7 +59,7 @@ def _one_token(model: Model, task: Task, rows: pl.DataFrame) -> _Captured:
 def _token_by_token(model: Model, task: Task, rows: pl.DataFrame) -> _Captured:
     found = lensed(model, task, rows)
     reading, texts = found.reading.widened(task.n_choices), None
-    if not task.picks_choice:
+    if not task.kind.picks_choice:
         texts = output_texts(model, task.choices(rows), found)
         warn_of_unfinished(model, task, rows, found)
     output = _outputs(task, rows, texts, reading.log_probs[:, -1], reading.non_answer_mass[:, -1])

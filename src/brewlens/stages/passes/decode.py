@@ -99,10 +99,10 @@ def _token_by_token(
     asked.setdefault("top", 1)
     raw, baseline = csd_reading(model, prompts, task.continuations_of(rows), targets, **asked)
     # An open answer has to beat the whole vocabulary, where subtracting would favour rare tokens.
-    csd = raw if task.kind == "open" else raw.less(baseline)
+    csd = raw if task.kind.open else raw.less(baseline)
     extra = lens_frame(
         rows["id"],
-        residual_logit=csd.best_other if task.kind == "open" else csd.other,
+        residual_logit=csd.best_other if task.kind.open else csd.other,
         raw_logits=raw.widened(task.n_choices).log_probs,
         non_answer_mass=raw.non_answer_mass,
         top_token=raw.top_tokens[..., 0],

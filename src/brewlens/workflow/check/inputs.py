@@ -9,6 +9,7 @@ import polars as pl
 
 from brewlens.benchmark.configured import configured_tasks, cruxeval_items
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config, ModelEntry
 from brewlens.core.task import Task
 from brewlens.data.passages import passages
 from brewlens.engine.loading.checkpoints import read_config
@@ -19,7 +20,6 @@ from brewlens.engine.text.task_texts import check_task
 from brewlens.lenses.folds import assign_folds
 from brewlens.workflow.check.ledger import Ledger
 
-Config = Mapping[str, Any]
 Examples = list[tuple[Task, pl.DataFrame]]
 
 
