@@ -1,7 +1,6 @@
 """Run the capture and CSD jobs at two sizes, ten times apart: time should follow, memory not."""
 
 import argparse
-import contextlib
 import tempfile
 from dataclasses import asdict
 from functools import partial
@@ -10,11 +9,10 @@ from benchmarks.measure import machine, measure
 from benchmarks.subjects import add_model_arguments, chosen_model
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.stages.passes.capture import capture_task
-from brewlens.stages.passes.decode import decode_task
-from brewlens.storage import parquet
-from brewlens.storage.checkpoint import SHARD_SIZE
-from brewlens.workflow.job import RESULTS, Job
+from brewlens.stages.passes import CAPTURE, DECODE
+from brewlens.storage import layout, parquet
+from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
+from brewlens.storage.results import Results
 
 
 def main() -> None:
@@ -24,20 +22,20 @@ def main() -> None:
     parser.add_argument("--shard", type=int, default=SHARD_SIZE)
     given = parser.parse_args()
     model = chosen_model(given)
-    examples = {"examples": str(RESULTS / "loop.parquet")}
-    made = {name: str(RESULTS / f"{name}.parquet") for name in ("hidden", "output", "logit_lens")}
-    capture = Job("capture", "", {}, {"model": "m"}, {**examples}, made)
-    decoded = {"decoded": str(RESULTS / "decoded.parquet")}
-    decode = Job("decode", "", {"target": None}, {"model": "m"}, {**examples, **made}, decoded)
+    names = {"model": "m", "task": "loop"}
+    stages = (CAPTURE, {}), (DECODE, {"target": None, "scored_only": False})
     print(f"{model.record['id']}, {model.record['dtype']}; {machine()}")
     for size in (given.samples_per_config, 10 * given.samples_per_config):
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        with tempfile.TemporaryDirectory() as folder:
             task, frame = generate(CUE_BENCH["loop"], size, seed=0)
-            parquet.write(frame, capture.input("examples"), {"task": asdict(task)})
-            for job, stage in ((capture, capture_task), (decode, decode_task)):
-                run = measure(partial(stage, job, model, given.shard))
+            results = Results(folder)
+            parquet.write(frame, results.file(layout.EXAMPLES, **names), {"task": asdict(task)})
+            for stage, own in stages:
+                outputs = {key: results.file(path, **names) for key, path in stage.outputs.items()}
+                job = partial(stage.function, model, results, Checkpoint(outputs, {}))
+                run = measure(partial(job, **names, **own, shard_size=given.shard))
                 print(
-                    f"{job.rule:8}{len(frame):7,} samples {run.seconds:8.1f} s "
+                    f"{stage.name:8}{len(frame):7,} samples {run.seconds:8.1f} s "
                     f"{run.host_gb:6.2f} GB resident {run.gpu_gb:6.2f} GB on the GPU",
                     flush=True,
                 )

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from brewlens.analysis.causal.contrasts import SHAMS
+from brewlens.causal.injections.paper import PATCHING
 from brewlens.analysis.findings.evidence import Evidence
 from brewlens.core.arrays import Doubles, Floats, Ints
 from brewlens.core.task import Task
@@ -151,7 +151,7 @@ class Study:
             return (self.rng.random(self.size) < 0.1 + more).astype(float)
 
         treated, donor = right(gain), right()
-        sides = [(sham, False, treated - donor) for sham in SHAMS["patching"] if sham != "none"]
+        sides = [(sham, False, treated - donor) for sham in PATCHING.shams if sham != "none"]
         sides += [
             ("none", False, treated - right()),
             ("selection", True, right(false_gain) - right()),

@@ -58,7 +58,7 @@ def run_stages(folder, model, examples, task=PICK, execute=True, **section):
     store({layout.EXAMPLES: examples})
     store(folds(results, task.name, folds=2))
     files = {"hidden": layout.HIDDEN, "logit_lens": layout.LOGIT_LENS, "output": layout.OUTPUT}
-    capture(model, task, examples, checkpoint(**files))
+    capture(model, results, checkpoint(**files), **names)
     decoded = checkpoint(decoded=layout.DECODED)
     decode(model, results, decoded, **names, target=None, scored_only=False)
     store(csd(results, **names, residual_class=False))
@@ -70,7 +70,7 @@ def run_stages(folder, model, examples, task=PICK, execute=True, **section):
     handover(
         model, results, pairs, model="m", tasks=[task.name], target=None, all_eligible=True, **caps
     )
-    settings = config | {"models": ["m"], "tasks": [task.name]}
+    settings = config | {"tasks": [task.name], "counterfactuals": {"models": ["m"]}}
     tables = handover_tables(results, settings)
     store({layout.TABLE.format(name=name): frame for name, frame in tables.items()})
     return results, settings

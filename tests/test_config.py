@@ -1,10 +1,12 @@
 from pathlib import Path
+from typing import TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 import yaml
 
 from brewlens import BrewlensError
 from brewlens.core.config import load_schema, validated
+from brewlens.core.settings import BootstrapSettings, Config, Named, sliced
 
 ROOT = Path(__file__).parent.parent
 SCHEMAS = ROOT / "workflow" / "schemas"
@@ -49,6 +51,28 @@ def test_command_line_text_becomes_numbers_and_defaults_are_stable():
 @pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
 def test_shipped_configs_are_valid(path):
     assert check(**yaml.safe_load(path.read_text()))["models"]
+
+
+def test_the_types_have_the_keys_of_the_schema():
+    def typed(kind):
+        kind = get_args(kind)[0] if get_origin(kind) is list else kind
+        return is_typeddict(kind) and {k: typed(v) for k, v in get_type_hints(kind).items()}
+
+    def declared(part, name=""):
+        part = part.get("items", part)
+        if name in ("datasets", "generators", "extra_models") or "properties" not in part:
+            return False
+        return {key: declared(inner, key) for key, inner in part["properties"].items()}
+
+    assert typed(Config) == declared(load_schema(SCHEMAS))
+
+
+def test_a_stage_gets_only_the_keys_that_its_type_names():
+    class Read(TypedDict):
+        models: list[Named]
+        statistics: BootstrapSettings
+
+    assert sliced(check(), Read) == {"models": [ONE], "statistics": {"resamples": 10000, "seed": 0}}
 
 
 def test_the_config_manual_lists_every_key():

@@ -116,7 +116,7 @@ def test_caps_apply_to_each_class_and_the_coverage_says_which_bound(model, sampl
 
 def test_a_task_at_chance_still_fills_every_condition(model, samples, automatic, tmp_path):
     few = run_all(model, TASK, samples, tmp_path, beats_chance=False)
-    for name in (*layout.INTERVENTIONS, "ablation"):
+    for name in (*(each.name for each in INJECTIONS), "ablation"):
         assert set(few[name].select(KEYS[1:]).rows()) == set(
             automatic[name].select(KEYS[1:]).rows()
         )
@@ -167,14 +167,5 @@ def test_copies_of_a_few_programs_and_constant_outputs_do_not_beat_chance():
     assert not beats_chance(answers[:0], outputs[:0], answers[:0])
 
 
-def test_the_catalogue_agrees_with_the_stored_files_and_the_types_with_the_schema():
-    assert tuple(each.name for each in INJECTIONS) == layout.INTERVENTIONS
+def test_every_sham_has_a_title():
     assert {sham for each in INTERVENTIONS for sham in each.shams} == set(SHAM_TITLES)
-
-    def typed(kind):
-        return is_typeddict(kind) and {k: typed(v) for k, v in get_type_hints(kind).items()}
-
-    def declared(part):
-        return "properties" in part and {k: declared(v) for k, v in part["properties"].items()}
-
-    assert typed(CausalSettings) == declared(load_schema(SCHEMAS)["properties"]["causal"])

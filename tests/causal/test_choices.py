@@ -37,13 +37,13 @@ def samples(answers, **fields):
 
 def test_default_depths_are_the_papers_layers_in_its_anchor():
     assert layer_at(settings()["late_depth"], 28) == 22
-    assert list(twins.conditions(settings(), 28).values()) == [[25, 26], [26]]
+    assert list(twins.conditions(settings()["twins"], 28).values()) == [[25, 26], [26]]
     assert [28 + each.offset for each in REINJECTION.conditions(settings())[::4]] == [24, 25, 26]
 
 
 def test_depths_stay_inside_a_shallow_model():
     assert layer_at(settings()["late_depth"], 2) == 1
-    assert list(twins.conditions(settings(), 2).values()) == [[1]]
+    assert list(twins.conditions(settings()["twins"], 2).values()) == [[1]]
 
 
 def test_the_order_that_caps_take_from_depends_on_the_seed_alone():

@@ -11,7 +11,8 @@ from scipy import stats
 from tiny import tiny_tokenizer
 
 from brewlens.analysis.causal import rescue, rewrite
-from brewlens.analysis.causal.contrasts import SHAMS, contrasts
+from brewlens.analysis.causal.contrasts import contrasts
+from brewlens.causal.catalogue import EXPERIMENTS, INTERVENTIONS
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection, twins
 from brewlens.causal.experiments import compare_twins
@@ -83,14 +84,14 @@ def results(model, tmp_path_factory):
         return Checkpoint(files, {"models": {"m": model.record}})
 
     captured = into(hidden=layout.HIDDEN, logit_lens=layout.LOGIT_LENS, output=layout.OUTPUT)
-    capture(model, TASK, rows, captured)
+    capture(model, results, captured, **WHERE)
     decode(model, results, into(decoded=layout.DECODED), **WHERE, target=None, scored_only=False)
     store(csd(results, **WHERE, residual_class=False))
     store(folds(results, TASK.name))
     store(probes(results, **WHERE, residual_class=False, shuffled_control=False, seed=0))
     store(label_outcomes(results, **WHERE, **CRITERIA))
-    trials = into(**dict.fromkeys(layout.EXPERIMENTS, layout.TASK_TRIALS))
-    given = {"experiments": layout.EXPERIMENTS, "outcomes": CRITERIA}
+    trials = into(**dict.fromkeys(EXPERIMENTS, layout.TASK_TRIALS))
+    given = {"experiments": EXPERIMENTS, "outcomes": CRITERIA}
     intervene(model, results, trials, **WHERE, **given, **CAUSAL)
     return results
 
@@ -127,10 +128,9 @@ def p_values(values):
 )
 def test_no_intervention_beats_its_selection_control(results, name, fooled):
     """`fooled` is a sham that is beaten here: the mark of choosing by the answer."""
-    experiment = name.removeprefix("mlp_")
-    values = contrasts(experiment, stored(results, experiment), CAUSAL)
-    found = p_values(values.filter(intervention=name))
-    assert set(found) == set(SHAMS[name])
+    (claimed,) = (each for each in INTERVENTIONS if each.name == name)
+    found = p_values(contrasts(claimed, stored(results, claimed.experiment), CAUSAL))
+    assert set(found) == set(claimed.shams)
     assert found["selection"] > 0.025
     if fooled:
         assert found[fooled] < 0.025
@@ -144,7 +144,7 @@ def test_a_transplant_beats_no_edit_but_not_its_donor(model):
         for name, prompt, *rest in rows.iter_rows()
     ]
     transplants = compare_twins(model, TASK, pairs, CAUSAL)["transplant"]
-    found = p_values(contrasts("transplant", transplants, CAUSAL))
+    found = p_values(contrasts(twins.TRANSPLANT, transplants, CAUSAL))
     assert found["none"] < 0.025 < found["random_donor"]
 
 
@@ -168,7 +168,8 @@ def test_the_tables_give_the_same_effects_as_the_contrasts(results):
     }
     for experiment, table in tables.items():
         row = table.row(0, named=True)
-        values = contrasts(experiment, rows(experiment), CAUSAL)
+        own = (each for each in INTERVENTIONS if each.experiment == experiment)
+        values = pl.concat(contrasts(each, rows(experiment), CAUSAL) for each in own)
         for (name, sham), own in values.group_by("intervention", "sham"):
             true, false = (own.filter(false_answer=side)["value"].mean() for side in (False, True))
             prefix = "mlp_" if name == "mlp_ablation" else ""

@@ -14,7 +14,7 @@ from brewlens.analysis.causal.sparsity import sparsity_by_layer, sparsity_summar
 from brewlens.analysis.causal.twins import twin_tables
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import scoring, twins
-from brewlens.causal.injections.paper import SKIPPING
+from brewlens.causal.injections.paper import PATCHING, SKIPPING
 from brewlens.causal.trials import Condition
 from brewlens.core.task import Task
 from brewlens.outcomes.groups import null_groups
@@ -74,7 +74,7 @@ def test_a_task_without_false_answers_has_no_selection_contrast():
     arms = "treatment", "random_donor", "selection", "selection_donor"
     frame = pl.concat(rows(arm, [1, 0], "FJC+0") for arm in arms)
     frame = pl.concat([frame, frame[:4].with_columns(task=pl.lit("older"))])
-    found = contrasts("patching", frame, settings()).select("task", "sham").unique()
+    found = contrasts(PATCHING, frame, settings()).select("task", "sham").unique()
     assert set(found.rows()) == {
         ("t", "random_donor"),
         ("t", "selection"),
@@ -125,7 +125,7 @@ def test_the_gap_closed_is_over_twins_that_were_wrong(lead, closed):
         {"id": f"s{i}", "program": f"p{i}", "gap": [0, lead * final]} | by_layer
         for i, final in enumerate([4, 2, 60])
     ]
-    made = twin_tables(pl.DataFrame(gaps, twins.SCHEMA), frame, 2, settings(), BOOTSTRAP)
+    made = twin_tables(pl.DataFrame(gaps, twins.SCHEMA), frame, 2, settings()["twins"], 0.786, BOOTSTRAP)
     table = made["twin_transplant"].rows_by_key("arm", named=True, unique=True)
     names = "n", "delta_logit", "gap", "gap_closed", "flip_rate"
     assert [table["treatment"][name] for name in names] == [2, 1.5, 3 * lead, closed, 0.5]

@@ -21,7 +21,7 @@ from brewlens.storage.results import Results
 
 #: The last one's answers are not the digits that the model copies.
 TASKS = {"first": 0, "second": 0, "shifted": 3}
-SETTINGS = {"models": ["m"], "tasks": list(TASKS), "circuits": {"tolerance": 0.2}}
+SETTINGS = {"tasks": list(TASKS), "circuits": {"models": ["m"], "tolerance": 0.2}}
 
 
 def prepared(folder):

@@ -39,8 +39,7 @@ def counted(*args):
         os.kill(os.getpid(), signal.SIGKILL)
     return original(*args)
 model.capture = counted
-run = job.results
-capture(model, run.task("loop"), run.examples("loop"), job.checkpoint(model.record), 8)
+capture(model, job.results, job.checkpoint(model.record), **job.wildcards, shard_size=8)
 """
 
 
@@ -68,8 +67,7 @@ def jobs(folder):
 
 
 def capture_task(job, model, **options):
-    run = job.results
-    capture(model, run.task("loop"), run.examples("loop"), job.checkpoint(model.record), **options)
+    capture(model, job.results, job.checkpoint(model.record), **job.wildcards, **options)
 
 
 def decode_task(job, model, scored_only=False, **options):

@@ -57,7 +57,7 @@ def run(folder, task, decoding=None):
         return Checkpoint({key: results.file(path, **NAMES) for key, path in paths.items()}, {})
 
     made = checkpoint(hidden=layout.HIDDEN, output=layout.OUTPUT, logit_lens=layout.LOGIT_LENS)
-    capture(model, task, ROWS, made, shard_size=2)
+    capture(model, results, made, **NAMES, shard_size=2)
     options = {"target": None, "scored_only": False, "shard_size": 2}
     decode(decoding or model, results, checkpoint(decoded=layout.DECODED), **NAMES, **options)
     (frame,) = csd(results, **NAMES, residual_class=False).values()

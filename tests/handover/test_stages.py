@@ -11,7 +11,6 @@ from handover_cases import PICK, QUESTION, picking_examples, run_stages
 from tiny import tiny_module, tiny_tokenizer
 
 from benchmarks.label_changes import handover_changes
-from brewlens.analysis.causal.coverage import coverage
 from brewlens.analysis.handover import summary
 from brewlens.analysis.handover.twin_onsets import twin_onsets
 from brewlens.causal.handover.heads import head_sets
@@ -132,9 +131,8 @@ def test_every_pair_gets_its_shift_and_only_the_grid_its_layers(copier, copied, 
     assert rows.filter(~pl.col("grid")).select("handover", "inert_shift").count().row(0) == (0, 0)
     both = rows.join(copied[0].read(layout.HANDOVER, model="m"), on=["id", "kind"])
     assert both["shift"].to_numpy() == pytest.approx(both["shift_right"].to_numpy(), abs=1e-4)
-    none = {"models": [], "rewrite": {"models": []}}
-    settings |= {"causal": none, "counterfactuals": {"models": ["m"]}}
-    assert coverage(results, settings, "m", "pick")["handover"][:2] == (60, 60)
+    covered = results.provenance(layout.HANDOVER, model="m")["coverage"]["pick"]
+    assert covered["handover"][:2] == [60, 60]
 
 
 def test_controls_are_as_many_heads_from_outside_the_top():

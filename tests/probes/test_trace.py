@@ -26,6 +26,7 @@ from brewlens.cli.trace import MAX_PROGRAM_BYTES, program_prompt
 from brewlens.engine.loading.download import fetch
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.stages.catalogue import STAGES
 from brewlens.storage import parquet
 
 ROOT = Path(__file__).parents[2]
@@ -50,8 +51,9 @@ def script(name, inputs, outputs, **settings):
         "named_inputs": {key: FILES[key] for key in inputs.split()},
         "named_outputs": {key: FILES[key] for key in outputs.split()},
     }
-    with patch.object(sys, "argv", [name, name, "0", json.dumps(settings), json.dumps(files)]):
-        runpy.run_path(str(ROOT / f"workflow/scripts/{name}.py"))
+    files["stage"], runner = STAGES[name].address, "model_pass" if "model" in settings else "part"
+    with patch.object(sys, "argv", [name, runner, "0", json.dumps(settings), json.dumps(files)]):
+        runpy.run_path(str(ROOT / f"workflow/scripts/{runner}.py"))
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def finished(tmp_path_factory):
         script("csd", "decoded", "csd", residual_class=True)
         options = {"residual_class": True, "shuffled_control": False, "seed": 0, "solver": "torch"}
         script("probes", "examples folds hidden", "probe weights fits", **options)
-        script("label_outcomes", "probe", "labels", misresolved_confidence=0.25)
+        script("label_outcomes", "examples probe csd logit_lens output", "labels", misresolved_confidence=0.25)
         shutil.rmtree("results/states")
     return folder
 

@@ -11,6 +11,10 @@ import yaml
 from checkout import ROOT
 from packaging.requirements import Requirement
 
+from brewlens.stages.catalogue import STAGES
+from brewlens.stages.stage import Pass, Stage
+from brewlens.workflow.fingerprint import module_file
+
 CONDA_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "seaborn-base": "seaborn"}
 IMPORT_NAMES = {"scikit-learn": "sklearn", "pyyaml": "yaml", "huggingface-hub": "huggingface_hub"}
 # Hard dependencies of seaborn and transformers.
@@ -32,6 +36,16 @@ def rule_bodies():
     for file in sorted(ROOT.glob("workflow/rules/*.smk")):
         parts = re.split(r"^ *rule (\w+):$", file.read_text(), flags=re.M)
         yield from zip(parts[1::2], parts[2::2], strict=True)
+
+
+def sources_of(body):
+    """The script that a rule runs, and the module of its stage."""
+    scripts = re.findall(r'\bjob\(\s*"(\w+)"', body) + ["figures"] * ("figure_job" in body)
+    for stage in map(STAGES.get, re.findall(r'stage_job\(\s*"(\w+)"', body)):
+        part = "fit" if '"fit"' in body else "part"
+        scripts.append({Stage: "stage", Pass: "model_pass"}.get(type(stage), part))
+        yield module_file(stage.function.__module__)
+    yield from (ROOT / f"workflow/scripts/{script}.py" for script in scripts)
 
 
 def executed(node):
@@ -83,8 +97,9 @@ def test_every_rule_names_an_env_that_has_what_its_script_imports():
         assert named, f"rule {name} names no env"
         env = named[1].lower()
         has = {IMPORT_NAMES.get(package, package) for package in requirements(env)}
-        for script in re.findall(r'job\(\s*"(\w+)"', body):
-            needs = set(third_party_imports(ROOT / f"workflow/scripts/{script}.py", set()))
-            if lacking := needs - has - BROUGHT_ALONG[env]:
-                missing[name] = lacking
+        sources = list(sources_of(body))
+        assert sources, f"rule {name} runs nothing"
+        needs = {need for source in sources for need in third_party_imports(source, set())}
+        if lacking := needs - has - BROUGHT_ALONG[env]:
+            missing[name] = lacking
     assert missing == {}

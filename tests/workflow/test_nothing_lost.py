@@ -92,6 +92,8 @@ def test_a_job_has_no_file_that_its_rule_does_not_name(tmp_path):
     named, _ = touched(tmp_path, "causal/a/handover.parquet", "causal/b/handover.parquet")
     results = Job("findings", "", {}, {}, {"pairs": [str(named)]}, {}, str(tmp_path)).results
     assert [results.has(layout.HANDOVER, model=name) for name in "ab"] == [True, False]
+    with pytest.raises(LookupError, match="Add it to its rule's input"):
+        results.read(layout.HANDOVER, model="b")
 
 
 def test_an_opened_study_leaves_out_what_an_earlier_run_left(rerun, caplog):

@@ -115,7 +115,7 @@ def test_servers_end_with_a_killed_run(tmp_path):
 def test_a_run_forks_its_jobs_and_stores_the_same(finished, fresh):
     fresh.add_model("first", "qwen2")
     fresh.configure(**tiny_config("first"))
-    fresh.edit("workflow/scripts/capture.py", "import sys; print(sys.orig_argv)")
+    fresh.edit("workflow/scripts/model_pass.py", "import sys; print(sys.orig_argv)")
     outcomes = [f"outcomes/first/{task}.parquet" for task in ("loop", "loop_unrolled")]
     env = {"CUDA_VISIBLE_DEVICES": "", pool.SWITCH: "1"}
     said = fresh.snakemake("--cores", "2", *(f"results/{path}" for path in outcomes), env=env)

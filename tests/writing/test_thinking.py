@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 
 import chromium
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 import pytest
@@ -22,6 +24,7 @@ from brewlens.engine.text.thoughts import with_cue
 from brewlens.stages.passes import reason
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
+from brewlens.storage.results import Results
 from brewlens.studies.steps import trace_steps
 
 # Earlier replies would be written with the end of their thought, as in Qwen3's template.
@@ -115,7 +118,10 @@ def test_the_explorer_shows_the_reasoning_as_text(study, tmp_path):
 
 def test_a_killed_job_keeps_its_finished_shards(model, study, tmp_path, monkeypatch, caplog):
     task = Task("t", "T", ("0", "1"), chat=Chat(), reasoning=Reasoning(LIMIT, CUE))
-    examples, path, asked = study._results.examples("examples"), tmp_path / "out.parquet", []
+    path, asked, results = tmp_path / "out.parquet", [], Results(tmp_path)
+    examples = results.file(layout.EXAMPLES, task="t")
+    parquet.write(study._results.examples("examples"), examples, {"task": asdict(task)})
+    names = {"model": "m", "task": "t", "shard_size": 10}
 
     def write(model, prompts, settings):
         asked.append(len(prompts))
@@ -125,8 +131,8 @@ def test_a_killed_job_keeps_its_finished_shards(model, study, tmp_path, monkeypa
 
     monkeypatch.setattr(reason, "reasonings", write)
     with pytest.raises(KeyboardInterrupt):
-        reason.reason(model, task, examples, Checkpoint({"reasoning": path}, {}), 10)
-    reason.reason(model, task, examples, Checkpoint({"reasoning": path}, {}), 10)
+        reason.reason(model, results, Checkpoint({"reasoning": path}, {}), **names)
+    reason.reason(model, results, Checkpoint({"reasoning": path}, {}), **names)
     assert asked == [10, 6, 6]
     found = parquet.read(path)
     assert found.equals(study.reasoning.select(found.columns))
