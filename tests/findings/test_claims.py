@@ -93,6 +93,10 @@ def test_copying_a_number_is_told_from_doing_the_task_at_the_same_accuracy(stron
     assert found["solves"]["verdict"] == "not_supported"
     assert found["decodable"]["verdict"] != "supported"
     assert found["solves"]["control"] == "copying the prompt's last answer"
+    # CSD is best where it knows nothing, so the sentence must say why it quotes such a layer.
+    assert found["decodable"]["layer"] < 10
+    assert "from layer 10 [10, 10], but may be copying there" in found["decodable"]["sentence"]
+    assert "may be copying" not in judged(strong)[0]["decodable"]["sentence"]
 
     # As often right, on rows that have nothing to do with where the answer stands.
     answers, rng = copier.traced.labels, np.random.default_rng(0)

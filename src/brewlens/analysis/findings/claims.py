@@ -129,18 +129,28 @@ class Beats:
     def high(self) -> float:
         return float(self.band.high(critical_score(ALPHA / len(self.controls))).min(axis=1).max())
 
+    @property
+    def best_row(self) -> int:
+        """The layer at which the lead over the strongest control is largest."""
+        return int(self.leads.value.min(axis=1).argmax())
+
     def measured(self, smallest: Smallest, level: float) -> Measured:
+        found = self.at(self.best_row)
+        effect = found.effect._replace(low=100 * self.low(level), high=100 * self.high())
+        tail = " by {effect}" if found.rate is None else ", a difference of {effect}"
+        return replace(found, grounds=found.grounds + tail, effect=effect, notes=self.notes)
+
+    def at(self, row: int) -> Measured:
+        """One layer's rate beside its strongest control, without an interval."""
         leads = self.leads.value
-        row = int(leads.min(axis=1).argmax())
         which = int(leads[row].argmin())
-        effect = Estimate(100 * float(leads[row, which]), 100 * self.low(level), 100 * self.high())
+        lead = 100 * float(leads[row, which])
         rate = 100 * float(np.broadcast_to(self.rates, leads.shape)[row, which])
         template, control = self.subjects[which % len(self.subjects)], self.controls[which]
         layer = row if self.layer is None and "{layer}" in template else self.layer
         subject = template.format(layer=layer, rate=f"{rate:.1f}%")
-        rival = f"{rate - effect.value:z.1f}% for {control}"
-        grounds = f"{subject}, against {rival}, a difference of {{effect}}"
-        found = Measured(grounds, int(self.leads.n[row].max()), effect, "points", control)
+        n, effect = int(self.leads.n[row].max()), Estimate(lead, None, None)
         if np.isnan(rate):
-            return replace(found, grounds=f"{subject} {control} by {{effect}}", notes=self.notes)
-        return replace(found, rate=rate, layer=layer, notes=self.notes)
+            return Measured(f"{subject} {control}", n, effect, "points", control)
+        grounds = f"{subject}, against {rate - lead:z.1f}% for {control}"
+        return Measured(grounds, n, effect, "points", control, rate, layer)

@@ -55,7 +55,7 @@ def lens_claims(
         return
     left_out = _left_out(csd, "that have no CSD")
     decodable = _decodable(csd, copying, programs)
-    notes = [*_onset(curves["csd"], smallest), *decodable.notes, *left_out]
+    notes = [*_onset(curves["csd"], decodable, smallest), *decodable.notes, *left_out]
     yield replace(decodable, notes=notes)
     if text:
         yield Brewing(curves["probe"], curves["csd"], text, [*text.notes, *left_out])
@@ -176,9 +176,16 @@ def _erasure(csd: Reading, notes: Sequence[str]) -> Beats:
     )
 
 
-def _onset(curve: Curve, smallest: Smallest) -> list[str]:
+def _onset(curve: Curve, decodable: Beats, smallest: Smallest) -> list[str]:
+    """Where CSD starts to beat its null, and why the claim quotes an earlier layer, if it does."""
     first, low, high = curve.onset(smallest)
-    return [] if first is None else [f"It beats its null from layer {first} [{low}, {high}]."]
+    if first is None:
+        return []
+    sentence = f"It beats its null from layer {first} [{low}, {high}]"
+    if decodable.best_row >= first:
+        return [f"{sentence}."]
+    peak = first + int(curve.excess.contrast.value[first:].argmax())
+    return [f"{sentence}, but may be copying there: {decodable.at(peak).grounds}."]
 
 
 def _left_out(reading: Reading, why: str) -> list[str]:
