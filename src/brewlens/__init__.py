@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from brewlens.lenses.tuned_fit import fit_tuned_lens
     from brewlens.studies.answer_reader import fit_readout
     from brewlens.studies.circuits import check_circuit, find_circuit, load_circuit
+    from brewlens.studies.latex import to_latex
     from brewlens.studies.opening import open_study
     from brewlens.studies.patch_pictures import attention_pattern, patch_map
     from brewlens.studies.patching import patch
@@ -49,6 +50,7 @@ __all__ = [
     "probe",
     "read_examples",
     "study",
+    "to_latex",
     "trace",
     "trace_steps",
 ]
@@ -72,6 +74,7 @@ _HOME = {
     "attention_pattern": "brewlens.studies.patch_pictures",
     "probe": "brewlens.studies.variables",
     "read_examples": "brewlens.data.reader",
+    "to_latex": "brewlens.studies.latex",
     "trace": "brewlens.studies.prompt_trace",
     "trace_steps": "brewlens.studies.steps",
 }

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from circuit_cases import MIXED, WIRES, digit_pairs, pair, tiny_model, wired_model
+from legibility import assert_printable
 from polars.testing import assert_frame_equal
 
 import brewlens
@@ -42,7 +43,8 @@ def test_the_wired_circuit_is_found_and_supported():
     reached = dict(circuit.checked.table["arm", "faithfulness"].rows())
     expected = {"circuit": 1, "mean_ablation": 1, "random": 0, "cut": 0, "random_cut": 1}
     assert {arm: reached[arm] for arm in expected} == pytest.approx(expected, abs=0.1)
-    assert "<img" in circuit._repr_html_()
+    assert_printable(circuit.curve_figure)
+    assert_printable(circuit.checked.figure)
     assert circuit.curve_figure().axes[0].lines[0].get_xdata().tolist() == [1, 2, 3, 6, 12]
 
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from checkout import Checkout, tiny_config
 from circuit_cases import WIRES, digit_pairs, tiny_model, wired_model
+from legibility import assert_printable
 
 from brewlens.causal import circuits as search
 from brewlens.causal.handover import shifts
@@ -75,6 +76,9 @@ def test_a_killed_job_resumes_and_each_followed_task_gets_its_circuit(tmp_path, 
     assert "not shown to follow" in findings["sentence"][-1]
     titles = [axes.get_title() for axes in figure(results, SETTINGS, "circuits", "m").axes]
     assert list(filter(None, titles)) == ["m, First: 3 edges", "m, Second: 3 edges"]
+    assert_printable(
+        lambda width: theme.at_width(width, figure, results, SETTINGS, "circuits", "m")
+    )
 
 
 def test_an_architecture_without_circuits_gets_the_reason_and_fails_no_job(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from causal_cases import ANSWER_LAYER, wired_model
 from handover_cases import PICK, QUESTION, picking_examples, run_stages
+from legibility import assert_printable
 from tiny import tiny_module, tiny_tokenizer
 
 from benchmarks.label_changes import handover_changes
@@ -18,6 +19,7 @@ from brewlens.causal.handover.heads import head_sets
 from brewlens.causal.handover.redrawn import both_twins
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
+from brewlens.figures import theme
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.stages.figures import figure
 from brewlens.storage import layout, parquet
@@ -103,6 +105,8 @@ def test_the_figure_has_a_row_for_the_task_that_is_followed(copied):
     drawn = figure(*copied, "handover", "m")
     assert texts(drawn) == ""
     assert sum(len(axes.images) for axes in drawn.axes) == 2
+    assert {image.cmap.name for axes in drawn.axes for image in axes.images} == {theme.EFFECTS}
+    assert_printable(lambda width: theme.at_width(width, figure, *copied, "handover", "m"))
 
 
 def test_no_program_both_chooses_and_reports(copier, tmp_path):

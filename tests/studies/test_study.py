@@ -3,6 +3,7 @@
 import json
 import logging
 import pydoc
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from tiny import tiny_module, tiny_tokenizer
 
 import brewlens
 from brewlens import BrewlensError
+from brewlens.figures import theme
 from brewlens.studies import saving
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -157,7 +159,12 @@ def test_a_saved_study_opens_whole(saved):
     for name in whole.tables:
         assert_frame_equal(opened.table(name), whole.table(name), check_exact=True)
         assert (folder / f"tables/{name}.csv").is_file()
-    assert {path.stem for path in folder.glob("figures/**/*.png")} == set(whole.figures)
+    left_out = set(whole.figures) - {path.stem for path in folder.glob("figures/**/*.png")}
+    assert "handover" in left_out  # These examples have no twins.
+    assert all(theme.is_empty(whole.figure(name)) for name in left_out)
+    linked = re.findall(r'href="(figures/[^"]+)"', (folder / "summary.html").read_text())
+    assert linked
+    assert [link for link in linked if not (folder / link).is_file()] == []
     assert json.loads((folder / "config.json").read_text())["datasets"][0]["answer_prefix"] == " "
 
 

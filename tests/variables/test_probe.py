@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import torch
 from hooks import hooked_logits, hooked_states
+from legibility import assert_printable
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -103,6 +104,7 @@ def test_the_figure_draws_the_table(country):
     np.testing.assert_allclose(drawn["Probe is right"], 100 * rows["accuracy"])
     best = np.maximum(rows["text"], rows["shuffled"])
     np.testing.assert_allclose(drawn["Probe is right: best control"], 100 * best)
+    assert_printable(country.figure)
 
 
 def test_a_variable_that_is_there_and_unused_is_only_readable():

@@ -13,6 +13,7 @@ from torch import Tensor
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.chat_setting import chat_of
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import arrays, view
 from brewlens.core.task import DIGITS
 from brewlens.engine.edits import SITES, Arm, Place, Position, Site, require_known
 from brewlens.engine.generation.replies import Decoding, Reply, arms_of, replies
@@ -42,6 +43,13 @@ class States:
     #: [n]: the model's own next token.
     output: Readout
 
+    def _repr_html_(self) -> str:
+        return arrays(
+            "Captured states. `output` is a read-out of the model's own next token.",
+            hidden=(self.hidden, "the site's value, by prompt and layer"),
+            logit_lens=(self.logit_lens, "each answer's logit, by prompt and layer"),
+        )
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -51,6 +59,13 @@ class Decoded:
     residual_logit: Floats
     #: [n, L], before the subtraction.
     raw: Readout
+
+    def _repr_html_(self) -> str:
+        return arrays(
+            "CSD, less the target's own logits. `raw` is the read-out before that subtraction.",
+            logits=(self.logits, "each answer's logit, by sample and layer"),
+            residual_logit=(self.residual_logit, "the log-sum-exp of all other tokens"),
+        )
 
 
 def _using(
@@ -66,6 +81,10 @@ def _using(
 
 class Model(Subject):
     """Made by `brewlens.load`."""
+
+    def _repr_html_(self) -> str:
+        kind = type(self.module).__name__
+        return view(f"A {kind} with {self.n_layers} layers of width {self.width:,}.")
 
     def output_texts(self, output: Readout, answers: Sequence[str]) -> list[str]:
         """The top token of each row: its answer, or else its text, which never equals an answer."""

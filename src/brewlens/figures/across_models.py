@@ -1,7 +1,6 @@
 """Every model in one picture (Figures 3, 7a, 12 and 14)."""
 
 import itertools
-from typing import Final
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,6 @@ GREY = theme.CONTROL_COLOUR
 PUBLISHED_BAND = (0.24, 0.42)
 _KERNEL_DEPTH = 0.04
 _CONTOUR_POINTS = 20
-_LEGEND: Final = "outside lower center"
 
 
 def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure:
@@ -29,13 +27,13 @@ def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure
     fjc, brewing = (
         comparison.filter(task=POOLED, metric=m) for m in ("fjc_norm", "delta_brew_norm")
     )
-    figure = theme.canvas(9.5, 1.9 + 0.36 * fjc.height)
+    figure = theme.canvas(9.5, 1.3 + 0.36 * fjc.height)
     left, right = figure.subplots(1, 2, sharey=True)
     palette = marks.colours(marks.family_of(fjc))
     colours, rows = [palette[family] for family in marks.family_of(fjc)], np.arange(fjc.height)
     for row, model in enumerate(fjc["model"]):
         _ridge(left, row, outcomes.filter(model=model).drop_nulls("fjc"), colours[row])
-    right.axvspan(*PUBLISHED_BAND, color="#F0E442", alpha=0.25, linewidth=0)
+    right.axvspan(*PUBLISHED_BAND, color=theme.PUBLISHED, alpha=0.2, linewidth=0)
     for axes, frame in ((left, fjc), (right, brewing)):
         axes.hlines(rows, *numbers(frame, "null_low", "null_high"), GREY, lw=7, alpha=0.35)
         axes.plot(*numbers(frame, "null_mean"), rows, "|", color=GREY, markersize=9)
@@ -48,15 +46,15 @@ def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure
     keys = [
         key("Mean, 95% interval", "black", "o", "-", markerfacecolor="white"),
         Patch(color=GREY, alpha=0.35, label="Permutation null, 95% band"),
-        Patch(color="#F0E442", alpha=0.25, label="Published range of the paper's 16 models"),
+        Patch(color=theme.PUBLISHED, alpha=0.2, label="Published range of the paper's 16 models"),
     ]
-    figure.legend(handles=keys, loc=_LEGEND, ncols=3)
+    theme.legend(figure, keys)
     return figure
 
 
 def _ridge(axes: Axes, row: int, samples: pl.DataFrame, colour: str) -> None:
     if samples.is_empty():
-        axes.text(0.5, row, "no sample has an FJC", ha="center", va="center", color=GREY)
+        axes.text(0.5, row, "no FJC", ha="center", va="center", color=GREY)
         return
     depths, counts = np.unique(samples["fjc"] / samples["n_layers"], return_counts=True)
     grid = np.linspace(0, 1, 201)
@@ -70,8 +68,8 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
     """Figure 7a: each model's shares over all tasks, above those of its null."""
     pooled = comparison.filter(task=POOLED)
     missing = pooled.filter(metric="no_brewing_pct")
-    figure, rows = theme.canvas(9.5, 1.9 + 0.42 * missing.height), np.arange(missing.height)
-    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[4, 1])
+    figure, rows = theme.canvas(9.5, 1.4 + 0.42 * missing.height), np.arange(missing.height)
+    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[3.5, 1])
     for column, shift, height, alpha in (("value", -0.12, 0.52, 1), ("null_mean", 0.26, 0.2, 0.5)):
         style, start = {"height": height, "alpha": alpha, "linewidth": 0}, np.zeros(len(rows))
         for outcome in BREWING_OUTCOMES:
@@ -80,8 +78,11 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
                 rows + shift, share, left=start, color=theme.OUTCOME_COLOURS[outcome], **style
             )
             if column == "value":
-                labels = [f"{part:.0f}" if part >= 3 else "" for part in share]
-                left.bar_label(bars, labels, label_type="center", fontsize=8)
+                labels = [
+                    f"{part:.0f}" if part >= (12 if theme.is_narrow() else 4) else ""
+                    for part in share
+                ]
+                left.bar_label(bars, labels, label_type="center", fontsize="small")
             start = start + share
         colour = theme.OUTCOME_COLOURS["no_brewing"]
         right.barh(rows + shift, *numbers(missing, column), color=colour, **style)
@@ -90,8 +91,7 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
     left.set(xlabel="% of the samples that brew", xlim=(0, 100))
     left.set_title("Outcomes, tasks pooled (thin pale bar: permutation null)")
     right.set(title="No brewing", xlabel="% of all samples", xlim=(0, None))
-    keys = marks.outcome_key()
-    figure.legend(handles=keys, loc=_LEGEND, ncols=4)
+    theme.legend(figure, marks.outcome_key())
     return figure
 
 
@@ -100,11 +100,11 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
     resolved = differences.filter(pl.col("metric").str.starts_with("resolved_pct"))
     pairs = resolved.partition_by("model", "base", as_dict=True)
     height = 1.0 + 0.26 * resolved["task"].n_unique()
-    figure, panels = theme.panels(len(pairs), 2, (4.6, height), sharey=True)
+    figure, panels = theme.panels(len(pairs), 2, (4.6, height), sharey=True, least=3.5)
     for axes, ((model, base), pair) in zip(panels, pairs.items(), strict=True):
         rows = np.arange(pair.height)
         gap, low, high = numbers(pair, "difference", "ci_low", "ci_high")
-        axes.barh(rows, gap, 0.65, color=np.where(gap > 0, "#009E73", "#CC79A7"), linewidth=0)
+        axes.barh(rows, gap, 0.65, color=marks.sign_colours(gap), linewidth=0)
         axes.hlines(rows, low, high, "black", lw=1)
         axes.plot(*numbers(pair, "null_difference"), rows, "D", color=GREY, mec="white", ms=5)
         axes.axvline(0, color="black", linewidth=0.6)
@@ -119,7 +119,7 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
         key("95% paired interval", "black", line="-"),
         key("Difference of the nulls", GREY, "D"),
     ]
-    figure.legend(handles=keys, loc=_LEGEND, ncols=2)
+    theme.legend(figure, keys)
     return figure
 
 
@@ -135,8 +135,8 @@ def onset_and_resolution(comparison: pl.DataFrame, correlations: pl.DataFrame) -
     points = points.with_columns(marks.family_of(points))
     palette = marks.colours(points["family"])
     shapes = dict(zip(points["task"].unique(maintain_order=True), itertools.cycle(marks.MARKERS)))
-    figure = theme.canvas(10, max(4.0, 0.21 * (len(palette) + len(shapes)) + 0.5))
-    left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+    figure, (left, right) = theme.panels(2, size=(4.6, 3.4), sharey=True)
+    right.sharex(left)
     fit = correlations.row(0, named=True)
     for axes, column, title, r in (
         (left, "value", "Measured", fit["r"]),
@@ -154,6 +154,6 @@ def onset_and_resolution(comparison: pl.DataFrame, correlations: pl.DataFrame) -
         axes.set(title=f"{title} ({found})", xlabel="Mean FPCL / L")
     left.set(ylabel="Resolved, % of the samples that brew")
     keys = [key(family, colour, line="-", linewidth=4) for family, colour in palette.items()]
-    keys += [key(marks.task_title(task), "#444444", shape) for task, shape in shapes.items()]
-    figure.legend(handles=keys, loc="outside right center")
+    keys += [key(marks.task_title(task), "#444444", shape, mew=0) for task, shape in shapes.items()]
+    theme.legend(figure, keys)
     return figure

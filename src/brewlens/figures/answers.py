@@ -44,7 +44,7 @@ def _heatmap(axes: Axes, answers: tuple[str, ...], tasks: pl.DataFrame) -> None:
         cmap=theme.HEATMAP,
         vmin=0,
         vmax=max(2 * uniform, *map(max, shares)),
-        annot=len(answers) <= _MOST_ANNOTATED,
+        annot=len(answers) <= theme.columns_for(_MOST_ANNOTATED, 0.4, labels=2.4),
         fmt=".2f",
         xticklabels=[text if at % every == 0 else "" for at, text in enumerate(answers)],
         yticklabels=labels,

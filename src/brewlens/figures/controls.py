@@ -1,5 +1,6 @@
 """The outcome numbers beside their permutation null, and under other thresholds."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ from matplotlib.patches import Patch
 
 from brewlens.core.task import POOLED, Task
 from brewlens.figures import theme
-from brewlens.figures.marks import column, note_few
+from brewlens.figures.marks import FEW, column, labelled_artists
 from brewlens.outcomes.taxonomy import OUTCOMES
 
 _INK, _NULL = "#222222", "#D5D5D5"
@@ -38,9 +39,11 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
     names = {task.name: textwrap.shorten(task.title, 28) for task in tasks}
     names |= {POOLED: "All tasks"} if len(tasks) > 1 else {}
     whole = statistics.filter(pl.col("dimension").is_null(), pl.col("task").is_in(list(names)))
-    figure = theme.canvas(11, 3 * (0.2 * len(names) + 1) + 0.4)
+    count, columns = len(OUTCOMES) + len(_DEPTHS), theme.columns_for(5, 1.1, labels=1)
+    height = 0.9 + (0.16 if theme.has_width() else 0.2) * len(names)
+    figure = theme.canvas(11, math.ceil(count / columns) * height + 0.4)
     figure.suptitle(f"{model}: measured values against permuted answers")
-    panels = list(figure.subplots(3, 5, sharey=True).flat)
+    panels = theme.grid(figure, count, columns, sharey=True)
     for axes, outcome in zip(panels, OUTCOMES, strict=False):
         _forest(axes, whole.filter(metric=f"{outcome}_pct"), theme.OUTCOME_COLOURS[outcome])
         of = "all" if outcome == "no_brewing" else "brewing"
@@ -52,8 +55,6 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
             axes.axvline(0, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
     panels[0].set_yticks(range(len(names)), list(names.values()))
     panels[0].set_ylim(len(names) - 0.4, -0.6)
-    for spare in panels[-2:]:
-        spare.set_axis_off()
     key = [
         Line2D([], [], color=_INK, marker="o", ls="", label="Distinguishable from the null"),
         Line2D([], [], color=_INK, marker="o", ls="", mfc="white", label="Not distinguishable"),
@@ -61,7 +62,7 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
         Line2D([], [], color=_INK, linewidth=0.8, marker="|", label="95% interval over programs"),
         Patch(color=_NULL, label="95% of permutations, and their mean"),
     ]
-    panels[-2].legend(handles=key, loc="center left").set_in_layout(False)
+    theme.legend(figure, key)
     return figure
 
 
@@ -77,9 +78,12 @@ def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
     axes.plot(ends, [y, y], color=colour, linewidth=0.8, marker="|", markeredgewidth=0.8)
     faces = [colour if differs else "white" for differs in rows["distinguishable"]]
     axes.scatter(column(rows, "value"), y, 20, faces, edgecolors=colour, zorder=3)
-    note_few(axes, column(rows, "value"), y, column(rows, "n"), _INK)
-    for place in y[rows["n"].to_numpy() == 0]:
-        axes.text(0.02, place, "n = 0", transform=axes.get_yaxis_transform(), va="center", size=7)
+    if few := [(place, n) for place, n in enumerate(rows["n"]) if n < FEW]:
+        left, right = axes.get_xlim()
+        axes.set_xlim(left, right + (0.8 if theme.has_width() else 0.35) * (right - left))
+    for place, n in few:
+        where = axes.get_yaxis_transform()
+        axes.text(1, place, f"n = {n}", transform=where, ha="right", va="center", size="small")
 
 
 def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
@@ -97,6 +101,8 @@ def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
         axes.axvline(configured, color="black", linestyle=":", label="This run's setting")
         axes.axvspan(*window, color="#EEEEEE", zorder=0, label="Window of Table 7")
         axes.set_xlabel(label)
-    panels[0].set(ylabel="% of brewing samples\n(No brewing: % of all)", ylim=(0, None))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
+        if theme.starts_row(axes):
+            axes.set_ylabel("% of brewing samples\n(No brewing: % of all)")
+    panels[0].set_ylim(0, None)
+    theme.legend(figure, labelled_artists(panels))
     return figure

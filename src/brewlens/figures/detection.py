@@ -104,7 +104,10 @@ def lens_figure(lenses: pl.DataFrame) -> Figure:
         "mean_auc": "Mean AUC over tasks",
         "balanced_accuracy": "Balanced accuracy, four outcomes",
     }
-    colours = {"dual": "black", **{f"{lens}_only": c for lens, c in theme.LENS_COLOURS.items()}}
+    colours = {
+        "dual": theme.MEASURED,
+        **{f"{lens}_only": c for lens, c in theme.LENS_COLOURS.items()},
+    }
     figure, grid = _rows_figure(rows, "model", len(metrics))
     for axes, (metric, label) in zip(grid, metrics.items(), strict=True):
         for shift, (name, text) in zip((-0.2, 0, 0.2), _LENS_SETS.items(), strict=True):
@@ -128,7 +131,8 @@ def _rows_figure(
     """Panels that have one row for each value of `column`, and run from 0 to 1."""
     names = rows[column].unique(maintain_order=True).to_list()
     width = max(3.8, 3.4 + 0.08 * max(map(len, names)) / min(count, columns))
-    figure, grid = theme.panels(count, columns, (width, 1.0 + 0.27 * len(names)), sharey=True)
+    size = width, 1.0 + 0.27 * len(names)
+    figure, grid = theme.panels(count, columns, size, sharey=True, least=2.6)
     for axes in grid:
         axes.set_yticks(range(len(names)), map(task_title, names) if column == "task" else names)
         axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.5, -0.5))
@@ -140,10 +144,10 @@ def _auc_panel(axes: Axes, rows: pl.DataFrame, title: str) -> None:
     _estimates(axes, rows, "auc", "AUC of pooled samples")
     means = rows.select(pl.when(pl.col("n_averaged") > 1).then("mean_auc")).to_series()
     if means.count():
-        below = np.arange(rows.height) + 0.2
-        axes.plot(means.to_numpy(), below, "^", color=theme.PALETTE[1], label="Mean AUC over tasks")
+        below, label = np.arange(rows.height) + 0.2, "Mean AUC over tasks"
+        axes.plot(means.to_numpy(), below, "^", color=theme.MEASURED, mfc="white", label=label)
     rarer = rows.select(pl.min_horizontal("n_positive", "n_negative")).to_series().to_numpy()
-    note_few(axes, rows["auc"].to_numpy(), np.arange(rows.height), rarer, theme.PALETTE[0])
+    note_few(axes, rows["auc"].to_numpy(), np.arange(rows.height), rarer, theme.MEASURED)
     _control(axes, rows["null_outcomes_within"], "Outcomes shuffled", "x")
     _control(axes, rows["null_answers"], "Answers shuffled", "D")
     axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=0.8, zorder=1)
@@ -151,7 +155,7 @@ def _auc_panel(axes: Axes, rows: pl.DataFrame, title: str) -> None:
 
 
 def _estimates(axes: Axes, rows: pl.DataFrame, column: str, name: str) -> None:
-    place, colour = np.arange(rows.height), theme.PALETTE[0]
+    place, colour = np.arange(rows.height), theme.MEASURED
     axes.hlines(place, rows["low"].to_numpy(), rows["high"].to_numpy(), color=colour)
     values, bounded = rows[column].to_numpy(), rows["low"].is_finite().fill_null(False).to_numpy()
     label = f"{name}, 95% interval"
@@ -171,10 +175,11 @@ def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None 
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     for place, (value, note) in enumerate(rows.select(column, "note").iter_rows()):
         if value is None:
-            axes.text(0.5, place, reason or note, ha="center", va="center", size=7, bbox=box)
+            said = axes.text(0.5, place, reason or note, ha="center", va="center", bbox=box)
+            said.set(size="small", wrap=True, in_layout=False)
 
 
 def _finished(figure: Figure, title: str) -> Figure:
-    figure.legend(handles=labelled_artists(figure.axes), loc="outside lower center", ncols=3)
+    theme.legend(figure, labelled_artists(figure.axes))
     figure.suptitle(title)
     return figure

@@ -42,12 +42,11 @@ def loop_syntax(model: str, statistics: pl.DataFrame, loop: Task, unrolled: Task
             shift = 0.06 * side - 0.03
             draw_sweep(axes, rows, theme.PALETTE[side], shift, label=task.title, marker="os"[side])
         label_levels(axes, dimension, levels)
-    panels[0].set_ylabel(f"Resolved, {_SHARE}")
+        if theme.starts_row(axes):
+            axes.set_ylabel(f"Resolved, {_SHARE}")
     _legend(figure)
     return figure
 
 
 def _legend(figure: Figure) -> None:
-    handles = [*figure.axes[0].get_legend_handles_labels()[0], *sweep_key()]
-    columns = len(handles) if figure.get_figwidth() > 8 else 3
-    figure.legend(handles=handles, loc="outside lower center", ncols=columns)
+    theme.legend(figure, [*figure.axes[0].get_legend_handles_labels()[0], *sweep_key()])

@@ -21,16 +21,21 @@ _NODE_WIDTH = 0.04
 
 def outcome_flows(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]) -> Figure:
     """`statistics` holds one model's rows."""
-    figure = theme.canvas(11.5, max(5.2, 0.5 * len(tasks) + 2))
+    height = max(4.2, 0.5 * len(tasks) + 1.2)
+    figure = theme.canvas(11.5, height + 2.6 * theme.is_narrow())
     figure.suptitle(f"{model}: outcomes by task")
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1.25, 1))[0]
-    _sankey(left.subplots(), statistics.filter(pl.col("dimension").is_null()), tasks)
-    axes = right.subplots()
+    if theme.is_narrow():
+        parts = figure.subfigures(2, 1, squeeze=False, height_ratios=(height, 2.8))
+    else:
+        parts = figure.subfigures(1, 2, squeeze=False, width_ratios=(1.4, 1))
+    flows, axes = (part.subplots() for part in parts.flat)
+    parts.flat[0].suptitle("(a) Brewing samples, from task to outcome", size="medium")
+    _sankey(flows, statistics.filter(pl.col("dimension").is_null()), tasks)
     swept = [task for task in tasks if task.primary_dimension]
     if swept:
         _resolved_by_level(axes, statistics.filter(metric="resolved_pct"), swept)
         handles = [*axes.get_legend_handles_labels()[0], *sweep_key(band=False)]
-        right.legend(handles=handles, loc="outside lower center", ncols=2, fontsize=8)
+        theme.legend(figure, handles)
     else:
         theme.say_empty(axes, NO_DIMENSION)
     return figure
@@ -49,7 +54,7 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
     outcome_tops, outcome_labels = _stack(flows.sum(axis=0))
     leaves = task_tops[:, None] + flows.cumsum(axis=1) - flows
     arrives = outcome_tops + flows.cumsum(axis=0) - flows
-    x = np.linspace(0, 1, 50)
+    x, size = np.linspace(0, 1, 50), "small" if theme.has_width() else "medium"
     eased = x * x * (3 - 2 * x)
     for (i, j), width in np.ndenumerate(flows):
         top = leaves[i, j] + (arrives[i, j] - leaves[i, j]) * eased
@@ -61,8 +66,8 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
         brewing = (
             f"{n:,} of {left_out['n']:,} brew" if left_out["n"] or not n else f"{n:,}, no probe"
         )
-        name = textwrap.fill(task.title, 24, max_lines=2)
-        axes.text(-1.5 * _NODE_WIDTH, y, f"{name}\n{brewing}", ha="right", va="center")
+        name = textwrap.fill(task.title, 18 if theme.is_narrow() else 24, max_lines=2)
+        axes.text(-1.5 * _NODE_WIDTH, y, f"{name}\n{brewing}", ha="right", va="center", size=size)
     nodes = zip(BREWING_OUTCOMES, outcome_tops, outcome_labels, flows.sum(axis=0), strict=True)
     for outcome, top, y, height in nodes:
         colour = theme.OUTCOME_COLOURS[outcome]
@@ -73,8 +78,8 @@ def _sankey(axes: Axes, whole: pl.DataFrame, tasks: Sequence[Task]) -> None:
             f"{_span(row['program_ci_low'], row['program_ci_high'])}\n"
             f"permuted {row['null_mean']:.1f}%{_span(row['null_low'], row['null_high'])}"
         )
-        axes.text(1 + 1.5 * _NODE_WIDTH, y, label, va="center")
-    axes.set(xlim=(-0.55, 1.8), title="(a) Brewing samples, from task to outcome")
+        axes.text(1 + 1.5 * _NODE_WIDTH, y, label, va="center", size=size)
+    axes.set_xlim(-_NODE_WIDTH, 1 + _NODE_WIDTH)
     axes.invert_yaxis()
     axes.set_axis_off()
 

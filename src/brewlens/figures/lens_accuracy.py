@@ -19,12 +19,12 @@ TABLES = ("lens_accuracy", "lens_bands", "lens_onsets")
 _PROBE = theme.LENS_COLOURS["probe"]
 #: Column -> label, colour and line style.
 _LINES = {
-    "ngram": ("Text n-grams", theme.PALETTE[2], "--"),
-    "majority": ("Majority per configuration", theme.PALETTE[3], "-."),
-    "shuffled": ("Probe on shuffled labels", theme.PALETTE[4], "-"),
+    "ngram": ("Text n-grams", "#555555", "--"),
+    "majority": ("Majority per configuration", theme.CONTROL_COLOUR, "-."),
+    "shuffled": ("Probe on shuffled labels", "#BBBBBB", "-"),
     "chance": ("Chance", theme.CONTROL_COLOUR, ":"),
-    "probe_seen": ("Accuracy, program seen in training", theme.PALETTE[1], "-"),
-    "probe_unseen": ("Accuracy, unseen program", theme.PALETTE[2], "-"),
+    "probe_seen": ("Accuracy, program seen in training", theme.PALETTE[0], "-"),
+    "probe_unseen": ("Accuracy, unseen program", theme.PALETTE[4], "-"),
     "probe_confidence": ("Mean probability of the true answer", _PROBE, "--"),
 }
 _OPEN = {
@@ -47,7 +47,9 @@ def accuracy_figure(
     ranked = [task for task in titles if _has(accuracy.filter(task=task), "logit_lens_rank")]
     titles = {task: titles[task] for task in (*ranked, *titles)}
     extra = len(_OPEN) * len(ranked)
-    figure, grid = theme.panels(len(titles) + extra, sharey=not ranked)
+    # Such a row stays whole: three panels, or where those do not fit, one under the other.
+    least = 2.0 + 0.9 * bool(ranked)
+    figure, grid = theme.panels(len(titles) + extra, sharey=not ranked, least=least)
     beside = [grid.pop(1 + index // len(_OPEN)) for index in range(extra)]
     for axes, rows in _tasks(grid, accuracy, titles, "Held-out accuracy"):
         for lens, name in LENS_NAMES.items():
@@ -137,9 +139,6 @@ def _lines(axes: Axes, rows: pl.DataFrame, *columns: str) -> None:
 
 
 def _finish(figure: Figure, title: str) -> Figure:
-    drawn = labelled_artists(figure.axes)
-    columns = 4 if figure.get_figwidth() > 8 else 2
-    figure.set_figheight(figure.get_figheight() + 0.2 * len(drawn) / columns)
-    figure.legend(handles=drawn, loc="outside lower center", ncols=columns)
+    theme.legend(figure, labelled_artists(figure.axes))
     figure.suptitle(title)
     return figure

@@ -17,17 +17,16 @@ from brewlens.core.arrays import Doubles
 from brewlens.core.cue_tasks import CUE_TASKS
 from brewlens.core.task import POOLED
 from brewlens.figures import theme
+from brewlens.figures.fitting import NOTE_OFFSET
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 #: A value from fewer samples says how many.
 FEW = 30
 MARKERS = "osD^vPX*<>"
-# Yellow is too pale for a line on white.
-_LINE_COLOURS = [colour for colour in theme.PALETTE if colour != "#F0E442"]
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(names), itertools.cycle(_LINE_COLOURS)))
+    return dict(zip(dict.fromkeys(names), itertools.cycle(theme.PALETTE)))
 
 
 def family_of(frame: pl.DataFrame) -> pl.Series:
@@ -50,6 +49,11 @@ def numbers(frame: pl.DataFrame, *names: str) -> list[Any]:
     return [column(frame, name) for name in names]
 
 
+def sign_colours(effects: ArrayLike) -> list[str]:
+    """A colour for each effect, as a map of effects would have it."""
+    return [theme.NEGATIVE if effect < 0 else theme.POSITIVE for effect in np.ravel(effects)]
+
+
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """One row per label, the first on top."""
     axes.set_yticks(np.arange(len(labels)), labels)
@@ -61,7 +65,11 @@ def note_few(axes: Axes, x: ArrayLike, y: ArrayLike, n: ArrayLike, colour: str) 
     for *place, count in np.column_stack([x, y, n]):
         if count < FEW and np.isfinite(place).all():
             label, point = f"n = {count:.0f}", tuple(place)
-            axes.annotate(label, point, (4, 3), textcoords="offset points", color=colour, size=6.5)
+            style: dict[str, Any] = {
+                "color": colour,
+                "size": "small" if theme.has_width() else "x-small",
+            }
+            axes.annotate(label, point, NOTE_OFFSET, textcoords="offset points", **style)
 
 
 def with_few(label: str, n: int) -> str:

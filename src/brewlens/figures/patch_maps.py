@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from brewlens.core.arrays import Floats
-from brewlens.figures.theme import CONTROL_COLOUR, EFFECTS, PALETTE, canvas, say_empty
+from brewlens.figures import theme
+from brewlens.figures.marks import column, sign_colours
 
 #: An axis with more tokens than this labels only some of them.
 _MAX_LABELS = 60
@@ -26,20 +27,21 @@ def effect_map(
     layers = table["layer"].unique(maintain_order=True).to_list()
     top = table.filter(layer=layers[0])
     inches = min(max(4.2, 0.2 * len(top) + 2), 14)
-    figure = canvas(inches + 3.4, 4.6)
-    figure.suptitle(textwrap.fill(title, int(12 * (inches + 3.4))))
     if strongest.is_empty():
-        say_empty(figure.subplots(), "The model tells no pair apart, so there is no effect.")
+        figure = theme.blank("The model tells no pair apart, so there is no effect.")
+        figure.suptitle(textwrap.fill(title, 70))
         return figure
-    grid, side = figure.subplots(1, 2, width_ratios=[inches, 2.6])
+    stacked = 3.6, 0.8 + 0.17 * len(strongest)
+    figure, grid, side = theme.pair(inches + 3.4, 4.6, (inches, 2.6), stacked)
+    figure.suptitle(textwrap.fill(title, int(12 * theme.room(inches + 3.4))))
     effects = table["effect"].to_numpy().reshape(-1, len(top))
     norm = CenteredNorm(unpatched, max(float(np.nanmax(np.abs(effects - unpatched))), 1e-3))
     shown, width = _pooled(effects, unpatched) if "neuron" in top else (effects, 1)
     extent = -0.5, shown.shape[1] * width - 0.5, -0.5, len(layers) - 0.5
     image = grid.imshow(
-        shown, cmap=EFFECTS, norm=norm, origin="lower", aspect="auto", extent=extent
+        shown, cmap=theme.EFFECTS, norm=norm, origin="lower", aspect="auto", extent=extent
     )
-    figure.colorbar(image, ax=grid, label="Effect (0: counterfactual, 1: prompt)")
+    grid.figure.colorbar(image, ax=grid, label="Effect (0: counterfactual, 1: prompt)")
     grid.set_ylabel("Layer")
     step = -(-len(layers) // 12)
     grid.set_yticks(range(0, len(layers), step), list(map(str, layers[::step])))
@@ -60,10 +62,12 @@ def effect_map(
 
 
 def attention_map(weights: Floats, tokens: Sequence[str], title: str) -> Figure:
-    size = min(max(3.5, 0.16 * len(tokens) + 1.5), 11)
-    figure = canvas(size + 1, size)
+    size = theme.room(min(max(3.5, 0.16 * len(tokens) + 1.5), 11) + 1) - 1
+    figure = theme.canvas(size + 1, size + 0.2)
     axes = figure.subplots()
-    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0, vmax=1), label="Attention")
+    figure.colorbar(
+        axes.imshow(weights, theme.HEATMAP, vmin=0, vmax=1, aspect="auto"), label="Attention"
+    )
     axes.set_xticks(*_ticks(tokens), rotation=90)
     axes.set_yticks(*_ticks(tokens))
     axes.set(title=title, xlabel="Looks at", ylabel="Token")
@@ -81,9 +85,11 @@ def _pooled(effects: Floats, unpatched: float) -> tuple[Floats, int]:
 
 def _intervals(axes: Axes, sites: pl.DataFrame, unpatched: float) -> None:
     rows = np.arange(len(sites))
-    axes.axvline(unpatched, color=CONTROL_COLOUR, linewidth=0.8)
-    axes.hlines(rows, sites["low"].to_numpy(), sites["high"].to_numpy(), color=PALETTE[0])
-    axes.plot(sites["effect"], rows, "o", color=PALETTE[0], markersize=4)
+    axes.axvline(unpatched, color=theme.CONTROL_COLOUR, linewidth=0.8)
+    effects = column(sites, "effect")
+    colours = sign_colours(effects - unpatched)
+    axes.hlines(rows, column(sites, "low"), column(sites, "high"), colours)
+    axes.scatter(effects, rows, 16, colours, linewidths=0)
     axes.set_yticks(rows, [_name(site) for site in sites.iter_rows(named=True)])
     axes.invert_yaxis()
     interval = "" if sites["low"].is_null().all() else " and 95% interval"
@@ -103,9 +109,12 @@ def _name(site: dict[str, Any]) -> str:
 
 def _ticks(tokens: Sequence[str]) -> tuple[range, list[str]]:
     """The last token always has a label."""
-    places = range(len(tokens) - 1, -1, -len(tokens) // _MAX_LABELS)[::-1]
+    most = int(min(_MAX_LABELS, 7 * (theme.room() - 1.4)))
+    places = range(len(tokens) - 1, -1, -len(tokens) // most)[::-1]
     return places, [_visible(tokens[place]) for place in places]
 
 
 def _visible(token: str) -> str:
-    return repr(token.strip(" ") or token.replace(" ", "·"))[1:-1][:24]
+    return repr(token.strip(" ") or token.replace(" ", "·"))[1:-1][
+        : 14 if theme.is_narrow() else 24
+    ]

@@ -8,14 +8,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.figures import theme
 
-_SHOWN_LAYERS = 5
+#: The probe's blue, darker with depth.
+_DEPTHS = ["#A5CFE8", "#5FA8D3", theme.LENS_COLOURS["probe"], "#004A75", "#001F33"]
 
 
 def curves_figure(curves: pl.DataFrame, chance: float, title: str) -> Figure:
     """Accuracy and loss at a few evenly spaced layers."""
-    figure, (accuracy, loss) = theme.panels(2, size=(4.4, 3.2))
-    layers = np.unique(np.linspace(0, curves["layer"].n_unique() - 1, _SHOWN_LAYERS).round())
-    for layer, colour in zip(layers.astype(int), theme.PALETTE, strict=False):
+    figure, (accuracy, loss) = theme.panels(2, size=(4.4, 3.0))
+    layers = np.unique(np.linspace(0, curves["layer"].n_unique() - 1, len(_DEPTHS)).round())
+    for layer, colour in zip(layers.astype(int), _DEPTHS, strict=False):
         rows = curves.filter(pl.col("layer") == layer)
         for axes, measure in ((accuracy, "accuracy"), (loss, "loss")):
             axes.plot(rows["epoch"], rows[f"test_{measure}"], c=colour, label=f"Layer {layer}")
@@ -30,14 +31,14 @@ def curves_figure(curves: pl.DataFrame, chance: float, title: str) -> Figure:
         Line2D([], [], color="black", linestyle="--", linewidth=0.9, label="Training"),
     ]
     handles = accuracy.get_legend_handles_labels()[0] + styles
-    figure.legend(handles=handles, loc="outside right center")
+    theme.legend(figure, handles)
     figure.suptitle(f"{title}: probes trained by SGD")
     return figure
 
 
 def heatmap_figure(curves: pl.DataFrame, chance: float, title: str) -> Figure:
     """Held-out accuracy at every layer and epoch."""
-    figure = theme.canvas(7.5, 4.2)
+    figure = theme.canvas(7.5, 3.2 if theme.is_narrow() else 4.2)
     axes = figure.subplots()
     layers = curves["layer"].n_unique()
     grid = curves.sort("layer", "epoch")["test_accuracy"].to_numpy().reshape(layers, -1)

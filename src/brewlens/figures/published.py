@@ -12,7 +12,7 @@ from brewlens.core.task import POOLED
 from brewlens.figures import marks, theme
 from brewlens.figures.marks import key, numbers
 
-OURS, PUBLISHED, GREY = "#0072B2", "#D55E00", theme.CONTROL_COLOUR
+OURS, PUBLISHED, GREY = theme.MEASURED, theme.PUBLISHED, theme.CONTROL_COLOUR
 _BY_TASK = {
     "resolved_pct": "Resolved (%)",
     "overprocessed_pct": "Overprocessed (%)",
@@ -55,7 +55,8 @@ def against_paper(rows: pl.DataFrame, model: str) -> Figure:
         digits = 1 if part["metric"][0].endswith(("_pct", "_mean")) else 3
         for row, difference in zip(at, part["difference"], strict=True):
             where = axes.get_yaxis_transform()
-            axes.text(1.02, row, f"{difference:+.{digits}f}", transform=where, va="center", size=8)
+            text = f"{difference:+.{digits}f}"
+            axes.text(1.02, row, text, transform=where, va="center", size="small")
     for axes, (title, part) in zip(spare, scattered.items(), strict=True):
         published, value, low, high = numbers(part, "published", "value", "ci_low", "ci_high")
         axes.axline((0, 0), slope=1, color=PUBLISHED, linewidth=0.8)
@@ -64,7 +65,7 @@ def against_paper(rows: pl.DataFrame, model: str) -> Figure:
         axes.set(title=title, xlabel="Published", ylabel="This run")
     figure.suptitle(f"{model} against the paper (at the right: this run minus published)")
     keys = [*_KEYS, key("Published", PUBLISHED, "D")]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    theme.legend(figure, keys)
     return figure
 
 
@@ -80,7 +81,7 @@ def published_context(rows: pl.DataFrame, model: str) -> Figure:
     )
     label = "Published for other models: median, range"
     keys = [*_KEYS, key(label, PUBLISHED, "D", "-", markerfacecolor="white")]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3 if len(drawn) > 2 else 2)
+    theme.legend(figure, keys)
     return figure
 
 
@@ -92,17 +93,19 @@ def _by_task(
     whole = whole.unique(["task", "metric"], keep="first", maintain_order=True)
     whole = whole.sort(pl.col("task") == POOLED, maintain_order=True)
     parts = {name: part for name in _BY_TASK if len(part := whole.filter(metric=name))}
-    figure, panels = theme.panels(len(parts) + spare, 3, (3.7, 2.2))
+    tasks = whole["task"].unique(maintain_order=True).to_list()
+    figure, panels = theme.panels(len(parts) + spare, 3, (3.7, 0.8 + 0.2 * max(len(tasks), 4)))
     if not parts and not spare:
         theme.say_empty(panels[0], "The paper has no value for this run's tasks.")
     drawn = []
     for axes, (name, part) in zip(panels, parts.items(), strict=False):
-        at = np.arange(part.height)
+        at = np.array([tasks.index(task) for task in part["task"]])
         axes.plot(*numbers(part, "control"), at, "|", color=GREY, markersize=9)
         low, high = numbers(part, "ci_low", "ci_high")
         axes.hlines(at, low, high, OURS, linewidth=1.2)
         axes.plot(*numbers(part, "value"), at, "o", color=OURS, markersize=4.5, zorder=3)
-        marks.label_rows(axes, [marks.task_title(task) for task in part["task"]])
+        marks.label_rows(axes, [marks.task_title(task) for task in tasks])
+        axes.tick_params(labelleft=theme.starts_row(axes))
         axes.set_xlabel(_BY_TASK[name])
         drawn.append((axes, part, at))
     return figure, drawn, panels[len(parts) :][:spare]

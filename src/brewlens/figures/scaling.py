@@ -28,7 +28,7 @@ def resolved_by_size(comparison: pl.DataFrame) -> Figure:
         _size_axis(axes)
         axes.set(title=marks.task_title(task), ylabel="Resolved (%)", ylim=(0, 100))
     keys = [key(name, palette[name], "o", "-") for name in palette if name in rows["family"]]
-    figure.legend(handles=[*keys, _NULL], loc="outside lower center", ncols=min(len(tasks) + 2, 7))
+    theme.legend(figure, [*keys, _NULL])
     return figure
 
 
@@ -37,7 +37,9 @@ def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
     rows = _sized(comparison).filter(pl.col("size").n_unique().over("family") > 1)
     shown = comparison.filter(pl.col("task") != POOLED, pl.col("model").is_in(set(rows["model"])))
     families, tasks = (list(dict.fromkeys(shown[name])) for name in ("family", "task"))
-    figure, panels = theme.panels(len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True)
+    figure, panels = theme.panels(
+        len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True, least=1.4
+    )
     for index, axes in enumerate(panels):
         family, task = families[index // len(tasks)], tasks[index % len(tasks)]
         own = rows.filter(family=family, task=task)
@@ -51,12 +53,11 @@ def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
         )
         axes.plot(steps, *numbers(resolved, "null_mean"), ":", color="black")
         axes.set_xticks(steps, [f"{size:g}" for size in resolved["size"]])
-        axes.set(title=marks.task_title(task), xlabel=_SIZE, ylim=(0, 100), xlim=(0, steps[-1]))
-        if task == tasks[0]:
-            axes.set_ylabel(f"{family}\n% of the samples that brew")
-    keys = marks.outcome_key()
-    null = key("Resolved under the null", "black", line=":")
-    figure.legend(handles=[*keys, null], loc="outside lower center", ncols=min(2 + len(tasks), 5))
+        title = f"{family}\n{marks.task_title(task)}"
+        axes.set(title=title, xlabel=_SIZE, ylim=(0, 100), xlim=(0, steps[-1]))
+        if theme.starts_row(axes):
+            axes.set_ylabel("% of the samples that brew")
+    theme.legend(figure, [*marks.outcome_key(), key("Resolved under the null", "black", line=":")])
     return figure
 
 
@@ -65,7 +66,7 @@ def no_brewing_by_size(comparison: pl.DataFrame, fits: pl.DataFrame) -> Figure:
     rates = _sized(comparison).filter(metric="no_brewing_pct_task_mean")
     positive = [pl.when(pl.col(c) > 0).then(c) for c in ("value", "ci_low", "ci_high", "null_mean")]
     palette = marks.colours(marks.family_of(comparison))
-    figure = theme.canvas(8, 4.2)
+    figure = theme.canvas(7, 3.4)
     axes, keys = figure.subplots(), []
     if not (rates["value"] > 0).any():
         theme.say_empty(axes, "Every sample brews, in every model that has a family and a size.")
@@ -87,7 +88,7 @@ def no_brewing_by_size(comparison: pl.DataFrame, fits: pl.DataFrame) -> Figure:
     axes.set(yscale="log", ylabel="No brewing, mean of tasks (%)")
     axes.set_title("No brewing ∝ size^b, by family")
     _plain_ticks(axes.yaxis)
-    figure.legend(handles=[*keys, _NULL], loc="outside right center")
+    theme.legend(figure, [*keys, _NULL])
     return figure
 
 

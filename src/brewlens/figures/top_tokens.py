@@ -1,5 +1,6 @@
 """One prompt in the whole vocabulary: each layer's best tokens, and the true answer's rank."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from brewlens.core.arrays import Floats, Ints
 from brewlens.figures import theme
 from brewlens.outcomes.trajectories import LENS_NAMES
 
-_SHOWN, _CHARACTERS = 3, 13
+_CHARACTERS = 13
 
 
 def top_tokens_figure(
@@ -25,30 +26,37 @@ def top_tokens_figure(
 ) -> Figure:
     """The mappings go by lens, and then by layer."""
     panels, layers = len(tokens) + bool(ranks), len(next(iter(tokens.values())))
-    figure = theme.canvas(max(6, 3.2 * panels), 1.4 + 0.17 * max(layers, 8))
+    columns = theme.columns_for(panels, 1.9, labels=0.4)
+    height = 0.7 + (0.15 if theme.has_width() else 0.17) * max(layers, 8)
+    figure = theme.canvas(max(6, 3.2 * panels), 0.6 + height * math.ceil(panels / columns))
+    # Each token that is shown needs an inch.
+    shown = max(1, theme.columns_for(3 * columns, 0.95, labels=0.5) // columns)
     ending = prompt if len(prompt) <= 50 else f"…{prompt[-49:]}"
     figure.suptitle(f"{title}: {ending!r}")
-    (grid,) = figure.subplots(1, panels, sharey=True, squeeze=False)
+    grid = theme.grid(figure, panels, columns, sharey=True)
     for axes, name in zip(grid, tokens, strict=False):
-        _draw_tokens(axes, name, tokens[name], np.exp(log_probs[name]))
+        _draw_tokens(axes, name, tokens[name], np.exp(log_probs[name][:, :shown]))
     if ranks:
         _draw_ranks(grid[-1], f"{answer!r:.24}", ranks)
-    grid[0].set(ylabel="Layer", ylim=(-0.5, layers - 0.5))
+    for axes in grid[::columns]:
+        axes.set_ylabel("Layer")
+    grid[0].set(ylim=(-0.5, layers - 0.5))
     grid[0].yaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
 
 
 def _draw_tokens(axes: Axes, lens: str, tokens: Sequence[Sequence[str]], probs: Floats) -> None:
+    shown = probs.shape[1]
     shades = [to_rgba(theme.LENS_COLOURS[lens], alpha) for alpha in (0, 0.5)]
     colours = LinearSegmentedColormap.from_list(lens, shades)
-    axes.imshow(probs[:, :_SHOWN], colours, vmin=0, vmax=1, aspect="auto", origin="lower")
+    axes.imshow(probs, colours, vmin=0, vmax=1, aspect="auto", origin="lower")
     for layer, best in enumerate(tokens):
-        for place, token in enumerate(best[:_SHOWN]):
+        for place, token in enumerate(best[:shown]):
             # Escaped, since no font has every token's characters.
             text = ascii(token)[1:-1].replace(" ", "·")
             text = text if len(text) <= _CHARACTERS else f"{text[: _CHARACTERS - 1]}…"
-            axes.text(place, layer, text, ha="center", va="center", size=7)
-    axes.set(xticks=range(_SHOWN), xticklabels=range(1, _SHOWN + 1))
+            axes.text(place, layer, text, ha="center", va="center", size="small")
+    axes.set(xticks=range(shown), xticklabels=range(1, shown + 1))
     axes.set(xlabel="Top tokens, shaded by probability", title=LENS_NAMES[lens])
     axes.grid(False)
 

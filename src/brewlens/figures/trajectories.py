@@ -21,7 +21,8 @@ from brewlens.outcomes.trajectories import LENS_NAMES, Trajectories
 Lenses = Mapping[str, NDArray[Any]]
 
 _BREWING, _TAIL = "#F0E442", "#E8E8E8"
-_MAX_LINES, _WIDTH = 19, 58
+#: A prompt's characters and lines in a screen inch.
+_ACROSS, _DOWN = 14.8, 7.3
 
 
 def trajectory_figure(
@@ -38,9 +39,12 @@ def trajectory_figure(
     Without an `answer` the curves follow the model's own choice. FPCL, FJC and the outcome need
     both the answer and the probe.
     """
-    figure = theme.canvas(10, 3.6)
-    text, curves = figure.subplots(1, 2, width_ratios=(1, 1.5))
-    _draw_prompt(text, prompt, title or "Prompt")
+    lines = _prompt_lines(
+        prompt, theme.room() - 0.2 if theme.is_narrow() else 0.37 * theme.room(10), 19
+    )
+    stacked = len(lines) / _DOWN + 0.4, 2.6
+    figure, text, curves = theme.pair(10, 3.3, (1, 1.5), stacked)
+    _draw_prompt(text, lines, title or "Prompt")
     criteria, label = criteria or Criteria(), None
     if answer is not None and "probe" in lenses:
         label = _label(answers, lenses, output, answer, criteria)
@@ -59,16 +63,32 @@ def outcome_trajectories(
 
     `means` has its number of samples, and each lens's mean probability of the true answer.
     """
-    heights = [1 if outcome in examples else 0.15 for outcome in OUTCOMES]
-    figure = theme.canvas(12.5, 2.35 * sum(heights) + 1)
+    narrow = theme.is_narrow()
+    across = theme.room() - 0.2 if narrow else 0.29 * theme.room(12.5)
+    most = 7 if narrow else 14 if theme.has_width() else 19
+    prompts = {
+        outcome: _prompt_lines(traced.samples["prompt"][row], across, most)
+        for outcome, (traced, row) in examples.items()
+    }
+    texts = {outcome: len(lines) / _DOWN + 0.3 for outcome, lines in prompts.items()}
+    full = {name: text + 1.9 if narrow else max(text, 2.2) for name, text in texts.items()}
+    heights = [full.get(outcome, 0.4) for outcome in OUTCOMES]
+    figure = theme.canvas(12.5, sum(heights) + 0.4)
     figure.suptitle(f"{model}: one sample of each outcome, and the mean of all its samples")
-    grid = figure.subplots(len(OUTCOMES), 3, width_ratios=(1, 1.3, 1), height_ratios=heights)
-    for outcome, (text, curves, mean) in zip(OUTCOMES, grid, strict=True):
+    parts = figure.subfigures(len(OUTCOMES), 1, squeeze=False, height_ratios=heights).flat
+    for outcome, part in zip(OUTCOMES, parts, strict=True):
         if outcome not in examples:
-            text.set_axis_off()
-            mean.set_axis_off()
-            theme.say_empty(curves, f"No sample has the outcome {theme.outcome_name(outcome)}.")
+            theme.say_empty(
+                part.subplots(), f"No sample has the outcome {theme.outcome_name(outcome)}."
+            )
             continue
+        if narrow:
+            above, below = part.subfigures(
+                2, 1, squeeze=False, height_ratios=(texts[outcome], 1.9)
+            ).flat
+            text, (curves, mean) = above.subplots(), below.subplots(1, 2, width_ratios=(1.5, 1))
+        else:
+            text, curves, mean = part.subplots(1, 3, width_ratios=(1.2, 1.4, 0.9))
         traced, row = examples[outcome]
         one = traced.only(np.arange(traced.samples.height) == row)
         sample, label = (
@@ -76,7 +96,7 @@ def outcome_trajectories(
             label_frame(one, criteria).row(0, named=True),
         )
         lenses = {name: probs[0] for name, probs in one.lenses.items()}
-        _draw_prompt(text, sample["prompt"], f"{traced.task.title}: {sample['id']}")
+        _draw_prompt(text, prompts[outcome], f"{traced.task.title}: {sample['id']}")
         (answers,), open_ended = traced.task.choices(one.samples), traced.task.kind == "open"
         draw_trajectory(
             curves, answers, lenses, sample["output"], sample["answer"], criteria, label, open_ended
@@ -122,7 +142,9 @@ def draw_trajectory(
     if label:
         heading = f"{theme.outcome_name(label['outcome'])}: {heading}"
         colour = theme.OUTCOME_COLOURS[label["outcome"]]
-        heading += _mark_onsets(axes, label, "probe" in lenses)
+        heading += (",\n" if theme.has_width() else ", ") + _mark_onsets(
+            axes, label, "probe" in lenses
+        )
     mark = {"facecolor": "none", "edgecolor": colour, "boxstyle": "round,pad=0.25"}
     axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
     among = "\namong its rivals" if open_ended else ""
@@ -134,7 +156,8 @@ def draw_trajectory(
 def _draw_mean(axes: Axes, outcome: str, n: int, curves: Lenses) -> None:
     for name, curve in curves.items():
         axes.plot(curve, **_style(name))[0].set_marker("")
-    axes.set_title(f"Mean of all {theme.outcome_name(outcome)} (n = {n:,})", loc="left", pad=8)
+    of = "" if theme.has_width() else f" of all {theme.outcome_name(outcome)}"
+    axes.set_title(f"Mean{of} (n = {n:,})", loc="left", pad=8)
     axes.set(xlabel="Layer", ylabel="Mean probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -155,23 +178,25 @@ def _mark_onsets(axes: Axes, label: Mapping[str, Any], probed: bool) -> str:
     """Draw the onsets that exist, and say where they are."""
     if label["fjc"] is not None:
         axes.axvspan(label["fpcl"], label["fjc"], color=_BREWING, alpha=0.3, linewidth=0)
-    words, onsets = "", [("FPCL", label["fpcl"], "probe"), ("FJC", label["fjc"], "csd")]
+    words, onsets = [], [("FPCL", label["fpcl"], "probe"), ("FJC", label["fjc"], "csd")]
     for name, layer, lens in onsets if probed else [("CSD onset", label["csd_onset"], "csd")]:
-        words += f", no {name}" if layer is None else f", {name} {layer}"
+        words.append(f"no {name}" if layer is None else f"{name} {layer}")
         if layer is not None:
             axes.axvline(layer, color=theme.LENS_COLOURS[lens], linewidth=0.8)
-    return words
+    return ", ".join(words)
 
 
-def _draw_prompt(axes: Axes, prompt: str, title: str) -> None:
-    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="      ↪ ", tabsize=4)
+def _prompt_lines(prompt: str, inches: float, most: int) -> list[str]:
+    """The prompt's last lines, wrapped to so many screen inches."""
+    wrapper = textwrap.TextWrapper(int(_ACROSS * inches), subsequent_indent="      ↪ ", tabsize=4)
     lines = [part for line in prompt.splitlines() for part in wrapper.wrap(line)]
-    if len(lines) > _MAX_LINES:
-        lines = ["…", *lines[1 - _MAX_LINES :]]
-    size = 7.5 if len(lines) <= 14 else 6
-    text = axes.text(0, 1, "\n".join(lines), family="DejaVu Sans Mono", size=size, va="top")
+    return lines if len(lines) <= most else ["…", *lines[1 - most :]]
+
+
+def _draw_prompt(axes: Axes, lines: Sequence[str], title: str) -> None:
+    text = axes.text(0, 1, "\n".join(lines), family="DejaVu Sans Mono", size="small", va="top")
     text.set_in_layout(False)
-    axes.set_title(textwrap.fill(title, 60, max_lines=2), loc="left", size=8)
+    axes.set_title(textwrap.fill(title, 60, max_lines=2), loc="left", size="small")
     axes.set_axis_off()
 
 
@@ -194,5 +219,5 @@ def _legend(figure: Figure, lenses: Iterable[str], brewing: bool) -> None:
         *([Patch(color=_BREWING, alpha=0.3, label="Brewing (FPCL to FJC)")] if brewing else []),
         Patch(color=_TAIL, label="Tail window"),
     ]
-    note = "A dot marks a layer at which the lens ranks this answer first."
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), title=note)
+    note = "A dot: the lens ranks this answer first."
+    theme.legend(figure, handles, note)

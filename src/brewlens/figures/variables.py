@@ -1,18 +1,20 @@
 """Where each variable is readable, and where the model uses it."""
 
+import math
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from itertools import zip_longest
 
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
-from brewlens.figures.marks import column
-from brewlens.figures.theme import LENS_COLOURS, PALETTE, canvas, contained
+from brewlens.figures import theme
+from brewlens.figures.marks import column, labelled_artists
 
-_READ, _TRANSFER, _USED, _PATCHED = LENS_COLOURS["probe"], PALETTE[2], PALETTE[5], PALETTE[3]
+_READ, _USED = theme.LENS_COLOURS["probe"], theme.MEASURED
+_PATCHED, _TRANSFER = theme.PALETTE[:2]
 #: Each curve's columns, its colour and name, and the columns of the controls that it must beat.
 _CURVES = [
     (("accuracy", "low", "high"), _READ, "Probe is right", ("text", "shuffled")),
@@ -32,52 +34,61 @@ _CURVES = [
 _VERDICTS = {"supported": "yes", "not_supported": "no", "cannot_tell": "cannot tell"}
 
 
-@contained()
 def variable_curves(tasks: Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]) -> Figure:
     """Under each title, a row of panels for each label and a column for each role.
 
     A title maps to a table of curves and its findings. Any patching has a last row.
     """
     tables = [table for table, _ in tasks.values()]
-    heights = [2.1 * (own["label"].n_unique() + _has(own, "patched")) + 0.5 for own in tables]
-    width = max(6.0, 2.7 * max(own["role"].n_unique() for own in tables) + 0.5)
-    figure = canvas(width, sum(heights) + 0.7)
+    heights = [2.1 * _rows(own) + 0.5 for own in tables]
+    width = theme.room(max(6.0, 2.7 * max(own["role"].n_unique() for own in tables) + 0.5))
+    figure = theme.canvas(width, sum(heights))
     parts = figure.subfigures(len(tasks), 1, squeeze=False, height_ratios=heights)[:, 0]
     for part, (title, (table, findings)) in zip(parts, tasks.items(), strict=True):
         if title:
             part.suptitle(textwrap.fill(title, int(12 * width)))
         _task(part, table, findings)
-    entries: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, names = axes.get_legend_handles_labels()
-        entries |= zip(names, handles, strict=True)
-    columns = min(-(-len(entries) // 2), int(width / 2.5))
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    theme.legend(figure, labelled_artists(figure.axes))
     return figure
+
+
+def _columns(table: pl.DataFrame) -> int:
+    return theme.columns_for(table["role"].n_unique(), 1.8, labels=0.5)
+
+
+def _rows(table: pl.DataFrame) -> int:
+    """Each label's panels start a row, and so do those of patching."""
+    each = math.ceil(table["role"].n_unique() / _columns(table))
+    return each * (table["label"].n_unique() + _has(table, "patched"))
 
 
 def _task(part: SubFigure, table: pl.DataFrame, findings: pl.DataFrame) -> None:
     labels, roles = (table[name].unique(maintain_order=True) for name in ("label", "role"))
-    patched = _has(table, "patched")
-    grid = part.subplots(
-        len(labels) + patched, len(roles), sharex=True, sharey="row", squeeze=False
-    )
-    for label, row in zip(labels, grid, strict=False):
-        row[0].set_ylabel(f"{_short(label)}, % of rows")
-        for role, axes in zip(roles, row, strict=True):
-            _panel(axes, table.filter(label=label, role=role))
-            verdicts = findings.filter(label=label, role=role)["claim", "verdict"].rows()
-            said = ", ".join(f"{claim}: {_VERDICTS[verdict]}" for claim, verdict in verdicts)
-            axes.set_title(f"At {_short(role)}\n{said}", fontsize="small")
-    for role, axes in zip(roles, grid[-1], strict=True):
-        if patched:
-            own = table.filter(label=labels[0], role=role)
-            columns = "patched", "patched_low", "patched_high"
-            _band(axes, own, columns, _PATCHED, "Patched into the twin", 1)
-            axes.set_title(f"At {_short(role)}", fontsize="small")
-            grid[-1, 0].set_ylabel("Effect of patching")
-        axes.set_xlabel("Layer")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    grid = part.subplots(_rows(table), _columns(table), squeeze=False)
+    rows = grid.reshape(len(labels) + _has(table, "patched"), -1)
+    for label, row in zip_longest(labels, rows):
+        for role, axes in zip_longest(roles, row):
+            if role is None:
+                axes.remove()
+                continue
+            title = f"At {_short(role)}"
+            if label is None:
+                columns = "patched", "patched_low", "patched_high"
+                own = table.filter(label=labels[0], role=role)
+                _band(axes, own, columns, _PATCHED, "Patched into the twin", 1)
+            else:
+                _panel(axes, table.filter(label=label, role=role))
+                verdicts = findings.filter(label=label, role=role)["claim", "verdict"].rows()
+                title += "\n" + ", ".join(f"{claim}: {_VERDICTS[own]}" for claim, own in verdicts)
+            if axes is not row[0]:
+                axes.sharey(row[0])
+            if theme.starts_row(axes):
+                axes.set_ylabel(f"{_short(label)}, % of rows" if label else "Effect of patching")
+            axes.tick_params(labelleft=theme.starts_row(axes))
+            axes.set_title(title, fontsize="small")
+            axes.set_xlabel("Layer")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        row[0].autoscale(label is None, axis="y")
 
 
 def _has(table: pl.DataFrame, name: str) -> bool:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Probes:
             features = (states[:, layer] - self.mean[layer]) / self.scale[layer]
             probs[:, layer] = softmax(features @ weight.T + self.bias[layer], axis=1)
         return probs
+
+    def _repr_html_(self) -> str:
+        layers, classes, width = self.weight.shape
+        return view(
+            f"Probes that read {classes} classes from {layers} layers of width {width:,}. "
+            f"The fit converged at {self.converged.sum()} of those layers."
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Probes"]) -> "Probes":

@@ -14,6 +14,7 @@ from torch import Tensor
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import atomic
 from brewlens.core.identity import Record, described, same_model
+from brewlens.core.notebook import view
 from brewlens.engine.kernels import exact_kernels
 
 _KEY = "brewlens.tuned_lens"
@@ -59,6 +60,9 @@ class TunedLens:
 
     def __repr__(self) -> str:
         return f"A tuned lens of {self.model['id']}. `.kl` holds its error by layer."
+
+    def _repr_html_(self) -> str:
+        return view(repr(self), self.kl)
 
 
 def tuned_lens_of(source: TunedLens | str | Path) -> TunedLens:

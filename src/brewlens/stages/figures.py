@@ -21,6 +21,7 @@ from brewlens.figures import (
     scaling,
     theme,
     trajectories,
+    variables,
 )
 from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
 from brewlens.lenses.classes import Classes
@@ -106,6 +107,21 @@ def _beside_published(model: _Model) -> Figure:
     return published.published_context(context, model.name)
 
 
+def variable_figure(results: Results, model: str) -> Figure:
+    """Where one model's variables are readable, and where it uses them."""
+    table, findings = (
+        results.table(name).filter(model=model) for name in ("variables", "variable_findings")
+    )
+    tasks = {
+        f"{model}, {results.task(task).title}": (
+            table.filter(task=task),
+            findings.filter(task=task),
+        )
+        for task in table["task"].unique(maintain_order=True)
+    }
+    return variables.variable_curves(tasks)
+
+
 MODEL_FIGURES: dict[str, Callable[[_Model], Figure]] = {
     "lens_accuracy": _lens_accuracy,
     "probe_reliability": lambda m: lens_accuracy.reliability_figure(
@@ -143,6 +159,7 @@ MODEL_FIGURES: dict[str, Callable[[_Model], Figure]] = {
         *m.tables("circuit_findings", "circuit_edges", "circuit_faithfulness"),
         titles=m.titles,
     ),
+    "variable_curves": lambda m: variable_figure(m.results, m.name),
     "beside_published": _beside_published,
 }
 RUN_FIGURES: dict[str, _RunFigure] = {
@@ -175,7 +192,7 @@ RUN_FIGURES: dict[str, _RunFigure] = {
         scaling.no_brewing_by_size, "model_comparison", "no_brewing_scaling"
     ),
 }
-#: What a run must have for a figure, of `stages.settings.met_needs`.
+#: What a run must have for a figure, of `stages.settings.met_needs` or "variables".
 NEEDS = {
     **dict.fromkeys(("probe_training", "probe_training_heatmap"), ("convergence",)),
     **dict.fromkeys(("interventions", "sparsity"), ("causal",)),
@@ -186,11 +203,12 @@ NEEDS = {
     "twins": ("causal", "twins"),
     "handover": ("handover",),
     "circuits": ("circuits",),
+    "variable_curves": ("variables",),
 }
 #: The figures that have something to show where no sample has CSD.
 WITHOUT_CSD = {
     *("answer_heatmap", "lens_accuracy", "probe_reliability", "probe_training"),
-    *("probe_training_heatmap", "twins", "handover", "circuits"),
+    *("probe_training_heatmap", "twins", "handover", "circuits", "variable_curves"),
 }
 _OF_PROBE_ONSETS = {"brewing_by_model", "onset_and_resolution", "no_brewing_by_size"}
 #: The figures of the scores that need no answer.
@@ -213,6 +231,7 @@ def models_shown(name: str, settings: Settings) -> list[str]:
         "rewrite": causal["rewrite"]["models"],
         "handover": settings["counterfactuals"]["models"],
         "circuits": settings["circuits"]["models"],
+        "variables": settings["variables"]["models"],
     }
     return list(next((fewer[n] for n in NEEDS.get(name, ()) if n in fewer), settings["models"]))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from brewlens.analysis.stacking import Vote, fit_stack
 from brewlens.core.grouping import codes
+from brewlens.core.notebook import view
 from brewlens.core.task import DIGITS, Task
 from brewlens.data.cells import TEXT_COLUMNS
 from brewlens.data.doubts import warn_of_unfair_answers
@@ -40,6 +41,13 @@ class AnswerReader:
         logits = self._model.capture(texts, self._task.continuations).logit_lens
         chosen = self._vote.predict(logits) if self._vote else logits[:, -1].argmax(axis=1)
         return [self._task.answers[index] for index in chosen]
+
+    def _repr_html_(self) -> str:
+        if self.helps:
+            return view("A read-out that beat the model on held-out examples. `predict` uses it.")
+        return view(
+            "No read-out clearly beat the model, so `predict` gives the model's own answer."
+        )
 
 
 def fit_readout(

@@ -1,10 +1,8 @@
 """Find the few connections that do a task, and test a circuit on pairs that it has not seen."""
 
-import base64
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -17,6 +15,7 @@ from brewlens.analysis.circuits import circuit_findings, edge_table, faithfulnes
 from brewlens.causal.circuits import FAITHFULNESS, Numbered, digest, find, numbered, trials
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 from brewlens.data.own_task import chat_of
 from brewlens.data.pairs import read_pairs
 from brewlens.data.rows import Source
@@ -53,16 +52,22 @@ class CheckedCircuit:
         """0 at the counterfactuals' own mean value, and 1 at the prompts'."""
         return cast(float | None, self.table.filter(arm="circuit")["faithfulness"].first())
 
+    def figure(self, *, width: float | None = None) -> "Figure":
+        """The circuit's faithfulness beside its controls. `width` is in inches, for print."""
+        from brewlens.figures import circuits, theme
+
+        return theme.at_width(width, circuits.arms_figure, self.table)
+
     def __repr__(self) -> str:
         return "\n".join(self.findings["sentence"])
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p>{escape(sentence)}</p>" for sentence in self.findings["sentence"])
+        return view(self.figure(), *self.findings["sentence"])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Circuit:
-    """What `find_circuit` and `load_circuit` give. A notebook shows its verdicts and its graph."""
+    """What `find_circuit` and `load_circuit` give. A notebook shows its graph and its verdicts."""
 
     _chosen: mib.Chosen
     #: Its test on the pairs that the search kept back. A circuit from a file has none.
@@ -85,19 +90,19 @@ class Circuit:
         """The verdicts on the pairs that the search kept back."""
         return self._tested().findings
 
-    def figure(self, max_edges: int = 120) -> "Figure":
-        """The strongest edges as a graph, with the layers from the bottom up."""
+    def figure(self, max_edges: int = 120, *, width: float | None = None) -> "Figure":
+        """The strongest edges, with the layers from the bottom up. `width` is in inches."""
         # Imported here because seaborn takes seconds that a script need not wait.
-        from brewlens.figures.circuits import graph_figure
+        from brewlens.figures import circuits, theme
 
         _require_whole("max_edges", max_edges, 1)
-        return graph_figure(self.edges, max_edges)
+        return theme.at_width(width, circuits.graph_figure, self.edges, max_edges)
 
-    def curve_figure(self) -> "Figure":
+    def curve_figure(self, *, width: float | None = None) -> "Figure":
         """Faithfulness by size on the pairs that were kept back, beside random circuits."""
-        from brewlens.figures.circuits import curve_figure
+        from brewlens.figures import circuits, theme
 
-        return curve_figure(self._tested().table)
+        return theme.at_width(width, circuits.curve_figure, self._tested().table)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as MIB's JSON. Only a file that this method wrote is ever replaced."""
@@ -114,11 +119,8 @@ class Circuit:
         return self._heading() + (f"\n{self.checked!r}" if self.checked else "")
 
     def _repr_html_(self) -> str:
-        image = base64.b64encode(self.figure()._repr_png_()).decode()  # type: ignore[attr-defined]
-        return (
-            f"<p>{self._heading()}</p>{self.checked._repr_html_() if self.checked else ''}"
-            f'<img alt="The circuit as a graph" src="data:image/png;base64,{image}">'
-        )
+        verdicts = list(self.checked.findings["sentence"]) if self.checked else []
+        return view(self.figure(), self._heading(), *verdicts)
 
     def _heading(self) -> str:
         size, total = len(self._chosen.edges), self._chosen.graph.n_edges

@@ -41,6 +41,10 @@ class HeldResults(Results):
         """Without making it."""
         return self._found(path.format(**names)) is not None
 
+    def figure_needs(self) -> list[str]:
+        """What it has, of all that some figure takes. Only the workflow probes variables."""
+        return met_needs(self.settings) + ["variables"] * self.has(layout.TABLE, name="variables")
+
     def table_names(self) -> list[str]:
         """Those that are stored, and those that can be made."""
         met = set(met_needs(self.settings))

@@ -48,6 +48,9 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
     causal["models"] = having(causal, layout.TRIALS, experiment="patching")
     settings["counterfactuals"]["models"] = having(settings["counterfactuals"], layout.HANDOVER)
     settings["circuits"]["models"] = having(settings["circuits"], layout.CIRCUIT_TRIALS)
+    if results.has(layout.TABLE, name="variables"):
+        probed = results.table("variables")["model"].unique(maintain_order=True)
+        settings["variables"]["models"] = probed.to_list()
     causal["rewrite"]["models"] = having(
         causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
     )

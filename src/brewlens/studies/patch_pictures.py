@@ -11,6 +11,7 @@ import polars as pl
 from brewlens.analysis.patch_effects import mean_effects
 from brewlens.core.arrays import Floats
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 from brewlens.core.sequences import shared_length
 from brewlens.data.roles import role_names
 from brewlens.data.rows import Source
@@ -65,11 +66,17 @@ class PatchMap:
         change = (pl.col("effect") - self.unpatched).abs()
         return self.table.drop_nulls("effect").sort(-change, maintain_order=True).head(count)
 
-    def figure(self) -> "Figure":
+    def figure(self, *, width: float | None = None) -> "Figure":
+        """The map, beside the strongest sites. `width` is in inches, for print."""
         # Imported here because seaborn takes seconds that the terminal view need not wait.
-        from brewlens.figures.patch_maps import effect_map
+        from brewlens.figures import patch_maps, theme
 
-        return effect_map(self.table, self.strongest(), self.title, self.unpatched)
+        drawn = self.table, self.strongest(), self.title, self.unpatched
+        return theme.at_width(width, patch_maps.effect_map, *drawn)
+
+    def _repr_html_(self) -> str:
+        strongest = self.strongest()
+        return view(self.figure(), strongest.select(own for own in strongest if own.count()))
 
 
 @dataclass(frozen=True)
@@ -80,10 +87,15 @@ class AttentionPattern:
     #: [tokens, tokens]: row i is where token i looks, and sums to 1.
     weights: Floats
 
-    def figure(self) -> "Figure":
-        from brewlens.figures.patch_maps import attention_map
+    def figure(self, *, width: float | None = None) -> "Figure":
+        """The weights as a map. `width` is in inches, for print."""
+        from brewlens.figures import patch_maps, theme
 
-        return attention_map(self.weights, self.tokens, f"Head {self.layer}.{self.head}")
+        title = f"Head {self.layer}.{self.head}"
+        return theme.at_width(width, patch_maps.attention_map, self.weights, self.tokens, title)
+
+    def _repr_html_(self) -> str:
+        return view(self.figure())
 
 
 def patch_map(

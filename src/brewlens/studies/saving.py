@@ -15,7 +15,6 @@ from brewlens.figures import theme
 from brewlens.report.tables import write_table
 from brewlens.stages.explorer import explorer
 from brewlens.stages.figures import RUN_FIGURES, figure, figure_names, models_shown
-from brewlens.stages.settings import met_needs
 from brewlens.stages.summary import summary
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
@@ -85,11 +84,14 @@ def _write(results: HeldResults, config: dict[str, Any], folder: Path) -> None:
     for name in tqdm(results.table_names(), desc="tables", leave=False):
         csv = (folder / layout.TABLE.format(name=name)).with_suffix(".csv")
         write_table(results.table(name), csv, results.provenance(layout.TABLE, name=name))
-    for name in tqdm(figure_names(met_needs(settings)), desc="figures", leave=False):
+    for name in tqdm(figure_names(results.figure_needs()), desc="figures", leave=False):
         path = layout.FIGURE if name in RUN_FIGURES else layout.MODEL_FIGURE
         for model in [None] if name in RUN_FIGURES else models_shown(name, settings):
             drawn = figure(results, settings, name, model)
-            theme.save(drawn, folder / path.format(name=name, model=model))
+            file = folder / path.format(name=name, model=model)
+            # An opened run's own empty figures stay, since its index of the paper links to them.
+            if not theme.is_empty(drawn) or file.exists():
+                theme.save(drawn, file)
     pages = summary(results, settings) | {
         layout.EXPLORER: explorer(results, settings),
         layout.CONFIG: json.dumps(config, indent=2, sort_keys=True) + "\n",

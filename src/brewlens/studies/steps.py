@@ -14,6 +14,7 @@ from scipy.special import softmax
 from brewlens.analysis.steps import Course, overprocessing, step_findings
 from brewlens.core.chat_setting import chat_of
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 from brewlens.core.reasoning import Reasoning
 from brewlens.data.answer_sets import Answers
 from brewlens.data.reasonings import Reasoned, read_reasoned, split_steps
@@ -107,19 +108,25 @@ class Steps:
         """One row like those of `findings`: are answers right on the way and wrong at the end?"""
         return overprocessing(self._courses)
 
-    def figure(self, id: str | int | None = None) -> "Figure":
-        """Step × layer, of one example or as the mean of all."""
+    def figure(self, id: str | int | None = None, *, width: float | None = None) -> "Figure":
+        """Step × layer, of one example or as the mean of all. `width` is in inches, for print."""
         # Imported here because seaborn takes seconds.
         from brewlens.figures.steps import example_figure, mean_figure
+        from brewlens.figures.theme import at_width
 
         names = [example.given.id for example in self._examples]
         if id is None and len(names) > 1:
-            return mean_figure(self._courses)
+            return at_width(width, mean_figure, self._courses)
         if id is not None and str(id) not in names:
             raise BrewlensError(f"There is no example {id!r}. The ids are in `steps.settled`.")
         row = 0 if id is None else names.index(str(id))
-        example = self._examples[row]
-        return example_figure(self._courses[row], example.steps, example.given.choices, names[row])
+        example, course = self._examples[row], self._courses[row]
+        return at_width(
+            width, example_figure, course, example.steps, example.given.choices, names[row]
+        )
+
+    def _repr_html_(self) -> str:
+        return view(self.figure(), *self.findings["sentence"])
 
 
 def trace_steps(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from brewlens.core.arrays import Floats, Ints
+from brewlens.core.notebook import view
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import LENS_NAMES
 
@@ -67,17 +68,25 @@ class Trace:
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=np.ndarray.tolist, allow_nan=False)
 
-    def figure(self, tokens: bool | None = None) -> "Figure":
-        """The trajectory, as in Figure 1, or each layer's top `tokens`, as for open answers."""
+    def figure(self, tokens: bool | None = None, *, width: float | None = None) -> "Figure":
+        """The trajectory, as in Figure 1, or each layer's top `tokens`, as for open answers.
+
+        `width` is in inches, for print.
+        """
         # Imported here because seaborn takes seconds that the terminal view need not wait.
+        from brewlens.figures.theme import at_width
         from brewlens.figures.top_tokens import top_tokens_figure
         from brewlens.figures.trajectories import trajectory_figure
 
         title = Path(self.model.get("id", self.model["architecture"])).name
         if tokens or not self.answers or (tokens is None and self.open and not self.criteria):
-            return top_tokens_figure(
-                title, self.prompt, self.top_tokens, self.top_log_probs, self.answer, self.rank
+            top = self.top_tokens, self.top_log_probs
+            return at_width(
+                width, top_tokens_figure, title, self.prompt, *top, self.answer, self.rank
             )
-        return trajectory_figure(
-            self.prompt, self.answers, self.lenses, self.output, self.answer, title, self.criteria
-        )
+        drawn = self.prompt, self.answers, self.lenses, self.output, self.answer
+        return at_width(width, trajectory_figure, *drawn, title, self.criteria)
+
+    def _repr_html_(self) -> str:
+        truth = "" if self.answer is None else f" The answer is {self.answer!r}."
+        return view(self.figure(), f"The model writes {self.output!r}.{truth}")

@@ -11,6 +11,7 @@ import polars as pl
 
 from brewlens.analysis.variables.tables import curves, variable_findings
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 from brewlens.data.cells import ANSWER_COLUMNS
 from brewlens.data.doubts import joined_answer
 from brewlens.data.labelled_reader import read_labelled
@@ -71,14 +72,16 @@ class Probed:
             vars(self).pop(name, None)
         return self
 
-    def figure(self) -> "Figure":
-        """A panel for each role, with the curves over the layers and their controls."""
-        from brewlens.figures.variables import variable_curves  # seaborn takes seconds to import.
+    def figure(self, *, width: float | None = None) -> "Figure":
+        """The curves and their controls, in a panel for each role. `width` is in inches."""
+        from brewlens.figures import theme, variables  # seaborn takes seconds to import.
 
         label = pl.lit(self._label.task.name).alias("label")
-        return variable_curves(
-            {"": (self.table.with_columns(label), self.findings.with_columns(label))}
-        )
+        tables = self.table.with_columns(label), self.findings.with_columns(label)
+        return theme.at_width(width, variables.variable_curves, {"": tables})
+
+    def _repr_html_(self) -> str:
+        return view(self.figure(), *self.findings["sentence"])
 
     def __repr__(self) -> str:
         return "\n".join(self.findings["sentence"])

@@ -12,7 +12,7 @@ import polars as pl
 from brewlens.core.errors import BrewlensError
 from brewlens.stages.outcomes import with_causes
 from brewlens.stages.reasoning_table import every_reasoning
-from brewlens.stages.settings import met_needs, resolved
+from brewlens.stages.settings import resolved
 from brewlens.stages.summary import summary_fragment, terminal_summary
 from brewlens.studies.held import HeldResults
 from brewlens.studies.recipes import RECIPE_OF
@@ -86,7 +86,7 @@ class Study:
         """The names that `figure` takes."""
         from brewlens.stages.figures import figure_names  # Only figures need seaborn.
 
-        return figure_names(met_needs(self._results.settings))
+        return figure_names(self._results.figure_needs())
 
     def table(self, name: str) -> pl.DataFrame:
         """Any of `tables`. It is computed when first asked for."""
@@ -96,8 +96,14 @@ class Study:
             )
         return self._results.table(name)
 
-    def figure(self, name: str = MAIN_FIGURE, model: str | None = None) -> "Figure":
-        """Any of `figures`. One that shows a single model shows `model`, or else the anchor."""
+    def figure(
+        self, name: str = MAIN_FIGURE, model: str | None = None, *, width: float | None = None
+    ) -> "Figure":
+        """Any of `figures`. One that shows a single model shows `model`, or else the anchor.
+
+        With a `width` in inches, such as 3.3 or 6.75, it is laid out to be printed at that size.
+        """
+        from brewlens.figures.theme import at_width
         from brewlens.stages.figures import NEEDS, figure, models_shown
 
         settings = self._results.settings
@@ -109,7 +115,7 @@ class Study:
             model = settings["anchor"] if settings["anchor"] in shown else shown[0]
         if model not in shown:
             raise BrewlensError(f"The figure {name} is of {', '.join(shown)}, not of '{model}'.")
-        return figure(self._results, settings, name, model)
+        return at_width(width, figure, self._results, settings, name, model)
 
     def explorer(self) -> Page:
         """Browse single examples, inline in a notebook."""
@@ -146,7 +152,8 @@ class Study:
     def save(self, folder: str | Path, overwrite: bool = False) -> Path:
         """Write a results folder, with every table and figure, that `open_study` opens.
 
-        `overwrite` replaces an earlier study there, whole. Any other file in the folder stays.
+        A figure with nothing to show is left out. `overwrite` replaces an earlier study there,
+        whole. Any other file in the folder stays.
         """
         from brewlens.studies.saving import save
 

@@ -7,10 +7,12 @@ from numbers import Integral, Real
 from typing import Any, Literal, Protocol
 
 import numpy as np
+import polars as pl
 from torch import Tensor
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
+from brewlens.core.notebook import view
 from brewlens.core.sequences import shared_length
 from brewlens.engine.edits import Arm, Edit
 from brewlens.engine.generation.fast import FastDecoder
@@ -28,6 +30,8 @@ _CACHED_TOKENS_PER_TOKEN = 4
 _CONTEXT = 4
 #: Below this temperature, sampling is greedy in all but name, and its division could overflow.
 _COLDEST = 1e-6
+#: A notebook shows so many replies.
+_SHOWN = 50
 
 Ending = Literal["stop", "end_of_text", "length"]
 
@@ -40,6 +44,18 @@ class Reply:
     tokens: list[int]
     #: "length" is `max_new_tokens` or the model's context length.
     ending: Ending
+
+    def _repr_html_(self) -> str:
+        return Replies([self])._repr_html_()
+
+
+class Replies(list[Reply]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = [(reply.text, len(reply.tokens), reply.ending) for reply in self[:_SHOWN]]
+        more = [f"These are the first {_SHOWN} of {len(self):,} replies."] * (len(self) > _SHOWN)
+        return view(pl.DataFrame(rows, ["text", "tokens", "ending"], orient="row"), *more)
 
 
 @dataclass(frozen=True)
@@ -115,7 +131,7 @@ def replies(model: Subject, requests: Requests, decoding: Decoding) -> list[Repl
             work,
             regime=None if _fast_engine(model) else lambda cost: cost // spread,
         )
-    return [done[row] for row in range(len(longest))]
+    return Replies(done[row] for row in range(len(longest)))
 
 
 def _fast_engine(model: Subject) -> FastEngine | None:

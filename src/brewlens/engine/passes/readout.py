@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
+from brewlens.core.notebook import arrays
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,16 @@ class Readout:
     def non_answer_mass(self) -> Floats:
         total = np.logaddexp(np.logaddexp.reduce(self.logits, axis=-1), self.other_logit)
         return np.asarray(np.exp(self.other_logit - total))
+
+    def _repr_html_(self) -> str:
+        return arrays(
+            "The next token, in each pass.",
+            logits=(self.logits, "the logit of each answer"),
+            non_answer_mass=(self.non_answer_mass, "the probability of all other tokens"),
+            other_logit=(self.other_logit, "the log-sum-exp of their logits"),
+            top_token=(self.top_token, "the best token of the whole vocabulary"),
+            top_answer=(self.top_answer, "its index among the answers, or -1"),
+        )
 
     @classmethod
     def empty(cls, rows: int, answers: int) -> "Readout":

@@ -11,18 +11,18 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
-from brewlens.figures.marks import column, key, label_rows
+from brewlens.figures.marks import column, key, label_rows, labelled_artists
 
 _KINDS = {"literal": "o", "swap": "D", "given": "s"}
 _ONSETS = {
-    "handover": ("Hand-over", theme.PALETTE[2]),
+    "handover": ("Hand-over", theme.MEASURED),
     "fpcl": ("FPCL", theme.LENS_COLOURS["probe"]),
     "fjc": ("FJC", theme.LENS_COLOURS["csd"]),
 }
 _ARMS = {
-    "top": ("Top k", theme.PALETTE[0]),
-    "same_layer": ("Others of their layers", theme.PALETTE[1]),
-    "random": ("Random", theme.CONTROL_COLOUR),
+    "top": ("Top k heads", theme.MEASURED),
+    "same_layer": ("Other heads of their layers", "#333333"),
+    "random": ("Random heads", "#AAAAAA"),
 }
 
 
@@ -42,11 +42,19 @@ def handover_figure(
         return parts.only_a_reason(title, summary["note"][0])
     handed = summary.filter(pl.col("kind") != "swap", pl.col("n_handover") > 0)
     tasks = handed["task"].unique(maintain_order=True)
-    heights = [max(2.8, 1.2 + 0.22 * measured.height), *[3.4] * len(tasks)]
+    narrow, columns = theme.is_narrow(), 4 if theme.room() > 11 else 2
+    lists = [0.9 + 0.17 * measured.height, *[0.8 + 0.45 * max(handed.height, 1)] * 2]
+    heights = [
+        sum(lists) if narrow else max(2.2, *lists),
+        *[3.4 if columns == 4 else 4.4] * len(tasks),
+    ]
     figure = theme.canvas(14, sum(heights) + 0.4)
     figure.suptitle(title)
     overview, *rows = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat
-    following, layers, moves = overview.subplots(1, 3)
+    if narrow:
+        following, layers, moves = overview.subplots(3, 1, height_ratios=np.subtract(lists, 0.7))
+    else:
+        following, layers, moves = overview.subplots(1, 3)
     _following(following, measured, titles)
     if handed.is_empty():
         theme.say_empty(layers, "No task is followed beyond its null, so none has a hand-over.")
@@ -56,16 +64,18 @@ def handover_figure(
     _moves(moves, handed, titles)
     for task, row in zip(tasks, rows, strict=True):
         row.suptitle(titles[task], fontweight="bold")
-        by_token, by_head, restored, lost = row.subplots(1, 4, width_ratios=[4, 4, 3, 3])
+        by_token, by_head, restored, lost = theme.grid(row, 4, columns)
         _token_map(by_token, tokens.filter(task=task))
         _heads(by_head, {"restored": restored, "lost": lost}, heads.filter(task=task))
+    onsets = [key(label, colour, "o") for label, colour in _ONSETS.values()]
+    theme.legend(figure, [*onsets, *labelled_artists(figure.axes)])
     return figure
 
 
 def _following(axes: Axes, rows: pl.DataFrame, titles: Mapping[str, str]) -> None:
     y = np.arange(rows.height)
     null = column(rows, "null_low"), column(rows, "null_high")
-    axes.hlines(y, *null, color="#DDDDDD", linewidth=8)
+    axes.hlines(y, *null, color="#DDDDDD", linewidth=6)
     axes.hlines(y, column(rows, "follows_low"), column(rows, "follows_high"), color="black")
     for at, (kind, rate, followed) in enumerate(rows.select("kind", "follows", "followed").rows()):
         face = "black" if followed else "white"
@@ -73,6 +83,7 @@ def _following(axes: Axes, rows: pl.DataFrame, titles: Mapping[str, str]) -> Non
     axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":")
     names = rows.select("task", "kind", "n").rows()
     label_rows(axes, [f"{titles[task]}, {kind} (n={n})" for task, kind, n in names])
+    axes.tick_params(axis="y", labelsize="small")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set(title="(a) Follows the change", xlim=(-0.03, 1.03))
     axes.set_xlabel("Pairs (grey: the null; filled: beyond it)")
@@ -87,7 +98,14 @@ def _layers(
         for i, (name, (_, colour)) in enumerate(_ONSETS.items()):
             layers, counts = np.unique(own[name].drop_nulls(), return_counts=True)
             level = np.full(len(layers), y + (i - 1) * 0.27)
-            axes.scatter(layers, level, 200 * counts / n, colour, alpha=0.8, linewidth=0)
+            axes.scatter(
+                layers,
+                level,
+                (110 if theme.has_width() else 200) * counts / n,
+                colour,
+                alpha=0.8,
+                linewidth=0,
+            )
     _task_rows(axes, rows, "n_handover", titles)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(title="(b) Each sample's onset", xlabel="Layer", xlim=(-1, rows["n_layers"][0]))
@@ -109,9 +127,6 @@ def _moves(axes: Axes, rows: pl.DataFrame, titles: Mapping[str, str]) -> None:
 
 def _task_rows(axes: Axes, rows: pl.DataFrame, count: str, titles: Mapping[str, str]) -> None:
     label_rows(axes, [f"{titles[task]}\nn={n}" for task, n in rows.select("task", count).rows()])
-    axes.set_ylim(top=-0.8)
-    handles = [key(label, colour, "o") for label, colour in _ONSETS.values()]
-    axes.legend(handles=handles, ncols=3, loc="upper center", fontsize="small")
 
 
 def _heat_map(axes: Axes, rows: pl.DataFrame, across: str, value: str, limit: float) -> None:
@@ -119,7 +134,7 @@ def _heat_map(axes: Axes, rows: pl.DataFrame, across: str, value: str, limit: fl
     image = axes.imshow(
         grid.to_numpy(), cmap=theme.EFFECTS, vmin=-limit, vmax=limit, aspect="auto", origin="lower"
     )
-    axes.figure.colorbar(image, label="Effect")
+    axes.figure.colorbar(image, ax=axes, label="" if theme.is_narrow() else "Effect")
     axes.set_ylabel("Layer")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -131,7 +146,7 @@ def _token_map(axes: Axes, rows: pl.DataFrame) -> None:
     _heat_map(axes, rows, "position", "effect", 1)
     positions = rows["position"].unique(maintain_order=True)
     axes.set_xticks(range(len(positions)), positions, rotation=40, ha="right")
-    axes.set_title(f"Block outputs by token (n={rows['n'].to_numpy().max()})")
+    axes.set_title(f"Effect by token (n={rows['n'].to_numpy().max()})")
 
 
 def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
@@ -142,7 +157,7 @@ def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
         return
     limit = np.abs(column(rows, "chosen_effect")).max()
     _heat_map(heat, rows.sort("head"), "head", "chosen_effect", limit)
-    heat.set(title=f"Heads, on the half that chooses (n={rows['n_chosen'][0]})", xlabel="Head")
+    heat.set(title=f"Effect by head, first half (n={rows['n_chosen'][0]})", xlabel="Head")
     heat.xaxis.set_major_locator(MaxNLocator(integer=True))
     top = rows.filter(pl.col("n") > 0)
     names = [f"{layer}.{head}" for layer, head in top.select("layer", "head").rows()]
@@ -156,7 +171,6 @@ def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     curves["restored"].set(title=f"Restored, other half (n={top['n'][0]})", ylabel="Of the shift")
     curves["lost"].set_title("Lost when mean-ablated")
-    curves["lost"].legend(fontsize="small")
 
 
 def _wrapped(reason: str) -> str:

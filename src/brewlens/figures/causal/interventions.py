@@ -1,10 +1,12 @@
 """Figure 8: patching, skipping and re-injection, each with its sham arms."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import PercentFormatter
@@ -14,15 +16,21 @@ from brewlens.figures import theme
 from brewlens.figures.causal.parts import curve, only_a_reason, whiskers, with_blanks
 from brewlens.figures.marks import column, labelled_artists, task_title
 
+#: A shade for each way to put a state in, by its mode and alpha.
+_Colours = Mapping[tuple[Any, ...], Any]
 _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
     "none": ("No edit", {"marker": "_", "markersize": 9, "markeredgewidth": 1.6}),
     "random_donor": ("Random donor", {"marker": "x", "markersize": 4}),
     "scale_only": ("Scaling only", {"marker": "o", "markersize": 4, "markerfacecolor": "white"}),
     "chance": (
         "Luck in picking the layer",
-        {"marker": "D", "markersize": 5, "markerfacecolor": "#F0E442", "mew": 0.5, "zorder": 1.9},
+        {"marker": "D", "markersize": 5, "markerfacecolor": "#BBBBBB", "mew": 0.5, "zorder": 1.9},
     ),
 }
+_SUBSET = (
+    "* Only the samples that got every edit, so that all edits are compared on one mix of tasks. "
+    "A task's main edit also ran on further samples, and so can have a larger n than this."
+)
 
 
 def interventions_figure(
@@ -35,14 +43,40 @@ def interventions_figure(
     patching, skipping, reinjection = map(_with_chance, (patching, skipping, reinjection))
     tasks = patching["task"].unique(maintain_order=True).to_list()
     shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
-    figure = theme.canvas(max(9.0, 1.7 * len(shown)), 10.5)
-    figure.suptitle(title, fontsize="x-large")
-    grid = figure.add_gridspec(3, 1)
-    top, middle, bottom = (figure.add_subfigure(grid[row]) for row in range(3))
-    _patching(top, patching.filter(outcome="all", decoding="vocabulary"), shown)
-    _rescue(middle, skipping, shown, "overprocessed", "(b) Layer skipping: the FJC state into")
-    _rescue(bottom, reinjection, shown, "unresolved", "(c) Re-injection: the FPCL state into")
+    names = [task_title(task) for task in shown]
+    subset = POOLED in shown and any(map(_pools_fewer, (patching, skipping, reinjection)))
+    if subset:
+        names[shown.index(POOLED)] = "Pooled subset*"
+    width, narrow = theme.room(max(9.0, 1.7 * len(shown))), theme.is_narrow()
+    heat = 1.0 + 0.33 * len(shown)
+    heights = [heat + 1.7, 3.5, 3.5] if narrow else [max(heat, 3), 2.9, 2.9]
+    figure = theme.canvas(width, sum(heights) + 0.3 + 0.5 * subset)
+    figure.suptitle(title)
+    parts = figure.subfigures(3 + subset, 1, squeeze=False, height_ratios=heights + [0.5] * subset)
+    top, middle, bottom, *note = parts.flat
+    named = dict(zip(shown, names, strict=True))
+    _patching(top, patching.filter(outcome="all", decoding="vocabulary"), named)
+    ways = pl.concat(own.select("mode", "alpha") for own in (skipping, reinjection))
+    ways = ways.unique(maintain_order=True)
+    shades = colormaps["Purples"](np.linspace(0.33, 0.78, ways.height))
+    colours = dict(zip(ways.rows(), shades, strict=True))
+    _rescue(middle, skipping, named, colours, "overprocessed", "(b) Layer skipping: the FJC state")
+    _rescue(bottom, reinjection, named, colours, "unresolved", "(c) Re-injection: the FPCL state")
+    for part in note:
+        part.text(0.02, 0.5, textwrap.fill(_SUBSET, int(16 * width)), va="center", size="small")
+    theme.legend(figure, labelled_artists(figure.axes))
     return figure
+
+
+def _pools_fewer(table: pl.DataFrame) -> bool:
+    """Whether the rows that pool the tasks leave out samples that the tasks' own rows count."""
+    pooled = pl.col("task") == POOLED
+    return table.filter(pooled)["n"].sum() < table.filter(~pooled)["n"].sum()
+
+
+def _marks(style: Mapping[str, Any]) -> dict[str, Any]:
+    """A sham's marker, which must not be wider than a bar."""
+    return {**style, "markersize": style["markersize"] * (0.65 if theme.has_width() else 1)}
 
 
 def _with_chance(table: pl.DataFrame) -> pl.DataFrame:
@@ -51,78 +85,94 @@ def _with_chance(table: pl.DataFrame) -> pl.DataFrame:
     return with_blanks(table, "selection_gain").with_columns(chance_rate=chance)
 
 
-def _patching(part: SubFigure, rows: pl.DataFrame, tasks: list[str]) -> None:
-    part.suptitle("(a) Patching: a state into a prompt without code", fontsize="large")
+def _patching(part: SubFigure, rows: pl.DataFrame, tasks: Mapping[str, str]) -> None:
+    part.suptitle(
+        "(a) Patching: a state into a prompt without code", fontweight="bold", size="medium"
+    )
     if not rows["n"].sum():
         theme.say_empty(part.subplots(), "No sample has an FJC with a layer at these offsets.")
         return
-    heat, lines = part.subplots(1, 2)
+    if theme.is_narrow():
+        heat, lines = part.subplots(2, 1, height_ratios=(0.33 * len(tasks), 1.1))
+    else:
+        heat, lines = part.subplots(1, 2, width_ratios=(3, 2))
     cells = pl.concat(rows.filter(task=task).sort("offset") for task in tasks)
     rates = column(cells, "rate").reshape(len(tasks), -1)
     top = max(0.2, np.nanmax(rates))
-    image = heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=top, aspect="auto")
+    heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=top, aspect="auto")
     for ((row, place), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
         text, colour = (
             f"{rate:.0%}\nn={n}" if n else "n=0",
             "white" if rate < 0.6 * top else "black",
         )
-        heat.text(place, row, text, ha="center", va="center", color=colour, fontsize=7)
+        heat.text(place, row, text, ha="center", va="center", color=colour, size="small")
     pooled = rows.filter(task=POOLED).sort("offset")
     heat.set_xticks(range(pooled.height), pooled["target"])
-    heat.set_yticks(range(len(tasks)), map(task_title, tasks))
-    heat.set_xlabel("Patched layer")
-    part.colorbar(image, ax=heat, format=PercentFormatter(1, 0), label="Output is the answer")
+    heat.set_yticks(range(len(tasks)), tasks.values())
+    heat.set_title("Output is the answer")
 
-    curve(lines, pooled, "offset", "rate", theme.PALETTE[0], "Own state")
+    curve(lines, pooled, "offset", "rate", theme.MEASURED, "Own state")
     for sham in ("none", "random_donor", "chance"):
         label, style = _SHAMS[sham]
         control = column(pooled, f"{sham}_rate")
         if not np.isnan(control).all():
-            lines.plot(pooled["offset"], control, ":", color="black", label=label, **style)
+            lines.plot(pooled["offset"], control, ":", color="black", label=label, **_marks(style))
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
-    lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer, all tasks")
+    lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer")
+    lines.set_title(tasks.get(POOLED, next(iter(tasks.values()))))
     lines.set_ylim(bottom=-0.04 * lines.get_ylim()[1])  # Keeps a sham at zero off the axis.
     lines.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    lines.legend()
 
 
 def _rescue(
-    part: SubFigure, table: pl.DataFrame, tasks: list[str], outcome: str, title: str
+    part: SubFigure,
+    table: pl.DataFrame,
+    tasks: Mapping[str, str],
+    colours: _Colours,
+    outcome: str,
+    title: str,
 ) -> None:
     run = table.filter(pl.col("n") > 0)
     target = (table if run.is_empty() else run)["target"][0]
-    part.suptitle(f"{title} {'the last layer' if target == 'final' else target}", fontsize="large")
-    rows = table.filter(pl.col("task").is_in(tasks), target=target, decoding="answers")
-    for axes, name in zip(part.subplots(1, 2), (outcome, "resolved"), strict=True):
+    part.suptitle(
+        f"{title} into {'the last layer' if target == 'final' else target}",
+        fontweight="bold",
+        size="medium",
+    )
+    rows = table.filter(pl.col("task").is_in(list(tasks)), target=target, decoding="answers")
+    grid = theme.grid(part, 2, 1 if theme.is_narrow() else 2)
+    for axes, name in zip(grid, (outcome, "resolved"), strict=True):
         own = rows.filter(outcome=name)
-        axes.set_title(f"{theme.outcome_name(name)} {'samples' if name == outcome else 'controls'}")
+        kind = "samples" if name == outcome else "controls"
+        axes.set_title(f"{theme.outcome_name(name)} {kind} (n above the bars)")
         if not own["n"].sum():
             theme.say_empty(axes, "No such sample can take this edit (n = 0).")
             continue
-        _bars(axes, own, tasks)
-    if legend := labelled_artists(part.axes):
-        columns = 8 if len(tasks) > 6 else 4  # With fewer tasks the figure is narrower.
-        part.legend(handles=legend, loc="outside lower center", ncols=columns)
+        _bars(axes, own, tasks, colours)
+    if theme.is_narrow() and grid[1].axison:
+        grid[0].tick_params(labelbottom=False)
 
 
-def _bars(axes: Axes, rows: pl.DataFrame, tasks: list[str]) -> None:
+def _bars(axes: Axes, rows: pl.DataFrame, tasks: Mapping[str, str], colours: _Colours) -> None:
     modes = rows.partition_by("mode", "alpha")
     width = 0.84 / len(modes)
     for i, own in enumerate(modes):
         x = np.arange(len(tasks)) + (i - (len(modes) - 1) / 2) * width
         mode, alpha = own["mode"][0], own["alpha"][0]
         name = f"Blend α={alpha:g}" if mode == "blend" else mode.replace("_", "-").capitalize()
-        colour = theme.PALETTE[(4, 1, 2, 3, 0, 5, 6)[i % 7]]
-        axes.bar(x, column(own, "rate"), width, color=colour, label=name, linewidth=0)
+        axes.bar(x, column(own, "rate"), width, color=colours[mode, alpha], label=name, linewidth=0)
         whiskers(axes, x, own, "rate")
         for sham, (label, style) in _SHAMS.items():
             rate = column(own, f"{sham}_rate")
             if not np.isnan(rate).all():
-                axes.plot(x, rate, linestyle="none", color="black", label=label, **style)
-    names = [
-        f"{textwrap.fill(task_title(task), 11)}\nn={n}"
-        for task, n in zip(tasks, modes[0]["n"], strict=True)
-    ]
-    axes.set_xticks(range(len(tasks)), names, fontsize=7.5)
-    axes.set(ylabel="Right after the edit", ylim=(-0.03, 1.03), xlim=(-0.6, len(tasks) - 0.4))
+                axes.plot(x, rate, linestyle="none", color="black", label=label, **_marks(style))
+    # The main edit has more samples than the others.
+    for place, counts in enumerate(zip(*(own["n"] for own in modes), strict=True)):
+        span = "–".join(map(str, sorted({min(counts), max(counts)})))
+        axes.text(place, 1.06, span, ha="center", va="bottom", size="small")
+    axes.set_xticks(
+        range(len(tasks)), [textwrap.fill(name, 11) for name in tasks.values()], size="small"
+    )
+    axes.set_yticks(np.linspace(0, 1, 3 if theme.is_narrow() else 6))
+    axes.set(ylabel="Right after the edit", ylim=(-0.04, 1.22), xlim=(-0.6, len(tasks) - 0.4))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 from brewlens.figures import theme
 from brewlens.figures.marks import column
 
-COMPONENTS = {"attention": ("Attention", theme.PALETTE[0]), "mlp": ("MLP", theme.PALETTE[1])}
+COMPONENTS = {
+    name: (label, theme.COMPONENT_COLOURS[name])
+    for name, label in (("attention", "Attention"), ("mlp", "MLP"))
+}
 
 
 def with_blanks(table: pl.DataFrame, *names: str) -> pl.DataFrame:
@@ -40,7 +43,14 @@ def layer_axis(axes: Axes, by_layer: pl.DataFrame) -> None:
 
 def gap_panels(gap: Axes, steps: Axes, by_layer: pl.DataFrame, quantity: str) -> None:
     """A logit gap by layer, and what attention and MLP add to it at each."""
-    curve(gap, by_layer, "layer", "gap", "#000000", f"Mean, n={by_layer['n'][0]}")
+    curve(
+        gap,
+        by_layer,
+        "layer",
+        "gap",
+        theme.LENS_COLOURS["logit_lens"],
+        f"Mean, n={by_layer['n'][0]}",
+    )
     for name, (label, colour) in COMPONENTS.items():
         curve(steps, by_layer, "layer", name, colour, label)
     gap.set_ylabel(quantity)
@@ -48,7 +58,6 @@ def gap_panels(gap: Axes, steps: Axes, by_layer: pl.DataFrame, quantity: str) ->
     for axes in (gap, steps):
         axes.axhline(0, color=theme.CONTROL_COLOUR, linewidth=0.7)
         layer_axis(axes, by_layer)
-        axes.legend(fontsize="small")
 
 
 def only_a_reason(title: str, reason: str) -> Figure:

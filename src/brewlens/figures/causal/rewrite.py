@@ -10,7 +10,7 @@ from brewlens.core.task import POOLED
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
 from brewlens.figures.causal.parts import COMPONENTS
-from brewlens.figures.marks import column
+from brewlens.figures.marks import colours, column, key, labelled_artists
 
 _MEASURES = {
     "rate": "Rate",
@@ -29,7 +29,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
     if not rows["n"].sum():
         reason = "No Overprocessed sample has another answer as its output (n = 0)."
         return parts.only_a_reason(title, rows["note"][0] or reason)
-    figure, (gap, steps, counts, recovery) = theme.panels(4, columns=2, size=(4.8, 3.2))
+    figure, (gap, steps, counts, recovery) = theme.panels(4, columns=2, size=(4.8, 3.0), least=4)
     figure.suptitle(title)
     parts.gap_panels(gap, steps, rows, "Wrong − correct logit")
     gap.set_title("(a) Logit lens")
@@ -50,6 +50,7 @@ def rewrite_figure(model: str, by_layer: pl.DataFrame, ablation: pl.DataFrame) -
 
     recovery.set_title("(d) Removing the wrong − correct axis")
     _recovery(recovery, ablation.filter(task=POOLED, subset="all", decoding="vocabulary"))
+    theme.legend(figure, labelled_artists([gap, steps]))
     return figure
 
 
@@ -68,7 +69,7 @@ def _recovery(axes: Axes, rows: pl.DataFrame) -> None:
             for place, name in zip(x, names, strict=True):
                 parts.whiskers(axes, [place], row, name)
                 if row[name][0] is None:
-                    axes.text(place, 0, " not run", rotation=90, ha="center", va="bottom", size=7)
+                    axes.text(place, 0, " not run", rotation=90, ha="center", size="small")
     axes.axhline(0, color="black", linewidth=0.7)
     axes.set_xticks(range(len(_MEASURES)), _MEASURES.values())
     low, high = axes.get_ylim()
@@ -86,21 +87,23 @@ def families_figure(summary: pl.DataFrame, families: dict[str, str], gate: float
     rows = summary.filter(task=POOLED).to_dicts()
     rows.sort(key=lambda row: order.index(families[row["model"]]))
     figure = theme.canvas(8, 1.5 + 0.3 * len(rows))
-    axes = figure.subplots()
+    axes, palette = figure.subplots(), colours(order)
     for y, row in enumerate(rows):
-        colour = theme.PALETTE[order.index(families[row["model"]]) % 6]
+        colour = palette[families[row["model"]]]
         if row["late_attention"] is None:
             reason = "blocks do not decompose" if row["note"] else "no late crossover"
-            axes.text(0.01, y, reason, va="center", color=theme.CONTROL_COLOUR)
+            axes.text(0.01, y, reason, va="center", color=theme.CONTROL_COLOUR, size="small")
             continue
         if row["late_attention_low"] is not None:
             axes.hlines(y, row["late_attention_low"], row["late_attention_high"], color=colour)
         face = colour if row["gate"] >= gate else "white"
         axes.plot(row["late_attention"], y, "o", color=colour, markerfacecolor=face)
+    shown = {families[row["model"]] for row in rows}
     axes.set_yticks(range(len(rows)), [f"{row['model']} (n={row['n_late']})" for row in rows])
     axes.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5))
-    beside = axes.secondary_yaxis("right")
-    beside.set_yticks(range(len(rows)), [families[row["model"]] for row in rows])
+    theme.legend(
+        figure, [key(family, colour, "o") for family, colour in palette.items() if family in shown]
+    )
     axes.axvline(0.5, color=theme.CONTROL_COLOUR, linestyle=":")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Late crossovers whose culprit is attention (the rest: MLP)")

@@ -24,7 +24,7 @@ def sparsity_figure(model: str, by_layer: pl.DataFrame, summary: pl.DataFrame) -
                 f"(layer {row['gap_layer']}; shuffled {row['null_gap']:+.4f}, "
                 f"p={row['p_value']:.3f})"
             )
-        axes.set_title(f"{task_title(row['task'])}\n{finding}", fontsize=8.5)
+        axes.set_title(f"{task_title(row['task'])}\n{finding}", fontsize="small")
         axes.set(xlabel="Layer", ylabel="Hoyer sparsity")
-    figure.legend(handles=labelled_artists(panels), loc="outside lower center", ncols=5)
+    theme.legend(figure, labelled_artists(panels))
     return figure

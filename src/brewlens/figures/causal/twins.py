@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from brewlens.figures import theme
 from brewlens.figures.causal import parts
-from brewlens.figures.marks import column
+from brewlens.figures.marks import column, labelled_artists
 
 _ARMS = {
     "treatment": ("Loop's MLP", parts.COMPONENTS["mlp"][1]),
@@ -20,7 +20,7 @@ def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -
     title = f"Loops against their unrolled twins: {model}"
     if not by_layer["n"].sum():
         return parts.only_a_reason(title, by_layer["note"][0] or "There are no twins (n = 0).")
-    figure, (gap, steps, bars) = theme.panels(3, size=(3.9, 3.0))
+    figure, (gap, steps, bars) = theme.panels(3, size=(3.9, 3.0), least=2.9)
     figure.suptitle(title)
     parts.gap_panels(gap, steps, by_layer, "Answer's logit, loop − unrolled")
     gap.set_title("(a) Logit lens")
@@ -28,6 +28,7 @@ def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -
     bars.set_title("(c) Transplant into wrong unrolled twins")
     if not transplant["n"].sum():
         theme.say_empty(bars, "No unrolled twin was wrong (n = 0).")
+        theme.legend(figure, labelled_artists(figure.axes))
         return figure
     treated = transplant.filter(arm="treatment")
     for i, (arm, (label, colour)) in enumerate(_ARMS.items()):
@@ -39,7 +40,5 @@ def twins_figure(model: str, by_layer: pl.DataFrame, transplant: pl.DataFrame) -
     names = [f"{target.capitalize()}\nn={n}" for target, n in treated.select("target", "n").rows()]
     bars.set_xticks(range(treated.height), names)
     bars.set_ylabel("Gain in the answer's logit")
-    low, high = bars.get_ylim()
-    bars.set_ylim(low, high + 0.3 * (high - low))
-    bars.legend(fontsize="small", ncols=2, loc="upper center", columnspacing=0.8)
+    theme.legend(figure, labelled_artists(figure.axes))
     return figure
