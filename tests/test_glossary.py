@@ -1,11 +1,12 @@
 """One glossary serves the manual and the pages."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from brewlens.core.cue_tasks import CUE_TASKS
-from brewlens.report import glossary
+from brewlens.core.cue_tasks import COMPOSED, CUE_TASKS
+from brewlens.report import captions, glossary
 
 
 def found(text):
@@ -20,7 +21,8 @@ def test_the_manual_has_todays_glossary():
 
 
 def test_each_term_and_each_built_in_task_is_found_as_itself():
-    for name in [term.name for term in glossary.TERMS] + [t.title for t in CUE_TASKS.values()]:
+    tasks = [task.title for task in (*CUE_TASKS.values(), COMPOSED)]
+    for name in [term.name for term in glossary.TERMS] + tasks:
         assert found(f"({name})") == [name]
 
 
@@ -30,11 +32,25 @@ def test_each_term_and_each_built_in_task_is_found_as_itself():
         ("vs_random_donor, norm_match", ["Donor", "Norm match"]),
         ("into L-3 or FJC-2, from FJC", ["L-4", "FJC+2", "FJC"]),
         ("no_brewing_pct of lenses", ["No brewing", "Lens"]),
+        ("No\nbrewing, for a false\nanswer", ["No brewing", "Selection"]),
+        ("a prior, ρ, mu, ω and s_hat", ["Prior", "ρ", "μ", "ω", "ŝ"]),
+        ("the late segment's shams, and a blend", ["Late segment", "Sham", "Blend"]),
+        ("a circuit's edges, and a variable's role", ["Circuit", "Edge", "Variable", "Role"]),
+        ("rate_low", ["Interval"]),
+        ("a low score", []),
         ("a statement, ahead of much detail", []),
     ],
 )
 def test_terms_are_found_in_columns_and_only_as_whole_words(text, terms):
     assert found(text) == terms
+
+
+def test_a_caption_opens_with_a_question_and_needs_no_paper():
+    for name, html in captions.as_html().items():
+        assert re.fullmatch(r"[^.`]{15,110}\?", captions.question(name)), name
+        assert not re.search(r"(Tables?|Figure|Equation)\s\d|§|\b[A-I]\.\d|\{\{", html), name
+        assert "system-message" not in html, name
+        assert set(re.findall(r'href="tables/(\w+)\.html"', html)) <= set(captions.as_html()), name
 
 
 def test_only_the_first_use_is_marked_and_the_text_stays_text():

@@ -5,6 +5,7 @@ import html
 import chromium
 import polars as pl
 import pytest
+from matplotlib.image import imsave
 from playwright.sync_api import expect
 
 from brewlens.report.table_page import PLAIN_ROWS
@@ -31,7 +32,12 @@ def folder(tmp_path_factory):
     made = tmp_path_factory.mktemp("results")
     (made / layout.VIEWER).write_text(viewer_script(), encoding="utf-8")
     write_table(FRAME, made / "tables/scores.csv", {})
-    index = pl.DataFrame({"item": ["Table 1"], "path": ["tables/scores.csv"]})
+    paths = ["tables/scores.csv", "figures/a/interventions.png"]
+    index = pl.DataFrame({"item": ["Table 1", "Figure 8"], "path": paths})
+    (made / "figures/a").mkdir(parents=True)
+    imsave(made / paths[1], [[0, 1]])
+    write_table(FRAME.rename({"value": "vs_random_donor"}), made / "tables/onsets.csv", {})
+    write_table(FRAME.clear(), made / "tables/base_differences.csv", {})
     write_table(index, made / "tables/index.csv", {}, links=["path"])
     return made
 
@@ -110,11 +116,30 @@ def test_a_linked_table_comes_a_page_at_a_time(tab, folder):
     expect(tab.locator(".dt-info")).to_be_in_viewport()
 
 
-def test_an_empty_table_says_why(tmp_path):
-    write_table(FRAME.clear(), tmp_path / "base_differences.csv", {})
-    page = (tmp_path / "base_differences.html").read_text(encoding="utf-8")
-    assert "No model in the config names another as its base" in page
-    assert "<b>note" not in page
+def test_a_linked_figure_opens_under_its_caption(tab, folder):
+    tab.goto((folder / "tables/index.html").as_uri())
+    tab.get_by_role("link", name="interventions.png").click()
+    dialog = tab.get_by_role("dialog")
+    expect(dialog.locator("img")).to_have_js_property("naturalWidth", 2)
+    dialog.get_by_text("Terms: ").click()
+    expect(dialog.get_by_text("scaled to the length of the one")).to_be_visible()
+    findings = (folder / "tables/findings.html").as_uri()
+    expect(dialog.get_by_role("link", name="findings")).to_have_js_property("href", findings)
+    dialog.get_by_role("button", name="Close").click()
+    expect(tab.locator("dialog")).to_have_count(0)
+
+
+def test_a_columns_name_explains_its_terms(tab, folder):
+    tab.goto((folder / "tables/onsets.html").as_uri())
+    meaning = tab.locator(".dt-scroll-head abbr", has_text="donor").first.get_attribute("title")
+    assert meaning.startswith("A sample with another answer")
+
+
+def test_an_empty_table_has_its_caption_and_says_why(tab, folder):
+    tab.goto((folder / "tables/base_differences.html").as_uri())
+    expect(tab.locator("#caption")).to_contain_text("What did further training change?")
+    expect(tab.locator("body")).to_contain_text("No model in the config names another as its base")
+    expect(tab.locator("body")).to_contain_text("=<b>note</b>")
 
 
 def test_the_script_survives_as_an_elements_text():

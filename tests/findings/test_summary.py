@@ -1,6 +1,7 @@
 """The summary in a terminal, as a page and inside another page."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import chromium
@@ -11,6 +12,7 @@ from synthetic import write_results
 
 import brewlens
 from brewlens.core.files import write_text
+from brewlens.report.glossary import TERMS
 from brewlens.report.summary.cases import cases_of
 from brewlens.report.summary.headline import headline, tone
 from brewlens.report.summary.page import summary_fragment
@@ -56,9 +58,12 @@ def browser():
 def pages(study, tmp_path_factory):
     """The summary and the tables that its findings lead to."""
     folder = tmp_path_factory.mktemp("pages")
-    for path, text in summary(study._results, study._results.settings).items():
+    names = ("findings", "lens_bands", "outcome_shares")
+    delivered = {"3 Outcomes": [f"tables/{name}.html" for name in names]}
+    settings = study._results.settings | {"delivered": delivered}
+    for path, text in summary(study._results, settings).items():
         write_text(text, folder / path)
-    for name in ("findings", "lens_bands", "outcome_shares"):
+    for name in names:
         write_table(study.table(name), folder / f"tables/{name}.csv", {})
     return folder
 
@@ -173,8 +178,43 @@ def test_a_finding_opens_its_own_numbers_and_back_keeps_the_place(tab, study):
     expect(link).to_be_in_viewport(timeout=60_000)
 
 
+def test_every_table_leads_to_the_others_and_to_the_glossary(tab):
+    tab.get_by_role("link", name="Findings as a table").click()
+    tab.get_by_role("link", name="All results").click()
+    entry = tab.locator("#contents li", has_text="At which layers does each lens beat chance?")
+    expect(entry).to_be_in_viewport(timeout=60_000)
+    entry.get_by_role("link").click()
+    tab.get_by_role("link", name="Glossary").click()
+    expect(tab.locator("#glossary dt").first).to_be_in_viewport(timeout=60_000)
+    assert tab.locator("#glossary dt").all_inner_texts() == [term.name for term in TERMS]
+
+
+def test_a_task_is_described_and_marked_where_it_is_degenerate(tab):
+    expect(tab.locator("h3").first).to_contain_text("Computing The result takes two to four steps")
+    assert tab.locator("tbody th").all_inner_texts() == ["strong", "noise\ndegenerate"]
+
+
+def test_circuits_variables_and_reasonings_are_summed_up_where_a_run_has_them(study, tmp_path):
+    assert "Circuits:" not in study._repr_html_()
+    folder = shutil.copytree(study._results.source, tmp_path / "run")
+    own = {"model": "strong", "task": "computing"}
+    claim = own | {"verdict": "supported", "sentence": "It <holds>.", "next_step": None}
+    tables = {
+        "circuit_findings": [claim, claim | {"verdict": "cannot_tell"}],
+        "variable_findings": [claim],
+        "reasoning": [own | {"cut_off_pct": 12.5, "has_answer_pct": 80.0}],
+    }
+    for name, rows in tables.items():
+        write_table(pl.DataFrame(rows), folder / f"tables/{name}.csv", {})
+    html = brewlens.open_study(folder)._repr_html_()
+    assert "Circuits: 1 supported, 0 not supported, 1 cannot tell" in html
+    assert "Variables: 1 supported, 0 not supported, 0 cannot tell" in html
+    assert html.count("It &lt;holds&gt;.") == 3
+    assert "12.5% were cut off, and 80.0% contain the true answer" in html
+
+
 def test_a_table_with_uncorrected_intervals_says_so_and_gives_the_verdict(tab, study):
-    tab.locator("a[href='tables/outcome_shares.html']").click()
+    tab.locator("h2 a[href='tables/outcome_shares.html']").click()
     expect(tab.locator("#uncorrected")).to_contain_text("not corrected")
     (sentence,) = study.findings.filter(model="strong", claim="overprocessing")["sentence"]
     expect(tab.locator(".verdicts p")).to_contain_text(sentence, timeout=60_000)

@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import zipfile
-from urllib.parse import urldefrag
+from pathlib import Path
 
 import chromium
 import polars as pl
@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def report(browser, finished):
-    tab, trouble = chromium.watched(browser, viewport={"width": 1366, "height": 650})
+    tab, trouble = chromium.watched(browser, viewport={"width": 1280, "height": 650})
     tab.goto((finished.results / "report.html").as_uri())
     tab.wait_for_function("window.mended")
     return tab, trouble
@@ -47,14 +47,39 @@ def test_each_finding_links_to_evidence_that_exists(browser, finished):
     tab.goto((finished.results / "summary.html").as_uri())
     findings = parquet.read(finished.results / "tables/findings.parquet")
     assert tab.locator("dd:has(.evidence a)").count() == findings.height
-    links = tab.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
-    assert [link for link in links if not (finished.results / urldefrag(link).url).is_file()] == []
+    links = "all => all.map(a => decodeURIComponent(a.pathname))"
+    assert [link for link in tab.locator("a").evaluate_all(links) if not Path(link).is_file()] == []
+    shown = [*finished.results.glob("tables/*.html"), *finished.results.glob("figures/**/*.png")]
+    assert set(map(Path, tab.locator("#contents a").evaluate_all(links))) == set(shown)
     assert tab.evaluate("document.images[0].naturalWidth") > 300
     tab.locator(f"a[href='{BANDS}']").first.dispatch_event("click")
     bands = parquet.read(finished.results / "tables/lens_bands.parquet")
     saved = chromium.downloaded(tab, tab.get_by_text("Download CSV"))
     assert pl.read_csv(saved).height == bands.filter(model="second", task="loop", lens="csd").height
     assert trouble == []
+
+
+def test_the_first_page_clips_no_column_and_breaks_no_word(tab):
+    cut = "all => all.filter(part => part.scrollWidth > part.clientWidth + 1).length"
+    assert tab.locator(".run-summary, .wide").evaluate_all(cut) == 0
+    lines = """all => all.map(cell => {
+        const range = document.createRange();
+        range.selectNode(cell.firstChild);
+        return range.getClientRects().length - cell.firstChild.data.split(/[ -]/).length;
+    })"""
+    assert max(tab.locator(".run-summary tbody th").evaluate_all(lines)) <= 0
+
+
+def test_in_a_narrow_window_the_menu_makes_room(tab):
+    tab.set_viewport_size({"width": 420, "height": 800})
+    tab.get_by_role("link", name="All results").click()
+    tab.get_by_role("link", name="figure interventions (second)").click()
+    shows(tab, "interventions (second)")
+    expect(tab.locator(".result")).to_have_js_property("offsetWidth", 420)
+    tab.locator(".result header").get_by_role("link", name="findings").click()
+    shows(tab, "Table: Findings")
+    tab.set_viewport_size({"width": 1280, "height": 650})
+    tab.locator("div.fixed a").click()
 
 
 def test_provenance_has_the_seeds_and_the_installed_versions(tab):
@@ -84,7 +109,7 @@ def test_evidence_opens_in_the_report_and_back_returns(tab):
 def test_the_paper_index_links_to_its_results(tab):
     tab.get_by_role("link", name="index of the paper").click()
     tab.frame_locator("iframe").get_by_role("link", name="tables/outcome_shares.csv").first.click()
-    expect(tab.locator(".result header")).to_contain_text("The four outcomes as", **PATIENCE)
+    expect(tab.locator(".result header")).to_contain_text("How do the samples end?", **PATIENCE)
 
 
 def search(tab, text):
@@ -99,6 +124,7 @@ def search(tab, text):
         ("patching", "Figure: interventions"),
         ("table 59", "Index of the paper"),
         ("evaluation.seed", "Summary of this run"),
+        ("seed", "Summary of this run"),
         ("revision", "Summary of this run"),
     ],
 )
@@ -117,7 +143,7 @@ def test_a_search_hit_opens_under_its_own_caption(tab):
     expect(tab.locator("nav tbody tr")).to_have_count(1)
     tab.locator("nav tbody tr a").nth(1).click()
     for part in ("nav", ".result header"):
-        expect(tab.locator(part).first).to_contain_text("A check that states", **PATIENCE)
+        expect(tab.locator(part).first).to_contain_text("Are states read and", **PATIENCE)
 
 
 def test_the_reports_address_holds_the_explorers_state(tab):
@@ -129,6 +155,12 @@ def test_the_reports_address_holds_the_explorers_state(tab):
     wanted = item.get_attribute("title")
     tab.reload()
     expect(explorer.locator("#title")).to_have_text(wanted, **PATIENCE)
+
+
+def test_a_new_caption_reaches_the_pages_and_reruns_no_table(rerun):
+    caption = rerun.folder / "workflow/report/onsets.rst"
+    caption.write_text("When is it there?\n", encoding="utf-8")
+    assert {job.rule for job in rerun.plan()} - {"all"} == {"summary", "report"}
 
 
 def test_a_zipped_reports_tables_work_too(browser, rerun):

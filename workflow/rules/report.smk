@@ -13,6 +13,7 @@ rule summary:
         statistics=STATISTICS,
         findings=rules.findings.output.findings_parquet,
         accuracy=stored_tables("lens_accuracy"),
+        optional=optional_tables(),
         examples=expand(EXAMPLES, task=TASKS),
         titles=TITLES,
         # For the versions that they record.
@@ -31,7 +32,7 @@ rule summary:
     conda:
         ANALYSIS_ENV
     params:
-        **job("summary", summary_settings()),
+        **job("summary", summary_settings),
     shell:
         RUN_SCRIPT
 

@@ -17,7 +17,9 @@ class Term(NamedTuple):
     @property
     def pattern(self) -> str:
         """Finds the term, or its plural, in prose and in a column's name such as `no_brewing`."""
-        spellings = filter(None, [self.also, re.sub("[ -]", "[ _-]", self.name)])
+        # A line may break inside a term.
+        own = re.sub("[ -]", r"[\\s_-]", self.name)
+        spellings = filter(None, [self.also.replace(" ", r"\s"), own])
         return f"(?<![a-z])(?:{'|'.join(spellings)})(?:e?s)?(?![a-z])"
 
 
@@ -54,10 +56,16 @@ _READING = (
         "The logit lens, after a linear map that was trained on plain text to foresee the last "
         "layer.",
     ),
-    Term("Read-out", "A rule that picks one answer without seeing the true one.", "readout"),
+    Term("Read-out", "A rule that picks an answer without seeing the true one.", "readout"),
     Term(
         "Residual class",
         "A probe's extra class, shown as (other), for answers outside the answer set.",
+    ),
+    Term("Entropy", "How unsure a lens is. It is 0 if one answer has all the probability."),
+    Term(
+        "Sparsity",
+        "How far a few large entries dominate a state, from 0 to 1, by Hoyer's measure.",
+        "hoyer",
     ),
     Term("Rank", "A place in an order, where 1 is best: a token's in the vocabulary, or a head's."),
 )
@@ -65,7 +73,7 @@ _OUTCOMES = (
     Term(
         "FPCL",
         "First probe-correct layer: the first at which the probe gives a sample's true answer. "
-        "One lucky layer is enough to set it.",
+        "One lucky layer can set it.",
     ),
     Term("FJC", "First joint-correct layer: the first at which the probe and CSD are both right."),
     Term(
@@ -78,6 +86,7 @@ _OUTCOMES = (
         "The layers in which a probe can read the answer but the model cannot yet use it. For one "
         "sample they run from FPCL to FJC.",
     ),
+    Term("Brewing duration", "A sample's FJC less its FPCL.", "delta_brew"),
     Term(
         "Tail window",
         "The model's last layers, by default a quarter of them. The tail confidence is CSD's "
@@ -141,12 +150,29 @@ _EVIDENCE = (
     ),
     Term("Excess", "A value less its null."),
     Term(
+        "Control",
+        "What a number has to beat before it means anything: a null, a sham or a simple guess.",
+    ),
+    Term(
+        "Interval",
+        "The range, from low to high, in which the true value probably lies.",
+        "ci|(?<=_)(?:low|high)",
+    ),
+    Term(
+        "Copying",
+        "A guess that repeats the first or last answer in the prompt. A model is judged on the "
+        "prompts where that fails.",
+    ),
+    Term("Pooled", "Computed on the samples of all tasks or models together."),
+    Term("Base model", "The model from which another was trained further."),
+    Term(
         "N-gram baseline",
         "A classifier that sees only runs of words in the prompt, and no model. It shows what the "
         "text gives away.",
         "n-?gram",
     ),
-    Term("Configuration", "One combination of a task's difficulty levels."),
+    Term("Dimension", "One way in which a task's programs differ, such as their number of steps."),
+    Term("Configuration", "One combination of levels, with one for each dimension."),
     Term(
         "Program",
         "A sample's code, apart from its names. Samples that share one are not independent, so "
@@ -158,9 +184,10 @@ _EVIDENCE = (
         "How often a score ranks a sample of one class above a sample of the other. Chance is "
         "0.5. A pooled AUC ranks the samples of all tasks together; a mean AUC averages tasks.",
     ),
+    Term("F1", "A score from 0 to 1 that is high if a guess has few misses and few false alarms."),
 )
 _EXPERIMENTS = (
-    Term("Patching", "Copying a state from the run on one prompt into the run on another."),
+    Term("Patching", "Putting a state from one prompt's run into another's."),
     Term(
         "Skipping",
         "Putting the state at FJC into a later layer, to pass over the layers that may spoil it.",
@@ -172,7 +199,7 @@ _EXPERIMENTS = (
     ),
     Term("Ablation", "Removing a part of what attention or an MLP puts out, to see what is lost."),
     Term("Transplant", "Giving an unrolled loop the MLP output that the loop itself had."),
-    Term("FJC+2", "Two layers after the sample's FJC. Other offsets read alike.", r"FJC[+−-]\d+"),
+    Term("FJC+2", "Two layers after the sample's FJC.", r"FJC[+−-]\d+"),
     Term(
         "L-4",
         "Four below the number of layers, L: layer 26 in a model of 30. L-1 is the last layer.",
@@ -192,6 +219,11 @@ _EXPERIMENTS = (
         "A control edit that resembles the real one but should not work. An edit has an effect "
         "only as far as it beats all of its shams.",
     ),
+    Term("Arm", "One version of an experiment: the real edit, called the treatment, or a sham."),
+    Term(
+        "Decoding",
+        "How the output is picked: the best token of the answer set, or of the whole vocabulary.",
+    ),
     Term("Donor", "A sample with another answer, whose state a sham uses instead of the real one."),
     Term(
         "Scaling only",
@@ -200,8 +232,8 @@ _EXPERIMENTS = (
     ),
     Term(
         "Selection",
-        "A sham that repeats the whole experiment for a false answer. Layers are picked because "
-        "a lens gives the answer there, and this shows how much that choice gains by itself.",
+        "A sham that repeats the whole experiment for a false answer. It shows what is gained "
+        "just by picking a layer where a lens gives the answer.",
         "false answer",
     ),
     Term("Late segment", "The last layers of the model, from the depth causal.late_depth on."),
@@ -211,6 +243,7 @@ _EXPERIMENTS = (
         "to the end.",
     ),
     Term("Culprit", "Attention or the MLP, whichever helps the wrong answer more at a crossover."),
+    Term("Attention", "The part of a layer that brings a token information from earlier tokens."),
     Term("MLP", "The part of a layer that works on each token alone, after attention."),
     Term("Head", 'One of the parts of a layer\'s attention. "23.0" is head 0 of layer 23.'),
     Term(
@@ -240,7 +273,28 @@ _EXPERIMENTS = (
         "handover",
     ),
 )
-_TASKS = (
+_PARTS = (
+    Term(
+        "Circuit",
+        "A few edges that do a task while all others see the counterfactual.",
+    ),
+    Term(
+        "Edge",
+        "The connection from one part of the model, such as a head or an MLP, to a later one.",
+    ),
+    Term(
+        "Faithfulness",
+        "How much of the model's shift a circuit gives alone: 0 is none, and 1 is all of it.",
+    ),
+    Term(
+        "Variable",
+        "Something about a prompt that the model may work out on its way to the answer, such as "
+        "the country of a city.",
+    ),
+    Term("Role", "A named token that every prompt has, such as its city or its last token."),
+    Term("Reasoning", "Text that a model writes before its answer is read."),
+)
+TASKS = (
     Term("CUE-Bench", "The paper's six tasks: short Python programs whose result is a digit."),
     Term("Value Tracking", "A digit is passed unchanged through functions, containers or methods."),
     Term("Computing", "The result takes two to four steps of arithmetic."),
@@ -248,13 +302,16 @@ _TASKS = (
     Term("Function Call", "A value goes through nested calls, each of which changes it a little."),
     Term("Loop", "The result builds up over two to four turns of a loop."),
     Term("Loop-unrolled", "The programs of Loop, with each turn written out."),
+    Term("Composed", "A value is passed along, and then decides an if statement."),
+    Term("CRUXEval-O", "A public test of predicting what short Python functions return."),
 )
 SECTIONS = {
     "Reading a layer": _READING,
     "What happens to one sample": _OUTCOMES,
     "Evidence": _EVIDENCE,
     "Experiments": _EXPERIMENTS,
-    "The built-in tasks": _TASKS,
+    "Circuits, variables and reasoning": _PARTS,
+    "The built-in tasks": TASKS,
 }
 TERMS = [term for terms in SECTIONS.values() for term in terms]
 #: Where two terms start at one place, as "CSD target" and "CSD" do, the longer one is meant.
@@ -289,8 +346,8 @@ def markdown() -> str:
     """The text of docs/glossary.md."""
     lines = ["# Glossary", "", "<!-- Written by `python -m brewlens.report.glossary`. -->"]
     for title, terms in SECTIONS.items():
-        lines += ["", f"## {title}", "", "| Term | Meaning |", "|---|---|"]
-        lines += [f"| {term.name} | {term.meaning} |" for term in terms]
+        lines += ["", f"## {title}"]
+        lines += [f"\n**{term.name}.** {term.meaning}" for term in terms]
     return "\n".join(lines)
 
 

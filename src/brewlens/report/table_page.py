@@ -1,5 +1,6 @@
 """A table as a page. It is plain until the run's viewer script makes it one that sorts."""
 
+import re
 from collections.abc import Collection
 from html import escape
 
@@ -16,8 +17,7 @@ _STYLE = """
 body { font: 13px/1.45 system-ui, sans-serif; margin: .7rem 1.5rem; color: #222; background: #fff }
 h1 { font-size: 1.15rem; margin: 0 }
 .captioned :is(h1, nav, #caption) { display: none }
-nav { float: right }
-nav a { margin-left: 1em }
+nav { display: flex; flex-wrap: wrap; gap: 0 1em; margin-bottom: .4rem }
 a { color: #0062a0 }
 p, details { margin: .3rem 0; max-width: 70rem }
 summary { cursor: pointer; color: #555 }
@@ -48,8 +48,12 @@ if (window.name === "brewlens-result") {{
 </script>"""  # noqa: E501
 _NAVIGATION = (
     f'<nav><a href="../{layout.SUMMARY_PAGE}">Summary</a><a href="findings.html">Findings</a>'
-    f'<a href="../{layout.EXPLORER}">Explorer</a></nav>'
+    f'<a href="../{layout.EXPLORER}">Explorer</a>'
+    f'<a href="../{layout.SUMMARY_PAGE}#contents">All results</a>'
+    f'<a href="../{layout.SUMMARY_PAGE}#glossary">Glossary</a></nav>'
 )
+#: The viewer fills it in, so that a new caption reruns no table.
+_CAPTION = '<div id="caption"></div>'
 #: The tables whose intervals are corrected, as the verdicts are.
 _CORRECTED = {"findings", "lens_bands", "lens_onsets"}
 _UNCORRECTED = (
@@ -71,11 +75,12 @@ def html_page(title: str, body: str, above: str = "") -> str:
 
 def table_page(name: str, frame: pl.DataFrame, links: Collection[str] = ()) -> str:
     """The columns named in `links` hold paths in the results folder, parted by spaces."""
-    title = name.replace("_", " ").capitalize()
+    words = name.replace("_", " ").capitalize()
+    title = re.sub(r"(?i)\b(auc|fjc|kl)\b", lambda short: short[0].upper(), words)
     if frame.is_empty():
         columns = escape(", ".join(frame.columns))
         reason = f"<p><b>No rows.</b> {why_empty(name)}</p><p>Columns: {columns}.</p>"
-        return html_page(title, reason + _LOADER, _NAVIGATION)
+        return html_page(title, _CAPTION + reason + _LOADER, _NAVIGATION)
     content = {
         "name": name,
         "columns": [
@@ -88,7 +93,7 @@ def table_page(name: str, frame: pl.DataFrame, links: Collection[str] = ()) -> s
     rows = f'<script id="rows" type="application/octet-stream">{packed(content)}</script>'
     intervals = any(column == "low" or column.endswith("_low") for column in frame.columns)
     note = _UNCORRECTED if intervals and name not in _CORRECTED else ""
-    body = f'<div id="caption"></div>{note}<div id="plain">{_plain(frame)}</div>{rows}{_LOADER}'
+    body = f'{_CAPTION}{note}<div id="plain">{_plain(frame)}</div>{rows}{_LOADER}'
     return html_page(title, body, _NAVIGATION)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import product
 
-from brewlens.report.summary import page
+from brewlens.report.summary import OPTIONAL_TABLES, page
 from brewlens.report.summary.cases import Case, cases_of, telling
 from brewlens.report.summary.evidence import verdicts_by_table
 from brewlens.report.summary.headline import Line, headline
@@ -25,12 +25,13 @@ _DRAWING = ("itables", "matplotlib", "plotly", "seaborn")
 def summary(results: Results, settings: Settings) -> dict[str, str]:
     """The text of each of the summary's files, by its path in `layout`."""
     used = settings.get("seeds") or dict(seeds(settings))
-    around = page.Around(used, _versions(results, settings))
-    verdicts = verdicts_by_table(_summed_up(results)[0])
+    around = page.Around(used, _versions(results, settings), settings.get("delivered", {}))
+    cases = _summed_up(results)[0]
+    titles = list(dict.fromkeys(case.title for case in cases))
     return {
         layout.SUMMARY_TEXT: terminal_summary(results, settings["anchor"]),
         layout.SUMMARY_PAGE: page.summary_page(summary_fragment(results, settings, around)),
-        layout.VIEWER: viewer_script(verdicts, settings.get("paper_items")),
+        layout.VIEWER: viewer_script(verdicts_by_table(cases), settings.get("paper_items"), titles),
     }
 
 
@@ -47,7 +48,12 @@ def summary_fragment(
     cases, lines = _summed_up(results)
     records = results.provenance(layout.STATISTICS)["models"]
     picture = _picture(results, [case for case in cases if case.model == settings["anchor"]])
-    return page.summary_fragment(cases, lines, records, settings, picture, around)
+    optional = {
+        name: results.table(name).to_dicts()
+        for name in OPTIONAL_TABLES
+        if results.has(layout.TABLE, name=name)
+    }
+    return page.summary_fragment(cases, lines, records, settings, picture, around, optional)
 
 
 def _summed_up(results: Results) -> tuple[list[Case], list[Line]]:

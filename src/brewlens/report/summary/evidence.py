@@ -1,10 +1,12 @@
-"""Where to see what a finding rests on, and which findings a table bears on."""
+"""Links from the summary to the other results, and the findings that each table bears on."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from brewlens.report.summary.cases import Case, Finding, counted
+from brewlens.report import captions
+from brewlens.report.summary.cases import Case, Finding, counted, grouped
 from brewlens.storage import layout
 
 
@@ -62,6 +64,17 @@ def verdicts_by_table(cases: Sequence[Case]) -> dict[str, list[Finding]]:
         for table in _shown_in(finding["claim"]).tables:
             kept = {key: finding[key] for key in ("model", "task", "verdict", "sentence")}
             found.setdefault(table, []).append(kept)
+    return found
+
+
+def contents(paths: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Links to these tables and figures by their text, under the question that they answer."""
+    found: dict[str, dict[str, str]] = {}
+    for file, own in grouped(map(PurePosixPath, paths), lambda path: path.name).items():
+        for path in own:
+            name = f"{'figure' if file.endswith('.png') else 'table'} {path.stem}"
+            text = name if len(own) == 1 else f"{name} ({path.parent.name})"
+            found.setdefault(captions.question(path.stem), {})[text] = quote(str(path), safe="/+")
     return found
 
 

@@ -1,13 +1,13 @@
 """The summary of a run as HTML: for a notebook, as a page, and as the report's opening view."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from brewlens.report.glossary import Explainer
+from brewlens.report import glossary
 from brewlens.report.summary import cases as sorting
 from brewlens.report.summary import evidence, headline
 from brewlens.report.summary.lead import leads
@@ -22,7 +22,7 @@ _PAGE = """<!doctype html>
 /* Snakemake's report puts this in a narrow column beside the rule graph: take the whole width. */
 .prose:has(.run-summary) { max-width: 64rem }
 div:has(> div > .prose .run-summary) {
-  flex-direction: column; align-self: flex-start; padding: .5rem 2rem; min-width: 0
+  flex-direction: column; align-self: flex-start; padding: .5rem min(2rem, 2vw); min-width: 0
 }
 div:has(> .prose .run-summary) { width: 100% }
 </style>
@@ -35,6 +35,8 @@ class Around:
 
     seeds: Mapping[str, int]
     versions: Mapping[str, Sequence[str]]
+    #: The paths of the tables' pages and of the figures, by category.
+    delivered: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def summary_fragment(
@@ -44,11 +46,13 @@ def summary_fragment(
     settings: Mapping[str, Any],
     picture: str,
     around: Around | None = None,
+    optional: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
 ) -> str:
     """One element, without scripts, whose styles reach nothing outside it.
 
     `records` is the provenance of each model. `settings` has `anchor`, `statistics` and
-    `findings`. `picture` is the anchor's accuracy by layer, as a PNG in base64.
+    `findings`. `picture` is the anchor's accuracy by layer, as a PNG in base64. `optional` has
+    the rows of those `OPTIONAL_TABLES` that the run has.
     """
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         Path(__file__).with_name("fragment.html").read_text(encoding="utf-8")
@@ -60,7 +64,9 @@ def summary_fragment(
         settings=settings,
         picture=picture,
         around=around,
-        explainer=Explainer(),
+        optional=optional or {},
+        glossary=glossary,
+        explainer=glossary.Explainer(),
         leads=leads,
         sorting=sorting,
         headline=headline,

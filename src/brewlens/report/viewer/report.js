@@ -3,33 +3,27 @@
 // Each result gets an address, links lead to results, and a result is shown under its own caption.
 
 const SOURCE = document.currentScript.text;
+// A window that is narrower than this has no room for the menu beside a result.
+const NARROW = 900;
 const REPORT_STYLE = `
-.result { display: flex; flex-direction: column; width: 100%; height: 100vh; font: 14px/1.45 system-ui, sans-serif }
+div.result { display: flex; flex-direction: column; width: 100%; height: 100vh; font: 14px/1.45 system-ui, sans-serif }
 .result header { flex: none; padding: .7rem 1.5rem 0; max-height: 45vh; overflow: auto }
 .result h1 { font-size: 1.15rem; font-weight: 600 }
 .result header > * { max-width: 70rem }
-.result a { color: #0062a0; text-decoration: underline }
-.result summary { cursor: pointer; color: #555 }
-.result dt { float: left; margin-right: .4em; font-weight: 600 }
-.result dt::after { content: ":" }
-.result abbr { text-decoration: underline dotted #888; cursor: help }
 .result iframe { flex: 1; min-height: 0 }
 .result figure { flex: 1; overflow: auto; padding: 1rem 1.5rem }
-.result .literal { font-family: ui-monospace, monospace; font-size: .92em }
 nav tbody tr:has(a) { cursor: pointer }
 nav td { white-space: normal !important }
 nav.h-screen:not(.w-0) { flex: none; min-width: 0 !important; width: max(23vw, 14rem) !important }
 nav li { overflow-wrap: anywhere }
 nav.w-0 + div .result h1 { margin-left: 1.5rem }
+nav.w-0 + div .run-summary h1 { margin-left: 1.5rem }
 nav nav { min-width: 0 !important; white-space: normal !important }
 nav ol { flex-wrap: wrap }
 nav td:last-child { white-space: nowrap !important }
 .h-screen.items-center { align-items: safe center; justify-content: safe center; min-width: 0 }`;
 
-const parsed = (html) => new DOMParser().parseFromString(html, "text/html").body;
-
-async function mendReport() {
-  const texts = await unpack(TEXTS).json();
+function mendReport(texts) {
   const folder = document.querySelector("[data-folder]").dataset.folder;
   const setView = app.setView;
   const addresses = new Map();
@@ -39,14 +33,15 @@ async function mendReport() {
   async function show(address, view = {}) {
     const [path, state = ""] = address.split(/(?=#)/);
     const resultPath = `${folder}/${path}`;
+    const hideNavbar = view.navbarMode !== "resultinfo" && (app.state.hideNavbar || innerWidth < NARROW);
     current = resultPath in results && path !== "summary.html" ? path : "";
     if (!current) {
       const navbarMode = app.state.navbarMode === "resultinfo" ? "menu" : undefined;
-      setView({ navbarMode, ...view, content: "rulegraph" });
+      setView({ navbarMode, hideNavbar, ...view, content: "rulegraph" });
       return requestAnimationFrame(restorePlace);
     }
     if (!addresses.has(path)) addresses.set(path, await frameAddress(results[resultPath]));
-    if (current === path) setView({ ...view, content: "result", resultPath, contentPath: addresses.get(path) + state });
+    if (current === path) setView({ hideNavbar, ...view, content: "result", resultPath, contentPath: addresses.get(path) + state });
   }
 
   function go(address, view) {
@@ -79,9 +74,10 @@ async function mendReport() {
     if (href === undefined) return event.target.closest("nav tbody tr")?.querySelector("a")?.click();
     // Snakemake's buttons link to #, which would replace the address.
     if (href === "#") return event.preventDefault();
-    if (!(`${folder}/${href.split("#")[0]}` in results)) return;
+    const part = href.startsWith("#");
+    if (!part && !(`${folder}/${href.split("#")[0]}` in results)) return;
     event.preventDefault();
-    go(href);
+    go(part ? href.slice(1) : href);
   });
   addEventListener("message", ({ source, data }) => {
     if (source !== document.querySelector(".result iframe")?.contentWindow) return;
@@ -90,7 +86,7 @@ async function mendReport() {
     if (data.open) go(data.open);
   });
   addEventListener("hashchange", () => show(location.hash.slice(1)));
-  document.head.append(element("style", {}, REPORT_STYLE));
+  document.head.append(element("style", {}, CAPTION_STYLE + REPORT_STYLE));
   show(location.hash.slice(1));
 }
 
@@ -100,28 +96,17 @@ async function frameAddress({ data_uri }) {
 }
 
 function captioned({ resultPath, contentPath, renderTrigger }, texts) {
-  const { labels, caption, mime_type, name } = results[resultPath];
+  const { labels, mime_type, name } = results[resultPath];
   const frame = e("iframe", { name: REPORT_FRAME, title: labels.result, src: contentPath, key: renderTrigger });
   // The explorer explains itself, and needs the room.
   if (name === "explorer.html") return e("div", { className: "result" }, frame);
-  const text = parsed(caption);
-  const items = paperItems(texts, resultPath);
-  if (items.length) text.append(element("p", {}, `In the paper: ${items.join(", ")}.`));
-  const terms = explainTerms(text, texts.glossary);
-  // A table lists its own terms, with those of its columns.
-  if (mime_type !== "text/html") text.append(termList(terms));
+  const text = captionOf(resultPath, texts);
   const save = e("a", { href: contentPath, download: name }, "Save PNG");
   return e(
     "div", { className: "result", key: resultPath },
     e("header", {}, e("h1", {}, labels.result), e("div", { dangerouslySetInnerHTML: { __html: text.innerHTML } })),
     mime_type === "text/html" ? frame : e("figure", {}, e("img", { src: contentPath, alt: labels.result }), save),
   );
-}
-
-// The figures and tables of the paper that a result answers. Any model's figure does.
-function paperItems({ paper_items }, path) {
-  const file = (each) => each.split("/").at(-1);
-  return Object.keys(paper_items).filter((item) => paper_items[item].map(file).includes(file(path)));
 }
 
 // Snakemake's own search reads only paths, and minds the case.
@@ -145,11 +130,14 @@ function rememberPlace() {
 }
 
 function restorePlace() {
-  if (!history.state?.tops || !document.querySelector(".run-summary")) return;
+  if (!document.querySelector(".run-summary")) return;
   const { folds, scrollers } = placeHolders();
-  folds.forEach((fold, at) => { fold.open = history.state.open[at]; });
+  const { open, tops } = history.state ?? {};
+  // With no place to go back to, the address may name a fold, such as #glossary.
+  const named = folds.find((fold) => fold.id && location.hash === `#${fold.id}`);
+  folds.forEach((fold, at) => { fold.open = open?.[at] ?? (fold.open || fold === named); });
+  const scroll = () => (tops ? scrollers.forEach((each, at) => { each.scrollTop = tops[at]; }) : named?.scrollIntoView());
   // The picture takes its room only once it is decoded.
-  const scroll = () => scrollers.forEach((each, at) => { each.scrollTop = history.state?.tops[at]; });
   document.querySelector(".run-summary img").decode().then(scroll);
 }
 

@@ -1,8 +1,17 @@
 // The viewer serves three kinds of page: a table, the report, and the summary on its own.
 
-if (document.getElementById("rows")) showTable();
-else if (document.querySelector("[data-folder]")) mendReport();
-else if (document.querySelector(".run-summary")) {
-  addEventListener("click", rememberPlace);
-  restorePlace();
-}
+unpack(TEXTS).json().then((texts) => {
+  if (document.querySelector("[data-folder]")) return mendReport(texts);
+  if (document.querySelector(".run-summary")) {
+    captionFigures(texts, "");
+    addEventListener("click", rememberPlace);
+    addEventListener("hashchange", restorePlace);
+    return restorePlace();
+  }
+  // The report puts the caption above its frame.
+  if (window.name !== REPORT_FRAME) {
+    document.getElementById("caption")?.append(captionOf(location.pathname, texts, "../"));
+    captionFigures(texts, "../");
+  }
+  if (document.getElementById("rows")) showTable(texts);
+});

@@ -5,14 +5,15 @@ const PAGE_ROWS = 100;
 // More verdicts than this start folded.
 const FEW_VERDICTS = 3;
 
-async function showTable() {
-  const [{ js, css }, texts, content] = await Promise.all(
-    [LIBRARY, TEXTS, document.getElementById("rows").textContent].map((base64) => unpack(base64).json()),
+async function showTable(texts) {
+  const [{ js, css }, content] = await Promise.all(
+    [LIBRARY, document.getElementById("rows").textContent].map((base64) => unpack(base64).json()),
   );
   const { default: DataTable } = await import(URL.createObjectURL(new Blob([js], { type: "text/javascript" })));
   document.head.prepend(element("style", {}, css));
   const { name, columns, rows, names } = content;
   const head = element("tr", {}, ...columns.map((column) => element("th", {}, column.name)));
+  for (const cell of head.children) explainTerms(cell, texts.glossary);
   const verdicts = element("details", { className: "verdicts" });
   introduce(content, texts, verdicts);
   const grid = element("table", { className: "compact hover row-border" }, element("thead", {}, head));
@@ -34,7 +35,10 @@ async function showTable() {
     const shown = table.rows({ search: "applied", order: "applied" }).data().toArray();
     downloadCsv([columns.map((column) => column.name), ...shown], `${name}.csv`);
   };
-  const filtered = (chosen) => showVerdicts(verdicts, texts.verdicts[name] ?? [], chosen);
+  const filtered = (chosen) => {
+    showVerdicts(verdicts, texts.verdicts[name] ?? [], chosen);
+    explainTerms(verdicts, texts.glossary);
+  };
   tools.append(...filters(table, content, filtered), element("button", { onclick: save }, "Download CSV"));
   const fit = () => fitTable(table, names);
   addEventListener("resize", fit);
@@ -42,13 +46,11 @@ async function showTable() {
   fit();
 }
 
-// Above the rows stand the caption, the place for `verdicts`, and the terms of caption and rows.
+// Above the rows stand the place for `verdicts`, and the terms of caption and rows.
 function introduce({ name, columns, rows }, { captions, glossary }, verdicts) {
-  const caption = document.getElementById("caption");
-  caption.innerHTML = captions[name] ?? "";
+  const caption = parsed(captions[name] ?? "");
   const levels = columns.flatMap(({ kind }, index) => (kind === "text" ? fewValues(rows, index, MOST_CHOICES) : []));
   const words = [caption.textContent, ...columns.map((column) => column.name), ...levels];
-  explainTerms(caption, glossary);
   document.getElementById("plain").before(verdicts, termList(explainTerms(element("p", {}, words.join("; ")), glossary)));
 }
 
