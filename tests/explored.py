@@ -24,17 +24,21 @@ def first(results, **where):
     return parquet.read(results / "outcomes.parquet").filter(**where).row(0, named=True)
 
 
-def explorer_html(results, limit=1000, experiments=("deep",)):
-    settings = {section: {"models": experiments} for section in ("causal", "counterfactuals")}
+def explorer_html(results, limit=1000, experiments=("deep",), paired=()):
+    """The models of `experiments` have interventions and pairs, those of `paired` only pairs."""
+    settings = {
+        "causal": {"models": experiments},
+        "counterfactuals": {"models": [*experiments, *paired]},
+    }
     return explorer(
         Results(results), settings | {"explorer": {"max_samples": limit}, "outcomes": {}}
     )
 
 
 class Explorer:
-    def __init__(self, browser, results, limit=1000, **options):
-        self.path = results / f"explorer-{limit}.html"
-        self.path.write_text(explorer_html(results, limit, **options), encoding="utf-8")
+    def __init__(self, browser, results, html=None, **options):
+        self.path = results / "explorer.html"
+        self.path.write_text(html or explorer_html(results, **options), encoding="utf-8")
         self.tab, self.trouble = chromium.watched(browser)
         self.tab.goto(self.path.as_uri())
         self.tab.wait_for_selector("#plot .hm image")

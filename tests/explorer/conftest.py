@@ -38,9 +38,9 @@ def write_interventions(folder, sample):
 
 
 def write_pairs(folder, sample):
-    """Only `sample` has counterfactuals. Its literal one has a hand-over at layer 8, and a map.
+    """The literal counterfactual of `sample` has a hand-over at layer 8, and a map.
 
-    Another sample has a hand-over and no map.
+    Another sample has a hand-over and no map, and a swap that was not drawn for patching.
     """
     own = parquet.read(folder / "benchmark/loop.parquet").filter(id=sample["id"])["prompt"].item()
     keys = pl.DataFrame({"task": "loop", "id": sample["id"], "kind": ["literal", "swap"]})
@@ -48,6 +48,8 @@ def write_pairs(folder, sample):
         counterfactual=pl.Series([own.replace("return x", "return y"), f"{MARKUP}\n{own}"]),
         counterfactual_answer=pl.lit("9"),
     )
+    unmapped = first(folder, model="deep", task="loop", outcome="resolved")["id"]
+    twins = pl.concat([twins, twins.with_columns(id=pl.lit(unmapped))])
     for task in ("loop", "loop_unrolled", "words"):
         path = folder / layout.COUNTERFACTUALS.format(task=task)
         parquet.write(twins.filter(task=task), path, {})
@@ -57,8 +59,7 @@ def write_pairs(folder, sample):
         handover=pl.Series([8, None]),
         effects=pl.Series([[0.0] * 8 + [1.0] * 4, None]),
     )
-    unmapped = first(folder, model="deep", task="loop", outcome="resolved")["id"]
-    pairs = pl.concat([pairs, pairs.head(1).with_columns(id=pl.lit(unmapped))])
+    pairs = pl.concat([pairs, pairs.with_columns(id=pl.lit(unmapped), shift=2.0)])
     cells = pl.DataFrame(
         {"token": token, "after_change": at, "layer": layer, "effect": at + layer / 100}
         for layer in reversed(range(12))
@@ -82,6 +83,7 @@ def whole_run(browser, results):
 @pytest.fixture
 def explorer(whole_run):
     whole_run.tab.set_viewport_size({"width": 1366, "height": 650})
+    whole_run.tab.evaluate("document.querySelector('main').scrollTop = 0")
     whole_run.visit()
     yield whole_run
     assert whole_run.trouble == []

@@ -1,6 +1,7 @@
 """The explorer's filters, address, keys, downloads and layout."""
 
 import io
+import shutil
 from html import escape
 
 import chromium
@@ -9,7 +10,8 @@ import pytest
 from explored import explorer_html
 from playwright.sync_api import expect
 
-from brewlens.storage import parquet
+from brewlens.report.summary.evidence import table_link
+from brewlens.storage import layout, parquet
 
 
 def test_filters_list_what_the_stored_tables_hold_and_save_it(explorer, tab, results):
@@ -124,6 +126,17 @@ def test_in_a_narrow_window_the_compared_parts_alternate(explorer, tab):
     assert max(tab.locator(".plot").evaluate_all(tops)) < min(tab.locator("pre").evaluate_all(tops))
 
 
+def test_it_links_to_the_other_pages_only_from_a_results_folder(explorer, browser, results):
+    links = explorer.tab.locator("#pages a:visible").evaluate_all("all => all.map(a => a.href)")
+    pages = {layout.SUMMARY_PAGE, table_link("findings")}
+    assert {link.split("#")[0] for link in links} == {(results / page).as_uri() for page in pages}
+    tab, _ = chromium.watched(browser)
+    tab.goto(shutil.copy(explorer.path, results / "copy.html").as_uri())
+    tab.wait_for_selector("#title")
+    expect(tab.locator("#pages")).to_be_hidden()
+    tab.close()
+
+
 def test_it_works_in_a_notebooks_frame_and_without_experiments(browser, results):
     path = results / "notebook.html"
     inside = escape(explorer_html(results, 30, experiments=()))
@@ -137,6 +150,8 @@ def test_it_works_in_a_notebooks_frame_and_without_experiments(browser, results)
     item = page.locator("#samples li").nth(2)
     item.click()
     expect(page.locator("#title")).to_have_text(item.get_attribute("title"))
+    expect(page.locator("#pages")).to_be_hidden()
+    expect(page.locator("#having option:enabled")).to_have_text(["Anything"])
     assert chromium.downloaded(tab, page.locator("#save-ids")).count(b"\n") == 31
     assert chromium.downloaded(tab, page.get_by_text("Save PNG")).startswith(b"\x89PNG")
     assert trouble == []

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 from explored import Explorer, first
-from synthetic_kinds import add_kinds
+from synthetic_kinds import KINDS, add_kinds
 
 from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.storage import layout, parquet
@@ -14,12 +14,33 @@ def kinds(tmp_path_factory):
     folder = add_kinds(tmp_path_factory.mktemp("kinds"), n=50)
     cuts = pl.DataFrame({"score": ["rho"], "threshold": [0.25]})
     parquet.write(cuts, folder / layout.TABLE.format(name="detection_thresholds"), {})
+    write_chat_pairs(folder)
     return folder
+
+
+def write_chat_pairs(folder):
+    """Each chat of the quiz gets a counterfactual that differs in its second message."""
+    path = folder / layout.EXAMPLES.format(task="quiz")
+    chats = parquet.read(path).with_columns(
+        counterfactual_messages=pl.col("messages").str.replace("Yes", "No")
+    )
+    parquet.write(chats, path, parquet.provenance(path))
+    pairs = chats.select(
+        "id", task=pl.lit("quiz"), kind=pl.lit("given"), counterfactual="prompt"
+    ).with_columns(counterfactual_answer=pl.lit("other"))
+    for task in KINDS:
+        parquet.write(
+            pairs.filter(task=task), folder / layout.COUNTERFACTUALS.format(task=task), {}
+        )
+    numbers = dict.fromkeys(("shift", "noise", "handover", "after_change", "layer", "effect"), 0.0)
+    none_run = pairs.with_columns(**numbers, effects=[0.0], token=pl.lit("")).clear()
+    for name in ("pairs", "map"):
+        parquet.write(none_run, folder / layout.HANDOVER_FILES[name].format(model="tiny"), {})
 
 
 @pytest.fixture(scope="module")
 def opened(browser, kinds):
-    return Explorer(browser, kinds, experiments=())
+    return Explorer(browser, kinds, experiments=(), paired=["tiny"])
 
 
 @pytest.fixture
@@ -70,6 +91,15 @@ def test_a_sample_without_a_probe_says_why(opened, visit):
     assert "probes cannot apply" in tab.inner_text("#panels")
     assert "FPCL" not in tab.inner_text("#panels")
     assert tab.locator(".message pre").all_inner_texts() == ["Ready?", "<b>Yes</b>", "Then answer."]
+
+
+def test_a_chats_counterfactual_is_a_chat_with_the_change_marked(opened, visit):
+    visit(task="quiz")
+    tab = opened.tab
+    tab.select_option("#beside", "counterfactual/given")
+    twin = tab.locator("article").nth(1)
+    assert twin.locator(".message pre").all_inner_texts() == ["Ready?", "<b>No</b>", "Then answer."]
+    assert tab.locator("mark").all_inner_texts() == ["Yes", "No"]
 
 
 def test_an_open_answer_has_its_rank_and_top_tokens_even_without_csd(opened, visit):

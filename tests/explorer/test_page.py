@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from synthetic import write_results
 
 from brewlens.outcomes.trajectories import read_trajectories
+from brewlens.report.glossary import TERMS
 from brewlens.storage import parquet
 
 
@@ -17,6 +18,12 @@ def stored(results, sample):
     traced = read_trajectories(results, sample["model"], sample["task"])
     row = traced.samples["id"].index_of(sample["id"])
     return traced.samples["prompt"][row], traced.probe[row], traced.csd[row], traced.logit_lens[row]
+
+
+def layers_right(results, sample):
+    """Those of the probe, and those of CSD."""
+    lenses = stored(results, sample)[1:3]
+    return [np.flatnonzero(lens.argmax(axis=1) == int(sample["answer"])) for lens in lenses]
 
 
 def heatmaps(tab, panel):
@@ -47,21 +54,28 @@ def test_heatmaps_and_marks_are_the_stored_ones(explorer, tab, results, model, o
 def test_an_overprocessed_verdict_says_whether_and_where(explorer, tab, results, cause):
     sample = first(results, task="loop", cause=cause)
     explorer.visit(sample)
-    right = np.flatnonzero(stored(results, sample)[2].argmax(axis=1) == int(sample["answer"]))
+    right = layers_right(results, sample)[1]
     verdict, ends_right = tab.inner_text("#verdict"), right[-1] == sample["n_layers"] - 1
     assert (
         "right at the last layer" if ends_right else f"from layer {right[-1] + 1} on"
     ) in verdict
-    read = stored(results, sample)[1][-1].argmax() == int(sample["answer"])
-    assert (f"is lost at layer {right[-1] + 1}:" in verdict) == (cause == "erased" and not read)
-    assert ("it is still there" in verdict) == (cause == "erased" and read)
+    assert ("lost at" in verdict or "still there" in verdict) == (cause == "erased")
+
+
+def test_an_onset_says_how_many_layers_bear_it_out(explorer, tab, results):
+    sample = first(results, model="deep", task="loop", outcome="resolved")
+    explorer.visit(sample)
+    probe, csd = layers_right(results, sample)
+    for layers, who in [(probe, "the probe"), (np.intersect1d(probe, csd), "both")]:
+        said = f"layer {layers[0]} (the first of {len(layers)} at which {who}"
+        expect(tab.locator("article")).to_contain_text(said)
 
 
 def test_only_a_single_right_layer_of_csd_may_be_luck(explorer, tab, results):
     lucky = parquet.read(results / "outcomes.parquet").filter(cause="lucky_layer", model="deep")
     by_luck = {}
     for sample in lucky.filter(pl.col("task") != "words").to_dicts():
-        count = (stored(results, sample)[2].argmax(axis=1) == int(sample["answer"])).sum()
+        count = len(layers_right(results, sample)[1])
         by_luck[count == 1] = sample, count
     explorer.visit(by_luck[True][0])
     assert "may be luck" in tab.inner_text("#verdict")
@@ -88,12 +102,35 @@ def test_a_verdict_without_fjc_describes_its_heat_map(explorer, tab, results, ou
     assert ("under the cut of 0.5" in verdict) == (outcome == "unresolved")
 
 
-def test_scores_have_their_cuts_and_terms_their_meaning(tab):
-    expect(tab.locator("article")).to_contain_text("Suggests Resolved above 0.25 to 0.75.")
-    expect(tab.locator("article")).to_contain_text("This run gave it no cut.")
-    assert tab.locator("article abbr", has_text="ρ").get_attribute("title").startswith("Rho")
+def test_a_score_says_on_which_side_of_its_cut_it_lies(explorer, tab, results):
+    sides = set()
+    for outcome in ("resolved", "unresolved"):
+        explorer.visit(first(results, model="deep", task="loop", outcome=outcome))
+        rho, mu = tab.locator(".more dd").all_inner_texts()[:2]
+        value = float(rho.split()[0])
+        sides.add(side := "below" if value < 0.25 else "above" if value > 0.75 else "at")
+        assert f"is {side} its cut of 0.25 to 0.75" in rho
+        assert ("it suggests Resolved" in rho) == (side == "above")
+        assert mu.endswith("has no cut in this run.")
+    assert len(sides) == 2
+
+
+def test_both_panels_explain_their_terms_from_the_glossary(explorer, tab):
+    meanings = {term.name: term.meaning for term in TERMS}
+    expect(tab.locator(".lenses")).to_contain_text(meanings["CSD"])
+    explorer.visit(having="patching")
+    for panel, names in enumerate(
+        [("Loop", "FPCL", "ρ", "ŝ", "Sham", "Donor", "Blend"), ("Shift", "Noise", "Hand-over")]
+    ):
+        marked = tab.locator("article").nth(panel).locator("abbr:visible")
+        titles = marked.evaluate_all("all => all.map(term => term.title)")
+        assert {meanings[name] for name in names} <= set(titles)
+    tab.locator("abbr", has_text="noise").click()
+    expect(tab.locator(".asked")).to_have_text(meanings["Noise"])
+    expect(tab.locator(".asked")).to_be_in_viewport()
+    tab.click("#close")
     tab.click("#explain")
-    expect(tab.get_by_text("Context-Stripped Decoding")).to_be_visible()
+    expect(tab.locator("#terms h2").first).to_be_in_viewport()
     tab.click("#close")
     expect(tab.locator("#terms")).to_be_hidden()
 
@@ -117,9 +154,11 @@ def test_a_sample_stands_beside_its_twin_another_model_or_a_pin(explorer, tab, r
 def test_a_counterfactual_comes_with_its_patching_map(explorer, tab, results):
     tab.select_option("#having", label="A hand-over")
     assert len(explorer.listed()) == 2
+    tab.select_option("#beside", label="Nothing")
+    expect(tab.locator("article")).to_have_count(1)
     tab.select_option("#having", label="A patching map")
     assert explorer.listed() == [first(results, task="loop", outcome="overprocessed")["id"]]
-    tab.select_option("#beside", "counterfactual/literal")
+    expect(tab.locator("#beside")).to_have_value("counterfactual/literal")
     assert tab.locator("mark").all_text_contents() == ["x", "y"]
     np.testing.assert_allclose(heatmaps(tab, 1)[0], np.arange(3)[:, None] + np.arange(12) / 100)
     assert tab.locator(".plot").nth(1).locator(".y2tick text").all_text_contents() == [
@@ -131,8 +170,9 @@ def test_a_counterfactual_comes_with_its_patching_map(explorer, tab, results):
     tab.select_option("#beside", "counterfactual/swap")
     assert tab.locator("mark").all_text_contents() == [f"{MARKUP}\n"]
     expect(tab.locator(".verdict").nth(1)).to_contain_text("That is the wrong way")
-    tab.click("#clear")
-    tab.keyboard.press("j")
+    explorer.visit(first(results, task="loop", outcome="resolved"), beside="counterfactual/swap")
+    expect(tab.locator(".verdict").nth(1)).to_contain_text("not drawn for patching")
+    tab.select_option("#task", "words")
     expect(tab.locator("#beside option:checked")).to_contain_text("not for this sample")
 
 
@@ -143,6 +183,7 @@ def test_users_text_stays_text(explorer, tab):
     tab.fill("#search", "$x^2$")
     assert tab.text_content("#prompt") == PROMPT
     assert tab.locator("#plot .y3tick text").all_text_contents() == list(WORDS.answers)
+    assert tab.locator(".excerpt").first.text_content() == PROMPT[:120]
     assert tab.evaluate("window.ran") is None
 
 

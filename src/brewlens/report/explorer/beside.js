@@ -1,7 +1,8 @@
 // What a sample can be put beside. A choice other than a pin carries over to the next sample.
 
 const PINNED = "sample/";
-const USERS_TEXT = "h2, pre, code, .message";
+// The address leaves out an empty value, so this turns off the comparison that a filter brings.
+const NOTHING = "nothing";
 
 // By the value that the address holds: a name, and the other sample or the kind of counterfactual.
 function comparisons(sample, beside) {
@@ -22,21 +23,30 @@ function comparisons(sample, beside) {
   return found;
 }
 
-// `pattern` is the search, to be marked in the prompt.
-function showPanels(sample, beside, pattern) {
+// A filter for hand-overs or patching maps shows what it found, unless the reader chose otherwise.
+function broughtBy(having, sample) {
+  const part = PAIR_PARTS[having];
+  const kind = part && Object.keys(counterfactualsOf(sample)).find((name) => sample.patched[name]?.[part]);
+  return kind && `counterfactual/${kind}`;
+}
+
+function showPanels(sample, asked, filters) {
+  const brought = broughtBy(filters.having, sample);
+  const beside = asked === NOTHING ? "" : asked || brought;
+  const pattern = searchIn("prompt", filters);
   const choices = comparisons(sample, beside);
   const options = [...choices].map(([value, { name, other, kind }]) =>
     (other || kind ? [value, name] : [value, `${name} (not on this page)`, true]));
   const { other, kind } = choices.get(beside) ?? {};
   if (beside && !choices.has(beside)) options.push([beside, `${beside} (not for this sample)`, true]);
-  fill(byId("beside"), [["", "Nothing"], ...options], beside);
+  fill(byId("beside"), [[brought ? NOTHING : "", "Nothing"], ...options], beside);
   const panels = kind
     ? counterfactualPanels(sample, kind)
     : [samplePanel(sample, pattern ? (text) => text.split(pattern) : undefined), ...(other ? [samplePanel(other)] : [])];
   for (const [id, part] of Object.entries({ title: "h2", verdict: ".verdict", prompt: "pre", plot: ".plot" })) {
     panels[0].querySelector(part).id = id;
   }
-  explainTerms(panels[0], DATA.glossary, USERS_TEXT);
+  panels.forEach(explainPanel);
   byId("panels").querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
   byId("panels").replaceChildren(...panels);
 }

@@ -1,6 +1,8 @@
 // A sample's counterfactual, and the map of patching one into the other.
 
 const KINDS = { literal: "one literal changed", swap: "two literals swapped", given: "as the data set gives it" };
+// What a pair must have, for the filters that ask for one.
+const PAIR_PARTS = { handover: "effects", patching: "map" };
 
 function counterfactualsOf(sample) {
   const { counterfactuals } = DATA.tasks[sample.task];
@@ -8,32 +10,35 @@ function counterfactualsOf(sample) {
 }
 
 function counterfactualPanels(sample, kind) {
-  const twin = counterfactualsOf(sample)[kind];
+  const twin = { task: sample.task, ...counterfactualsOf(sample)[kind] };
   const patched = sample.patched[kind];
   const title = `Counterfactual: ${KINDS[kind]}`;
-  const against = (own, other) => (text) => (text === own.prompt ? differences(text, other.prompt) : [text]);
+  const against = (other) => (text, turn) => differences(text, turnsOf(other)[turn]?.content ?? "");
   const other = panel({
     title,
-    where: `Its answer is ${token(twin.answer)}, not ${token(sample.answer)}. The prompts' differences are marked.`,
+    where: [verbatim(`Its answer is ${token(twin.answer)}, not ${token(sample.answer)}. `), "The differences between a sample and its counterfactual are marked."],
     verdict: [handoverOf(patched)],
     plot: patched?.effects ? patchFigure(patched, `${sample.id} · ${sample.model} · ${title}`) : element("section", {}),
-    program: [...promptOf({ task: sample.task, prompt: twin.prompt }, against(twin, sample)), definitions([["True answer", token(twin.answer)]])],
+    program: [...promptOf(twin, against(sample)), definitions([["True answer", element("code", {}, token(twin.answer))]])],
     more: [],
   });
-  const both = [samplePanel(sample, against(sample, twin)), other];
+  const both = [samplePanel(sample, against(twin)), other];
   // Without a map, the prompts are what there is to compare.
   if (!patched?.effects) for (const own of both) own.children[1].before(own.children[2]);
   return both;
 }
 
 function handoverOf(patched) {
-  if (!patched) return "This pair was not patched in this model. The config's counterfactuals section sets which are.";
+  if (!patched) return "This pair was not run in this model. The config's counterfactuals section sets which are.";
   const { shift, noise, handover } = patched;
-  const moved = `The change moves the model ${Math.abs(shift).toFixed(2)} logits ${shift < 0 ? "away from" : "towards"} the new answer`;
+  const moved = `The change shifts the model ${Math.abs(shift).toFixed(2)} logits ${shift < 0 ? "away from" : "towards"} the new answer`;
   const floor = noise === null ? "" : ` of ${noise.toFixed(2)}`;
   if (handover !== null) return `${moved}, above the noise${floor}. The last token holds the answer from layer ${handover} on: the hand-over.`;
   if (shift < 0) return `${moved}. That is the wrong way, so there is nothing to locate.`;
-  if (noise !== null && shift > noise) return `${moved}, above the noise${floor}, but no hand-over was located for this pair.`;
+  if (noise !== null && shift > noise) {
+    return `${moved}, above the noise${floor}. This pair was not drawn for patching, so its hand-over is not known. `
+      + "The config's counterfactuals.max_samples sets how many are.";
+  }
   return `${moved}, which does not clear the noise${floor}, so there is nothing to locate.`;
 }
 
@@ -61,7 +66,8 @@ function patchFigure({ effects, handover, tokens, map }, title) {
         { ...panelTitle("Effect of patching the last token", 1), yshift: 20 },
         { text: `Hand-over ${handover}`, x: handover, yref: "paper", y: 1, yanchor: "bottom", showarrow: false },
       ],
-      shapes: [{ type: "line", x0: handover, x1: handover, yref: "paper", y0: 0, y1: 1, line: { color: "#444", width: 1.2 } }],
+      shapes: (map ? ["y", "y2"] : ["y"]).map((axis) => (
+        { type: "line", x0: handover, x1: handover, yref: `${axis} domain`, y0: 0, y1: 1, line: { color: "#444", width: 1.2 } })),
     };
     if (!map) return { data, layout };
     const top = split * (1 - 30 / mapHeight);
@@ -79,7 +85,7 @@ function patchFigure({ effects, handover, tokens, map }, title) {
     layout.annotations.push(panelTitle("Each token, from the change on", top));
     return { data, layout };
   };
-  const caption = "The model runs on the counterfactual, with one block's output taken from the sample. An effect of 1 restores the sample's answer."
+  const caption = "The model runs on the counterfactual, with one layer's output at one token patched in from the sample. An effect of 1 restores the sample's answer."
     + (map ? "" : " The config's counterfactuals.map sets which pairs also get a map over tokens.");
   return figure({ title, natural: mapHeight + 220, make, caption });
 }

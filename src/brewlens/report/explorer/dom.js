@@ -10,9 +10,9 @@ function outcomeName(outcome) {
   return outcome[0].toUpperCase() + outcome.slice(1).replace("_", " ");
 }
 
-// An id may wrap after a slash, which keeps its words and numbers whole.
+// An id may wrap after a slash, unless a number follows: "chain/1/0/007" stays whole.
 function breakable(id) {
-  return id.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", {})]);
+  return id.split(/(?<=\/)(?!\d)/).flatMap((part) => [part, element("wbr", {})]);
 }
 
 function outcomeDot(outcome) {
@@ -28,6 +28,14 @@ function token(text) {
 function rowsOf(sample, lens) {
   const names = lens.labels ?? sample.choices ?? DATA.tasks[sample.task].answers;
   return { names: lens.per_mille.map((_, row) => names[row] ?? "(other)"), truth: names.indexOf(sample.answer) };
+}
+
+// The layers at which the lens `name` gives the true answer, as FPCL and FJC count them.
+function layersRight(sample, name) {
+  const lens = sample.lenses[name];
+  const { truth } = rowsOf(sample, lens);
+  const least = name === "probe" ? Math.floor(1000 * DATA.criteria.probe_confidence) : 0;
+  return [...lens.top.keys()].filter((layer) => lens.top[layer] === truth && lens.per_mille[truth][layer] >= least);
 }
 
 function verdictOn(text, correct) {

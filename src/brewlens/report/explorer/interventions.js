@@ -1,7 +1,7 @@
 // What the model said after each edit of a sample, beside the shams.
 
 const EXPERIMENTS = {
-  patching: ["Patching", "A state near FJC goes into a prompt without the code. The result is the top token of the whole vocabulary."],
+  patching: ["Patching", "A state near FJC goes into a prompt that leaves out the problem. The result is the top token of the whole vocabulary."],
   skipping: ["Layer skipping", "The state at FJC goes into a later layer. The result is the top answer."],
   reinjection: ["Re-injection", "The state at FPCL goes into a late layer. The result is the top answer."],
 };
@@ -10,7 +10,7 @@ const ARMS = { treatment: "Edited", none: "No edit", random_donor: "Random donor
 function interventions(sample) {
   if (sample.unserved) return [note("None apply: they need one set of single-token answers.")];
   if (!DATA.causal_models.includes(sample.model)) {
-    return [note("None were run on this model. The config key causal.models chooses the models.")];
+    return [note("None were run on this model. The config key causal.models chooses the models. In a notebook, call study.intervene().")];
   }
   const tables = Object.entries(sample.trials).map(([name, conditions]) => {
     const [title, meaning] = EXPERIMENTS[name];

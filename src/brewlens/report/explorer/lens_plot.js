@@ -18,7 +18,8 @@ function lensFigure(sample) {
     title: `${sample.id} · ${sample.model} · ${outcomeName(sample.outcome)}`,
     natural: panels + around,
     make: (height) => lensPlot(sample, best.map((own) => (own * (height - around)) / panels)),
-    caption: "Colour is an answer's probability, on each lens's own scale. A dot marks each layer's top answer, and the red frame the true one. The grey band is the tail window."
+    caption: "In the heat maps a row is an answer, and colour is its probability on that lens's own scale. A dot marks each layer's top answer, and the red frame the true one. The grey band is the tail window."
+      + (sample.lenses.probe && rowsOf(sample, sample.lenses.probe).names.includes("(other)") ? " The row (other) is the probe's residual class." : "")
       + (lenses.some(({ labels }) => labels) ? " The other rows are those that lead at some layer." : "")
       + (lenses.some(({ first }) => first) ? " Dashed curves follow only the first token that tells the choices apart." : ""),
   });
@@ -133,7 +134,7 @@ function addMarks(layout, sample, layerCount, curves, panels) {
   for (const [name, layer, xanchor, dash] of onsets) {
     if (layer === null) continue;
     layout.annotations.push({
-      text: `${name} ${layer}`, x: layer, xanchor, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
+      text: `${name} ${layer}`, x: layer, xanchor, xshift: xanchor === "left" ? 2 : -2, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
     });
     for (let panel = 1; panel <= panels; panel++) {
       layout.shapes.push({

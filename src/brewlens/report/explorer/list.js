@@ -1,25 +1,33 @@
 // The filters and the list of samples.
 
 const LEVEL = "level.";
+const EXCERPT = 120;
+const hasPair = (filter) => (sample) => Object.values(sample.patched).some((pair) => pair[PAIR_PARTS[filter]]);
 const HAVING = {
   interventions: ["Interventions", (sample) => Object.keys(sample.trials).length > 0],
-  handover: ["A hand-over", (sample) => Object.values(sample.patched).some(({ effects }) => effects)],
-  patching: ["A patching map", (sample) => Object.values(sample.patched).some(({ map }) => map)],
-  ...(Object.values(DATA.tasks).some(({ reasoning }) => reasoning) && {
-    cut_off: ["A cut-off reasoning", (sample) => sample.cut_off],
-  }),
+  handover: ["A hand-over", hasPair("handover")],
+  patching: ["A patching map", hasPair("patching")],
+  cut_off: ["A cut-off reasoning", (sample) => sample.cut_off],
 };
 const WITHIN = { "": ["Id or prompt", "id", "prompt"], id: ["Id", "id"], prompt: ["Prompt", "prompt"] };
 const ITEMS = new Map(DATA.samples.map((sample, index) => [sample, listItem(sample, index)]));
 
 function listItem(sample, index) {
   const about = [outcomeName(sample.outcome), ...(MODELS.length > 1 ? [sample.model] : []), DATA.tasks[sample.task].title];
+  // A generated id starts with its task, and then describes the sample. A user's may be only a number.
+  const name = sample.id.startsWith(`${sample.task}/`)
+    ? breakable(sample.id.slice(sample.task.length + 1))
+    : [...breakable(sample.id), element("div", { className: "quiet excerpt" }, excerpt(sample))];
   return element(
     "li",
     { id: `sample-${index}`, role: "option", title: sample.id, onclick: () => go({ sample: keyOf(sample) }) },
-    ...breakable(sample.id),
+    ...name,
     element("div", { className: "quiet" }, outcomeDot(sample.outcome), about.join(" · ")),
   );
+}
+
+function excerpt({ prompt, messages }) {
+  return (messages?.findLast(({ role }) => role === "user")?.content ?? prompt).slice(0, EXCERPT);
 }
 
 // Set the controls from `state`, and give the part of it that they could take.
@@ -30,7 +38,7 @@ function showFilters(state) {
     model: orAll(MODELS.map((name) => [name, name])),
     task: orAll(Object.entries(DATA.tasks).map(([name, { title }]) => [name, title])),
     outcome: orAll(Object.keys(DATA.outcome_colours).map((name) => [name, outcomeName(name)])),
-    having: [["", "Anything"], ...Object.entries(HAVING).map(([name, [text]]) => [name, text])],
+    having: [["", "Anything"], ...Object.entries(HAVING).map(([name, [text, has]]) => [name, text, !DATA.samples.some(has)])],
     within: Object.entries(WITHIN).map(([name, [text]]) => [name, text]),
   };
   for (const [name, options] of Object.entries(menus)) fill(byId(name), options, state[name]);
@@ -97,6 +105,6 @@ function coverage() {
   const embedded = DATA.samples.length;
   const unlabelled = DATA.unlabelled ? ` Left out: ${number(DATA.unlabelled)} more, whose prompt is its own CSD target.` : "";
   if (embedded === DATA.total) return `All ${number(embedded)} samples of this run.${unlabelled}`;
-  return `A stratified subset: ${number(embedded)} of this run's ${number(DATA.total)} samples, so the counts here `
+  return `A subset: ${number(embedded)} of this run's ${number(DATA.total)} samples. It favours rare outcomes, so the counts here `
     + `are not the run's shares. The config key explorer.max_samples sets the size.${unlabelled}`;
 }

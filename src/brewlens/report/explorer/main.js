@@ -37,7 +37,7 @@ function show(wanted, { sample, beside }, step) {
   byId("nothing").hidden = Boolean(selected);
   document.title = selected ? `${selected.id} · brewlens explorer` : "brewlens explorer";
   writeAddress({ ...filters, ...view }, step);
-  if (selected) showPanels(selected, beside, searchIn("prompt", filters));
+  if (selected) showPanels(selected, beside, filters);
 }
 
 function move(by, event) {
@@ -50,7 +50,8 @@ function filtered({ target }) {
   if (target.id === "task") offerDifficulty({});
   // A word is one step, not one a letter.
   const search = target.id === "search";
-  go({}, !(search && typing));
+  const bringsComparison = target.id === "having" && target.value in PAIR_PARTS;
+  go(bringsComparison ? { beside: "" } : {}, !(search && typing));
   typing = search;
 }
 
@@ -63,7 +64,7 @@ function listKey(event) {
 function pageKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, dialog")) return;
   if (event.key === "j" || event.key === "k") move(event.key === "j" ? 1 : -1, event);
-  if (event.key === "?") byId("terms").showModal();
+  if (event.key === "?") showTerms();
   if (event.key === "/") {
     event.preventDefault();
     byId("search").select();
@@ -81,9 +82,10 @@ function saveIds() {
 }
 
 byId("coverage").textContent = coverage();
-definitions(DATA.glossary.terms.toSorted(([one], [other]) => one.localeCompare(other)), byId("glossary"));
-// In the report or a notebook, the page has no folder with other pages.
-byId("pages").hidden = window.parent !== window;
+explainTerms(byId("coverage"), DATA.glossary);
+definitions([...MEANINGS], byId("glossary"));
+// In the report, in a notebook or saved under another name, the page has no results folder around it.
+byId("pages").hidden = window.parent !== window || !location.pathname.endsWith(`/${DATA.file_name}`);
 byId("filters").addEventListener("input", filtered);
 byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && byId("samples").focus());
 byId("clear").addEventListener("click", clearFilters);
@@ -91,7 +93,8 @@ byId("save-ids").addEventListener("click", saveIds);
 byId("samples").addEventListener("keydown", listKey);
 byId("beside").addEventListener("input", ({ target }) => go({ beside: target.value }));
 byId("pin").addEventListener("click", () => go({ beside: PINNED + view.sample }));
-byId("explain").addEventListener("click", () => byId("terms").showModal());
+byId("explain").addEventListener("click", () => showTerms());
+addEventListener("click", ({ target }) => target.matches("abbr") && !target.closest("summary") && showTerms(target.title));
 byId("close").addEventListener("click", () => byId("terms").close());
 addEventListener("keydown", pageKey);
 addEventListener("hashchange", () => follow(readAddress()));

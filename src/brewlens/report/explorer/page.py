@@ -13,12 +13,13 @@ from brewlens.outcomes.trajectories import LENS_NAMES
 from brewlens.report import glossary
 from brewlens.report.explorer.content import NO_OUTCOME
 from brewlens.report.viewer.assets import packed, scripts
+from brewlens.storage import layout
 
 _HERE = Path(__file__).parent
 _STOPS = [tenth / 10 for tenth in range(11)]
 _SCRIPTS = (
-    *("dom.js", "plot.js", "lens_plot.js", "verdict.js", "interventions.js", "sample.js"),
-    *("counterfactual.js", "beside.js", "list.js", "main.js"),
+    *("dom.js", "terms.js", "plot.js", "lens_plot.js", "verdict.js", "interventions.js"),
+    *("sample.js", "counterfactual.js", "beside.js", "list.js", "main.js"),
 )
 
 
@@ -30,6 +31,7 @@ def page(content: dict[str, Any]) -> str:
         "lens_names": LENS_NAMES,
         "effect_colours": [[at, to_hex(colormaps[theme.EFFECTS](at))] for at in _STOPS],
         "glossary": glossary.for_scripts(),
+        "file_name": layout.EXPLORER,
     }
     return Template((_HERE / "page.html").read_text(encoding="utf-8")).substitute(
         style=(_HERE / "page.css").read_text(encoding="utf-8"),

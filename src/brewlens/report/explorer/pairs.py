@@ -1,10 +1,12 @@
 """Samples' counterfactuals, and what patching between the two prompts showed."""
 
+import json
 from collections import defaultdict
 from typing import Any
 
 import polars as pl
 
+from brewlens.core.chats import MESSAGES, is_chat
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -14,9 +16,15 @@ ByKind = dict[str, dict[str, dict[str, Any]]]
 
 def counterfactuals(results: Results, task: str, ids: pl.Series) -> ByKind:
     pairs = results.read(layout.COUNTERFACTUALS, task=task).filter(pl.col("id").is_in(set(ids)))
-    return _by_kind(
+    found = _by_kind(
         pairs.select("id", "kind", prompt="counterfactual", answer="counterfactual_answer")
     )
+    examples, column = results.examples(task), MESSAGES["counterfactual"]
+    if column in examples:
+        for name, chat in examples.select("id", column).rows():
+            if "given" in found.get(name, {}) and is_chat(chat or ""):
+                found[name]["given"]["messages"] = json.loads(chat)
+    return found
 
 
 def patched(results: Results, model: str, task: str) -> ByKind:

@@ -2,7 +2,8 @@
 
 // Every panel has these four parts, so that two can stand level with each other.
 function panel({ title, label, where, verdict, plot, program, more }) {
-  const header = element("header", {}, element("h2", {}, ...breakable(title)), note(where));
+  const heading = element("h2", {}, ...breakable(/^\d+$/.test(title) ? `Sample ${title}` : title));
+  const header = element("header", {}, heading, element("p", { className: "quiet" }, ...where));
   header.append(element("p", { className: "verdict" }, ...verdict));
   const parts = [plot, element("section", {}, ...program), element("section", { className: "more" }, ...more)];
   // In a narrow window two panels' parts alternate, and each then says whose it is.
@@ -10,36 +11,54 @@ function panel({ title, label, where, verdict, plot, program, more }) {
   return element("article", {}, header, ...parts);
 }
 
-// `split` cuts a text of the prompt into pieces for `marked`.
+// `split(text, turn)` cuts a text of the prompt into pieces for `marked`.
 function samplePanel(sample, split = (text) => [text]) {
-  const task = DATA.tasks[sample.task];
-  const levels = task.dimensions.map(([name], index) => `${name} ${sample.levels[index]}`);
+  const { title, dimensions } = DATA.tasks[sample.task];
+  const levels = dimensions.map(([name], index) => `${name}:\u00a0${sample.levels[index]}`);
   const outcome = element("strong", {}, `${outcomeName(sample.outcome)}. `);
+  const task = [title, ...levels].join(" · ");
+  const lenses = Object.keys(sample.lenses).map((name) => DATA.lens_names[name]);
   return panel({
     title: sample.id,
     label: `${sample.id} · ${sample.model}`,
-    where: [sample.model, task.title, ...levels].join(" · "),
+    // The glossary describes the built-in tasks. A user's "depth" may be anything.
+    where: [verbatim(`${sample.model} · `), MEANINGS.has(title) ? task : verbatim(task)],
     verdict: [outcomeDot(sample.outcome), outcome, explanation(sample)],
     plot: lensFigure(sample),
     program: [
       ...promptOf(sample, split), ...reasoningOf(sample), definitions(facts(sample)),
-      element("h3", {}, "Scores that need no answer"),
-      sample.no_scores ? note(`None: ${sample.no_scores === sample.no_probe ? "they need a probe" : sample.no_scores}.`) : definitions(scoreRows(sample)),
+      element("div", { className: "lenses verbatim" }, element("h3", {}, "The lenses in the plot"),
+        definitions(lenses.map((name) => [name, note(MEANINGS.get(name), "span")]))),
     ],
-    more: [topAnswers(sample), element("h3", {}, "Interventions"), ...interventions(sample)],
+    more: [
+      topAnswers(sample), element("h3", {}, "Interventions"), ...interventions(sample),
+      element("h3", {}, "Scores that guess the outcome without the true answer"), ...scoresOf(sample),
+    ],
   });
 }
 
-// A chat is shown as its messages: each model's template is put around them when it runs.
-function promptOf({ task, prompt, messages }, split) {
-  const text = (content) => element("pre", {}, ...marked(split(content)));
+function scoresOf(sample) {
+  if (sample.no_scores) return [note(`None: ${sample.no_scores === sample.no_probe ? "they need a probe" : sample.no_scores}.`)];
+  return [note("The scores may disagree. Each fold of the samples has its own cut, so a cut may be a range."), definitions(scoreRows(sample))];
+}
+
+// A chat's messages, without the template that each model puts around them. A plain prompt has no role.
+function turnsOf({ task, prompt, messages }) {
   const { chat } = DATA.tasks[task];
-  if (!chat && !messages) return [element("h3", {}, "Prompt"), text(prompt)];
+  if (!chat && !messages) return [{ content: prompt }];
   const turns = [...messages ?? [{ role: "user", content: prompt }]];
   if (chat?.system && turns[0].role !== "system") turns.unshift({ role: "system", content: chat.system });
   if (chat?.reply && turns.at(-1).role !== "assistant") turns.push({ role: "assistant", content: chat.reply });
-  const message = ({ role, content }) => element("div", { className: "message" }, note(role), text(content));
-  return [element("h3", {}, "Chat"), ...turns.map(message)];
+  return turns;
+}
+
+function promptOf(sample, split) {
+  const turns = turnsOf(sample);
+  const texts = turns.map(({ role, content }, turn) => {
+    const text = element("pre", {}, ...marked(split(content, turn)));
+    return role ? element("div", { className: "message" }, note(role), text) : text;
+  });
+  return [element("h3", {}, turns[0].role ? "Chat" : "Prompt"), ...texts];
 }
 
 // What the model wrote before its answer was read, in a task that lets it.
@@ -57,23 +76,28 @@ function reasoningOf({ task, reasoning, cut_off }) {
 
 function facts(sample) {
   const { answer, output, correct, fpcl, fjc, choices } = sample;
-  const layer = (index) => (index === null ? "none" : `layer ${index}`);
   const hint = (text) => note(` (${text})`, "span");
-  const brewing = fjc === null ? "none" : `${fjc - fpcl} layer${fjc - fpcl === 1 ? "" : "s"}`;
   const given = [
     ...(choices ? [["Choices", ...choices.map((choice) => element("code", { className: "choice" }, choice))]] : []),
     ["True answer", element("code", {}, token(answer))],
     ["Model's output", verdictOn(output, correct)],
   ];
   if (!sample.lenses.csd) return given;
+  // One lucky layer can set an onset, so each says how many more layers bear it out.
+  const onset = (first, who, ...names) => {
+    if (first === null) return ["none", hint(`${who} right at no layer`)];
+    const count = 1 + names.map((name) => layersRight(sample, name))
+      .reduce((all, own) => all.filter((layer) => own.includes(layer))).filter((layer) => layer > first).length;
+    return [`layer ${first}`, hint(`${count > 1 ? `the first of ${count}` : "the only one"} at which ${who} right`)];
+  };
   const onsets = sample.no_probe
-    ? [["CSD onset", layer(sample.csd_onset), hint("first right: CSD")], ["Probe", "none", hint(sample.no_probe)]]
+    ? [["CSD onset", ...onset(sample.csd_onset, "CSD is", "csd")], ["Probe", "none", hint(sample.no_probe)]]
     : [
-      ["FPCL", layer(fpcl), hint("first right: the probe")],
-      ["FJC", layer(fjc), hint("first right: probe and CSD")],
-      ["Brewing", brewing, hint("from FPCL to FJC")],
+      ["FPCL", ...onset(fpcl, "the probe is", "probe")],
+      ["FJC", ...onset(fjc, "both probe and CSD are", "probe", "csd")],
+      ["Brewing", fjc === null ? "none" : `${fjc - fpcl} layer${fjc - fpcl === 1 ? "" : "s"}`, hint("from FPCL to FJC")],
     ];
-  return [...given, ...onsets, ["Tail confidence", confidence(sample), hint(`the cut is ${CUT}`)]];
+  return [...given, ...onsets, ["Tail confidence", confidence(sample), hint(`CSD counts as sure from ${CUT}`)]];
 }
 
 // The plot's dots, for those who cannot hover over it. Open answers get their rank and top tokens.
