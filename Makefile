@@ -6,7 +6,7 @@ OLDEST := .venv/oldest
 # Absolute, since micromamba writes the prefix as given into conda's first line.
 CONDA := $(CURDIR)/.conda/base
 
-.PHONY: run test test-oldest lint solve-envs test-slurm test-conda bench
+.PHONY: run test test-oldest lint solve-envs test-slurm test-conda bench check-gpu docs
 
 # ARGS go to Snakemake, pytest or the benchmark: make run ARGS="--configfile mine.yaml"
 run: $(VENV)
@@ -48,6 +48,14 @@ test-conda: $(VENV)
 
 bench: $(VENV)
 	$(BIN)/python -m benchmarks.stages $(ARGS)
+
+check-gpu: $(VENV)
+	$(BIN)/python -m benchmarks.check_gpu $(ARGS)
+
+# A broken link, or a page that the README does not list, fails the build.
+docs: $(VENV)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
+	ln -sf README.html site/index.html
 
 $(VENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
