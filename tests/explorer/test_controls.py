@@ -124,6 +124,8 @@ def test_in_a_narrow_window_the_compared_parts_alternate(explorer, tab):
     expect(tab.locator("article h2").nth(1)).to_be_in_viewport()
     tops = "all => all.map(part => part.getBoundingClientRect().top)"
     assert max(tab.locator(".plot").evaluate_all(tops)) < min(tab.locator("pre").evaluate_all(tops))
+    explorer.visit(having="patching")
+    expect(tab.locator(".plot").nth(1)).to_be_in_viewport()
 
 
 def test_it_links_to_the_other_pages_only_from_a_results_folder(explorer, browser, results):

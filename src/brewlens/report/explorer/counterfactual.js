@@ -87,5 +87,7 @@ function patchFigure({ effects, handover, tokens, map }, title) {
   };
   const caption = "The model runs on the counterfactual, with one layer's output at one token patched in from the sample. An effect of 1 restores the sample's answer."
     + (map ? "" : " The config's counterfactuals.map sets which pairs also get a map over tokens.");
-  return figure({ title, natural: mapHeight + 220, make, caption });
+  const drawn = figure({ title, natural: mapHeight + 220, make, caption });
+  drawn.classList.add("patching");
+  return drawn;
 }

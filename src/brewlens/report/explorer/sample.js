@@ -22,7 +22,7 @@ function samplePanel(sample, split = (text) => [text]) {
     title: sample.id,
     label: `${sample.id} · ${sample.model}`,
     // The glossary describes the built-in tasks. A user's "depth" may be anything.
-    where: [verbatim(`${sample.model} · `), MEANINGS.has(title) ? task : verbatim(task)],
+    where: [element(MODELS.length > 1 ? "b" : "span", {}, verbatim(sample.model)), " · ", MEANINGS.has(title) ? task : verbatim(task)],
     verdict: [outcomeDot(sample.outcome), outcome, explanation(sample)],
     plot: lensFigure(sample),
     program: [
