@@ -48,7 +48,10 @@ def write_interventions(results: Path, model: str, settings: Settings) -> None:
             gaps = pairs.with_columns(*_curves(pairs), twin="id", reconstruction_error=0.0)
             gaps = gaps.select(twins.SCHEMA.names())
             parquet.write(gaps, folder.with_name("twin_gaps.parquet"), provenance)
-            spans, arms = list(twins.conditions(settings["twins"], n_layers)), ["attention", "random_donor"]
+            spans, arms = (
+                list(twins.conditions(settings["twins"], n_layers)),
+                ["attention", "random_donor"],
+            )
             rows = _trials(pairs, spans, arms, col("n_layers") - 2)
             parquet.write(rows, folder.with_name("transplant.parquet"), provenance)
 

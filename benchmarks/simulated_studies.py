@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from brewlens.causal.injections.paper import PATCHING
 from brewlens.analysis.findings.evidence import Evidence
+from brewlens.causal.injections.paper import PATCHING
 from brewlens.core.arrays import Doubles, Floats, Ints
 from brewlens.core.task import Task
 from brewlens.outcomes.trajectories import Trajectories

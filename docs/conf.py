@@ -2,6 +2,8 @@
 
 import re
 
+from sphinx.application import Sphinx
+
 project = "brewlens"
 root_doc = "README"
 include_patterns = ["README.md", "config/README.md", "docs/*.md", "resources/*.md"]
@@ -19,7 +21,7 @@ html_title = project
 html_copy_source = html_show_copyright = False
 
 
-def add_sidebar(_, page, source):
+def add_sidebar(_: Sphinx, page: str, source: list[str]) -> None:
     """The README's table of pages is the site's table of contents."""
     if page == root_doc:
         table = source[0].partition("## Documentation")[2].partition("\n## ")[0]
@@ -28,5 +30,5 @@ def add_sidebar(_, page, source):
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n"
 
 
-def setup(app):
+def setup(app: Sphinx) -> None:
     app.connect("source-read", add_sidebar)

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import chromium
 
 from brewlens.core.task import Task
-from brewlens.stages.explorer import explorer
+from brewlens.stages.presenting.explorer import explorer
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
 

@@ -9,14 +9,14 @@ import numpy as np
 from brewlens.core.config import validated
 from brewlens.core.task import Task
 from brewlens.data.examples import example_frame
-from brewlens.stages.passes.capture import capture
 from brewlens.stages.counterfactuals import counterfactuals
 from brewlens.stages.csd import csd
-from brewlens.stages.passes.decode import decode
 from brewlens.stages.folds import folds
-from brewlens.stages.passes.handover import handover
 from brewlens.stages.handover_tables import handover_tables
 from brewlens.stages.outcomes import label_outcomes
+from brewlens.stages.passes.capture import capture
+from brewlens.stages.passes.decode import decode
+from brewlens.stages.passes.handover import handover
 from brewlens.stages.passes.probes import probes
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint

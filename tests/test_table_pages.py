@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from brewlens.report.table_page import PLAIN_ROWS
 from brewlens.report.tables import write_table
+from brewlens.stages.catalogue import TABLES
 from brewlens.report.viewer.script import viewer_script
 from brewlens.storage import layout
 
@@ -37,7 +38,7 @@ def folder(tmp_path_factory):
     (made / "figures/a").mkdir(parents=True)
     imsave(made / paths[1], [[0, 1]])
     write_table(FRAME.rename({"value": "vs_random_donor"}), made / "tables/onsets.csv", {})
-    write_table(FRAME.clear(), made / "tables/base_differences.csv", {})
+    write_table(FRAME.clear(), made / "tables/base_differences.csv", {}, TABLES["base_differences"].why_empty)
     write_table(index, made / "tables/index.csv", {}, links=["path"])
     return made
 

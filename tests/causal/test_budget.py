@@ -2,12 +2,11 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import get_type_hints, is_typeddict
 
 import numpy as np
 import polars as pl
 import pytest
-from causal_cases import ANSWER_LAYER, SCHEMAS, WRONG, planned, run_all, settings, wired_model
+from causal_cases import ANSWER_LAYER, WRONG, planned, run_all, settings, wired_model
 from polars.testing import assert_frame_equal
 from scipy import stats
 
@@ -19,12 +18,9 @@ from brewlens.causal.catalogue import ABLATIONS, INJECTIONS, INTERVENTIONS
 from brewlens.causal.injections.paper import PATCHING
 from brewlens.causal.intervention import SHAM_TITLES
 from brewlens.causal.samples import Sample
-from brewlens.core.settings import CausalSettings
-from brewlens.core.config import load_schema
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import NEUTRAL_TARGET, Task
 from brewlens.outcomes.chance import beats_chance
-from brewlens.storage import layout
 
 TASK = Task("copy", "Copy", neutral_target=NEUTRAL_TARGET)
 EVERYTHING = {"max_samples": None, "max_controls": None, "patching": {"max_samples": None}}

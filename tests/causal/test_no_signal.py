@@ -12,21 +12,21 @@ from tiny import tiny_tokenizer
 
 from brewlens.analysis.causal import rescue, rewrite
 from brewlens.analysis.causal.contrasts import contrasts
-from brewlens.causal.catalogue import EXPERIMENTS, INTERVENTIONS
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection, twins
+from brewlens.causal.catalogue import EXPERIMENTS, INTERVENTIONS
 from brewlens.causal.experiments import compare_twins
 from brewlens.causal.injections.paper import PATCHING, REINJECTION, SKIPPING
 from brewlens.causal.samples import Sample
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.stages.passes.capture import capture
 from brewlens.stages.csd import csd
-from brewlens.stages.passes.decode import decode
 from brewlens.stages.folds import folds
-from brewlens.stages.passes.intervene import intervene
 from brewlens.stages.outcomes import label_outcomes
+from brewlens.stages.passes.capture import capture
+from brewlens.stages.passes.decode import decode
+from brewlens.stages.passes.intervene import intervene
 from brewlens.stages.passes.probes import probes
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint

@@ -125,7 +125,9 @@ def test_the_gap_closed_is_over_twins_that_were_wrong(lead, closed):
         {"id": f"s{i}", "program": f"p{i}", "gap": [0, lead * final]} | by_layer
         for i, final in enumerate([4, 2, 60])
     ]
-    made = twin_tables(pl.DataFrame(gaps, twins.SCHEMA), frame, 2, settings()["twins"], 0.786, BOOTSTRAP)
+    made = twin_tables(
+        pl.DataFrame(gaps, twins.SCHEMA), frame, 2, settings()["twins"], 0.786, BOOTSTRAP
+    )
     table = made["twin_transplant"].rows_by_key("arm", named=True, unique=True)
     names = "n", "delta_logit", "gap", "gap_closed", "flip_rate"
     assert [table["treatment"][name] for name in names] == [2, 1.5, 3 * lead, closed, 0.5]

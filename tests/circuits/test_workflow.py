@@ -15,7 +15,7 @@ from brewlens.data.examples import example_frame
 from brewlens.figures import theme
 from brewlens.stages.circuit_tables import circuit_tables
 from brewlens.stages.passes.circuits import circuits
-from brewlens.stages.figures import figure
+from brewlens.stages.presenting.figures import figure
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.results import Results

@@ -15,8 +15,8 @@ import brewlens
 from brewlens import BrewlensError
 from brewlens.core.task import Chat, Task
 from brewlens.engine.text.task_texts import targets_of
-from brewlens.stages.passes.capture import capture
 from brewlens.stages.csd import csd
+from brewlens.stages.passes.capture import capture
 from brewlens.stages.passes.decode import decode
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint

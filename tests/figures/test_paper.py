@@ -16,11 +16,11 @@ import brewlens
 from brewlens import BrewlensError
 from brewlens.figures import circuits, patch_maps, theme
 from brewlens.figures.causal.interventions import interventions_figure
-from brewlens.stages.figures import MODEL_FIGURES, RUN_FIGURES
+from brewlens.stages.presenting.figures import FIGURES
 
 #: These need a model that does a task. The tests of their experiments check them.
 CHECKED_APART = {"circuits", "variable_curves"}
-NAMES = sorted({*MODEL_FIGURES, *RUN_FIGURES} - CHECKED_APART)
+NAMES = sorted(set(FIGURES) - CHECKED_APART)
 #: The figures that show outcomes, and so may use their colours.
 OF_OUTCOMES = {
     *("trajectories", "outcome_flows", "outcome_controls", "difficulty_scaling", "layer_signals"),

@@ -18,7 +18,7 @@ from brewlens.report.summary.headline import headline, tone
 from brewlens.report.summary.page import summary_fragment
 from brewlens.report.summary.text import summary_text
 from brewlens.report.tables import write_table
-from brewlens.stages.summary import summary
+from brewlens.stages.presenting.summary import summary
 from brewlens.storage import layout
 
 TITLES = {"computing": "Computing"}

@@ -20,7 +20,7 @@ from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.figures import theme
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.stages.figures import figure
+from brewlens.stages.presenting.figures import figure
 from brewlens.storage import layout, parquet
 
 ALL = {"max_samples": None, "map": {"max_tokens": None}, "heads": {"max_pairs": None}}

@@ -81,7 +81,12 @@ def finished(tmp_path_factory):
         script("csd", "decoded", "csd", residual_class=True)
         options = {"residual_class": True, "shuffled_control": False, "seed": 0, "solver": "torch"}
         script("probes", "examples folds hidden", "probe weights fits", **options)
-        script("label_outcomes", "examples probe csd logit_lens output", "labels", misresolved_confidence=0.25)
+        script(
+            "label_outcomes",
+            "examples probe csd logit_lens output",
+            "labels",
+            misresolved_confidence=0.25,
+        )
         shutil.rmtree("results/states")
     return folder
 

@@ -4,7 +4,7 @@ import json
 
 from checkout import tiny_config
 
-TABLE = '''
+TABLE = """
 import polars as pl
 
 from brewlens.core.settings import Tasks
@@ -17,8 +17,8 @@ def toy_sizes(results, settings):
 
 
 TOY_SIZES = Stage(toy_sizes, Tasks, [Table("toy_sizes", Section.BENCHMARK, "Toy sizes")])
-'''
-LENS = '''
+"""
+LENS = """
 from brewlens.lenses.lens import OptionalLens
 
 
@@ -34,8 +34,8 @@ def toy_lens(loaded, results, checkpoint, *, model, task):
 
 
 TOY_LENS = OptionalLens("toy_lens", "Negated lens", "#123456", __name__, lambda settings: True)
-'''
-EXPERIMENT = '''
+"""
+EXPERIMENT = """
 from brewlens.causal.intervention import Injection, injection_modes
 
 
@@ -51,7 +51,7 @@ class Rewinding(Injection):
 
 
 REWINDING = Rewinding()
-'''
+"""
 RULES = """
 rule toy_sizes:
     input:
@@ -99,7 +99,11 @@ print(json.dumps([
 
 
 def test_a_toy_of_each_kind_reaches_the_study_the_findings_and_the_report(fresh):
-    modules = {"stages/toy": TABLE, "lenses/optional/toy": LENS, "causal/injections/toy": EXPERIMENT}
+    modules = {
+        "stages/toy": TABLE,
+        "lenses/optional/toy": LENS,
+        "causal/injections/toy": EXPERIMENT,
+    }
     for name, source in modules.items():
         (fresh.folder / f"src/brewlens/{name}.py").write_text(source)
     for name in ("toy_sizes", "rewinding_rescue"):

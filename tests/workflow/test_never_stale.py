@@ -9,7 +9,6 @@ from pathlib import Path
 
 from checkout import GPU_RULES, TASKS
 
-from brewlens.stages.figures import WITHOUT_CSD
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
 
@@ -102,4 +101,5 @@ def test_a_figure_that_looks_at_the_outcomes_waits_for_them(finished):
 
     figures = [path for path in inputs if path.endswith(".png")]
     assert len(figures) > 20
-    assert {Path(path).stem for path in figures if not follows_the_outcomes(path)} <= WITHOUT_CSD
+    apart = (Path(path).stem for path in figures if not follows_the_outcomes(path))
+    assert [name for name in apart if FIGURES[name].why_empty] == []

@@ -1,10 +1,9 @@
 """A study in which the model writes first, under a template that opens a thought."""
 
+from dataclasses import asdict
 from types import SimpleNamespace
 
 import chromium
-from dataclasses import asdict
-
 import numpy as np
 import polars as pl
 import pytest

@@ -6,9 +6,10 @@ import sys
 from functools import cache
 
 from brewlens.core.files import content_digest
+from brewlens.core.settings import sliced
 from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.stages.catalogue import STAGES, TABLES
-from brewlens.stages.figures import FIGURES, figure_settings
+from brewlens.stages.presenting.figures import FIGURES, figure_settings
 from brewlens.stages.stage import Pass, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.workflow.fingerprint import code_hash, module_file
@@ -51,6 +52,8 @@ HIDDEN = stored(layout.HIDDEN)
 LABELS = stored(layout.LABELS)
 OUTCOMES = stored(layout.OUTCOMES)
 STATISTICS = stored(layout.STATISTICS)
+# The inputs of a rule that shows outcomes. Where there are none, the second file says why.
+LABELLED = [OUTCOMES, stored(layout.DECODED, model=next(iter(MODELS)), task=TASKS[0])]
 # The inputs of a rule that calls read_trajectories.
 TRAJECTORIES = {
     "examples": EXAMPLES,
@@ -208,10 +211,11 @@ def table(name):
 def figure(name):
     """The outputs of a figure. There are none if this run cannot have it."""
     about = FIGURES[name]
-    if not about.applies(RESOLVED):
+    if not about.in_run(RESOLVED):
         return {}
     stem = stored(about.path, name=name).removesuffix(".png")
-    paper, models = [f"Figure {number}" for number in about.paper], about.models(RESOLVED)
+    paper = [f"Figure {number}" for number in about.paper]
+    models = about.models and about.models(RESOLVED)
     return {
         name: deliver(f"{stem}.png", about.section, f"Figure: {about.title}", paper, models),
         f"{name}_pdf": f"{stem}.pdf",

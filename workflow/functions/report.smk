@@ -4,6 +4,8 @@ import importlib.metadata
 
 from brewlens.report.summary import OPTIONAL_TABLES
 from brewlens.report.summary.provenance import seeds
+from brewlens.stages.presenting.summary import SummarySettings
+from brewlens.stages.settings import met_needs
 
 
 def claimed_tables():
@@ -41,8 +43,7 @@ def report_settings():
 
 
 def summary_settings(wildcards):
-    return run_settings("statistics", "findings") | {
-        "anchor": ANCHOR,
+    return sliced(RESOLVED, SummarySettings) | {
         "captions": captions_digest(),
         "delivered": delivered_by_category(),
         "paper_items": PAPER_ITEMS,

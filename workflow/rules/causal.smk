@@ -135,7 +135,7 @@ if applies("intervention_tables"):
 
     rule causal_figures:
         input:
-            outcomes=OUTCOMES,
+            outcomes=LABELLED,
             interventions=stored_tables("patching_flips", "skipping_rescue", "reinjection_rescue"),
             sparsity=stored_tables("sparsity_by_layer", "sparsity_summary"),
             twins=stored_tables("twin_by_layer", "twin_transplant") if HAS_TWINS else [],
@@ -205,7 +205,7 @@ if applies("rewrite_tables"):
 
     rule rewrite_figure:
         input:
-            outcomes=OUTCOMES,
+            outcomes=LABELLED,
             rewrite=stored_tables("rewrite_by_layer", "rewrite_ablation"),
         output:
             **figure("rewrite"),
@@ -222,7 +222,7 @@ if applies("rewrite_tables"):
 
     rule rewrite_culprits:
         input:
-            outcomes=OUTCOMES,
+            outcomes=LABELLED,
             summary=stored_tables("rewrite_summary"),
         output:
             **figure("rewrite_culprits"),

@@ -32,7 +32,7 @@ rule comparison_figures:
         differences=rules.model_comparison.output.base_differences_parquet,
         correlations=rules.model_comparison.output.model_correlations_parquet,
         fits=rules.model_comparison.output.no_brewing_scaling_parquet,
-        outcomes=OUTCOMES,
+        outcomes=LABELLED,
     output:
         **figure("brewing_by_model"),
         **figure("outcomes_by_model"),
@@ -78,6 +78,7 @@ rule paper_figure:
     input:
         own=rules.against_paper.output.against_paper_parquet,
         context=rules.against_paper.output.published_context_parquet,
+        outcomes=LABELLED,
     output:
         **figure("beside_published"),
     log:

@@ -29,7 +29,7 @@ rule detection:
 
 rule detection_model_figures:
     input:
-        outcomes=OUTCOMES,
+        outcomes=LABELLED,
         signals=rules.detection.output.detection_signals_parquet,
         auc=rules.detection.output.detection_auc_parquet,
     output:
@@ -50,7 +50,7 @@ rule detection_model_figures:
 
 rule detection_figures:
     input:
-        outcomes=OUTCOMES,
+        outcomes=LABELLED,
         auc=rules.detection.output.detection_auc_parquet,
         accuracy=rules.detection.output.detection_accuracy_parquet,
         lenses=rules.detection.output.detection_lenses_parquet,

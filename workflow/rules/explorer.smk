@@ -1,11 +1,13 @@
 # One offline page for browsing single samples.
 
+from brewlens.stages.presenting.explorer import PageSettings
+
 
 rule explorer:
     input:
         **trajectories_of(MODELS),
         reasoning=EVERY_REASONING,
-        outcomes=rules.outcomes.output.outcomes,
+        outcomes=LABELLED,
         interventions=[
             path.format(model=m) for m in CAUSAL_MODELS for path in INTERVENTIONS.values()
         ],
@@ -14,7 +16,7 @@ rule explorer:
         thresholds=stored_tables("detection_thresholds"),
         titles=TITLES,
     output:
-        page=deliver(stored(layout.EXPLORER), "0 Summary", "Explorer of single samples"),
+        page=deliver(stored(layout.EXPLORER), Section.SUMMARY, "Explorer of single samples"),
     log:
         log_file("explorer"),
     benchmark:
@@ -22,13 +24,6 @@ rule explorer:
     conda:
         ANALYSIS_ENV
     params:
-        **job(
-            "explorer",
-            run_settings("explorer", "outcomes")
-            | {
-                "causal": {"models": CAUSAL_MODELS},
-                "counterfactuals": {"models": HANDOVER_MODELS},
-            },
-        ),
+        **job("explorer", sliced(RESOLVED, PageSettings)),
     shell:
         RUN_SCRIPT

@@ -92,7 +92,7 @@ rule outcome_checks:
 rule outcome_figures:
     input:
         **trajectories_of(["{model}"]),
-        outcomes=rules.outcomes.output.outcomes,
+        outcomes=LABELLED,
         statistics=STATISTICS,
         titles=TITLES,
     output:
@@ -118,6 +118,7 @@ rule threshold_figure:
     input:
         sweeps=rules.outcome_checks.output.threshold_sweeps_parquet,
         spreads=rules.outcome_checks.output.threshold_spreads_parquet,
+        outcomes=LABELLED,
     output:
         **figure("threshold_curves"),
     log:

@@ -12,7 +12,7 @@ rule summary:
     input:
         statistics=STATISTICS,
         findings=rules.findings.output.findings_parquet,
-        accuracy=stored_tables("lens_accuracy"),
+        accuracy=stored_tables("lens_accuracy", "lens_bands", "lens_onsets"),
         optional=optional_tables(),
         examples=expand(EXAMPLES, task=TASKS),
         titles=TITLES,
@@ -23,7 +23,7 @@ rule summary:
     output:
         viewer=stored(layout.VIEWER),
         text=stored(layout.SUMMARY_TEXT),
-        page=deliver(stored(layout.SUMMARY_PAGE), "0 Summary", "Summary of this run"),
+        page=deliver(stored(layout.SUMMARY_PAGE), Section.SUMMARY, "Summary of this run"),
     log:
         log_file("summary"),
     benchmark:
@@ -41,7 +41,7 @@ rule paper_index:
     input:
         tables=claimed_tables(),
     output:
-        **table("paper_index", AGAINST, "Index of the paper's figures and tables"),
+        **table(Table("paper_index", Section.PAPER, "Index of the paper's figures and tables")),
     log:
         log_file("paper_index"),
     benchmark:
@@ -50,7 +50,7 @@ rule paper_index:
     conda:
         ANALYSIS_ENV
     params:
-        **job("paper_index", {"claims": PAPER_ITEMS, "present": MET_NEEDS}),
+        **job("paper_index", {"claims": PAPER_ITEMS, "present": met_needs(RESOLVED)}),
     shell:
         RUN_SCRIPT
 

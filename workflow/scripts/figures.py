@@ -1,7 +1,7 @@
 """Draw the figures that a rule names as its outputs."""
 
 from brewlens.figures import theme
-from brewlens.stages.figures import figure
+from brewlens.stages.presenting.figures import figure
 from brewlens.workflow.job import Job, run
 
 

@@ -1,7 +1,7 @@
 """Sum up the run, for the terminal and for the report's opening view."""
 
 from brewlens.core.files import write_text
-from brewlens.stages.summary import summary
+from brewlens.stages.presenting.summary import summary
 from brewlens.storage import layout
 from brewlens.workflow.job import Job, run
 

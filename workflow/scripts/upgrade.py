@@ -11,7 +11,11 @@ def main(job: Job) -> None:
     kept = keep_passes(Path(job.folder), job.settings)
     lines = [
         f"Kept {sum(kept.values())} of {len(kept)} stored passes. Now run the workflow as usual.",
-        *(f"  {name} will rerun: its prompts or its model differ." for name in kept if not kept[name]),
+        *(
+            f"  {name} will rerun: its prompts or its model differ."
+            for name in kept
+            if not kept[name]
+        ),
     ]
     write_text("\n".join(lines) + "\n", job.output("kept"))
 

@@ -4,17 +4,16 @@ Every statistic here is a function of column sums, so a resample is a row of wei
 statistics come from one matrix product.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from brewlens.core.settings import BootstrapSettings
 from brewlens.core.arrays import Doubles, Floats
-from brewlens.core.settings import BootstrapSettings
 from brewlens.core.grouping import codes, group_totals
+from brewlens.core.settings import BootstrapSettings
 
 LEVEL = 0.95
 

@@ -14,8 +14,8 @@ import polars as pl
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
-from brewlens.outcomes.details import first_token_right
 from brewlens.lenses.catalogue import LENS_NAMES
+from brewlens.outcomes.details import first_token_right
 from brewlens.outcomes.trajectories import LENSES, Trajectories, read_trajectories
 from brewlens.storage import layout
 from brewlens.storage.results import Results

@@ -18,7 +18,6 @@ from brewlens.core.task import Task
 from brewlens.data.dataset import load_dataset
 
 
-
 class Configured(NamedTuple):
     name: str
     make: Callable[[], tuple[Task, pl.DataFrame]]

@@ -9,9 +9,9 @@ import polars as pl
 from brewlens.causal.intervention import SELECTION, Intervention
 from brewlens.causal.rewrite import contrasts, stored_crossovers, wrong_answers
 from brewlens.causal.samples import Sample, donor_pool, generator, pick_donor
-from brewlens.core.settings import Grids
 from brewlens.causal.trials import Condition, SampleStates, Trial
 from brewlens.core.arrays import Floats
+from brewlens.core.settings import Grids
 from brewlens.core.task import Task
 from brewlens.engine.edits import Edit, Site
 

@@ -1,9 +1,9 @@
 """Every intervention, in the order of the findings. Other code loops over these."""
 
 from brewlens.causal.ablation import ATTENTION_ABLATION, MLP_ABLATION
-from brewlens.core.discovery import declared_in
 from brewlens.causal.intervention import Injection, Intervention
 from brewlens.causal.twins import TRANSPLANT
+from brewlens.core.discovery import declared_in
 
 INJECTIONS = declared_in("brewlens.causal.injections", Injection)
 ABLATIONS: tuple[Intervention, ...] = (ATTENTION_ABLATION, MLP_ABLATION)

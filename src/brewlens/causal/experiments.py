@@ -14,8 +14,8 @@ from brewlens.causal.catalogue import ABLATIONS, INJECTIONS
 from brewlens.causal.intervention import Injection, Intervention
 from brewlens.causal.requirements import decomposition_problem
 from brewlens.causal.samples import Sample, chunks, donor_pool, pick_donor, shuffled
-from brewlens.core.settings import CausalSettings
 from brewlens.causal.trials import Condition, SampleStates, Trial
+from brewlens.core.settings import CausalSettings
 from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.storage.hidden import HiddenStates

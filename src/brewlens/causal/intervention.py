@@ -9,9 +9,9 @@ import polars as pl
 
 from brewlens.causal.budget import SAMPLES, Cap
 from brewlens.causal.samples import Sample
-from brewlens.core.settings import Grids
 from brewlens.causal.trials import Condition, SampleStates, Trial
 from brewlens.core.arrays import Floats
+from brewlens.core.settings import Grids
 from brewlens.engine.edits import Edit
 
 #: The sham that holds other samples than the treatment: the experiment for a false answer.

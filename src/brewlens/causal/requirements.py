@@ -11,7 +11,6 @@ from brewlens.engine.text.task_texts import single_tokens
 log = logging.getLogger(__name__)
 
 
-
 def answers_problem(model: Model, task: Task, prompts: Sequence[str]) -> str | None:
     """Why no experiment can run on this task, or None if they can.
 

@@ -12,7 +12,6 @@ from brewlens.core.arrays import Floats
 from brewlens.engine.edits import Arm, Mode
 
 
-
 @dataclass(frozen=True)
 class Condition:
     """Where and how a treatment and its shams edit."""

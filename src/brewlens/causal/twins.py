@@ -8,9 +8,9 @@ import polars as pl
 from brewlens.causal.attribution import attribute, one_hot
 from brewlens.causal.intervention import Intervention
 from brewlens.causal.samples import Sample, pick_donor, shuffled
-from brewlens.core.settings import CausalSettings, Grids, TwinSettings
 from brewlens.causal.trials import Condition, Trial, layer_at
 from brewlens.core.arrays import Floats
+from brewlens.core.settings import CausalSettings, Grids, TwinSettings
 from brewlens.core.task import Task
 from brewlens.engine.edits import Edit, Site
 from brewlens.storage.lens_files import list_column

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from brewlens.cli.console import plain_console, printable
 from brewlens.core.arrays import Floats
-from brewlens.outcomes.trajectories import LENS_NAMES
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.studies.traced import Trace
 
 _BAR_WIDTH, _ANSWER_WIDTH = 6, 16

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from brewlens.analysis.lens_accuracy import EARLY_DEPTH
 from brewlens.figures import theme
 from brewlens.figures.marks import labelled_artists
-from brewlens.outcomes.trajectories import LENS_NAMES
+from brewlens.lenses.catalogue import LENS_NAMES
 
 #: What `accuracy_figure` is drawn from.
 TABLES = ("lens_accuracy", "lens_bands", "lens_onsets")

@@ -23,6 +23,7 @@ from matplotlib.rcsetup import cycler
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import atomic
 from brewlens.figures.fitting import fit
+from brewlens.lenses.catalogue import LENSES
 
 # Each of these colours has one meaning. Those of outcomes and lenses are safe for the colour-blind.
 OUTCOME_COLOURS = {
@@ -32,12 +33,7 @@ OUTCOME_COLOURS = {
     "unresolved": "#56B4E9",
     "no_brewing": "#999999",
 }
-LENS_COLOURS = {
-    "probe": "#0072B2",
-    "csd": "#D55E00",
-    "logit_lens": "#000000",
-    "tuned_lens": "#882255",
-}
+LENS_COLOURS = {lens.name: lens.colour for lens in LENSES}
 COMPONENT_COLOURS = {"attention": "#17A2A8", "mlp": "#A6761D"}
 #: Chance lines, null bands and sham arms. Several controls in one panel take other greys.
 CONTROL_COLOUR = "#777777"

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.figures import theme
-from brewlens.outcomes.trajectories import LENS_NAMES
+from brewlens.lenses.catalogue import LENS_NAMES
 
 _CHARACTERS = 13
 

@@ -13,9 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from brewlens.figures import theme
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, tail_window, verdicts
-from brewlens.outcomes.trajectories import LENS_NAMES, Trajectories
+from brewlens.outcomes.trajectories import Trajectories
 
 #: Lens name -> probabilities [L, classes].
 Lenses = Mapping[str, NDArray[Any]]

@@ -87,7 +87,11 @@ class Trajectories:
 
 
 def read_trajectories(
-    results: Results | str | Path, model: str, task: str, tuned: bool = False, lenses: Iterable[str] = ()
+    results: Results | str | Path,
+    model: str,
+    task: str,
+    tuned: bool = False,
+    lenses: Iterable[str] = (),
 ) -> Trajectories:
     """One model on one task. `lenses` names further ones to read, if the run has them.
 

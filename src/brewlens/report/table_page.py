@@ -6,7 +6,6 @@ from html import escape
 
 import polars as pl
 
-from brewlens.report.empty_tables import why_empty
 from brewlens.report.viewer.assets import packed
 from brewlens.storage import layout
 
@@ -73,13 +72,15 @@ def html_page(title: str, body: str, above: str = "") -> str:
     )
 
 
-def table_page(name: str, frame: pl.DataFrame, links: Collection[str] = ()) -> str:
+def table_page(
+    name: str, frame: pl.DataFrame, why_empty: str = "", links: Collection[str] = ()
+) -> str:
     """The columns named in `links` hold paths in the results folder, parted by spaces."""
     words = name.replace("_", " ").capitalize()
     title = re.sub(r"(?i)\b(auc|fjc|kl)\b", lambda short: short[0].upper(), words)
     if frame.is_empty():
         columns = escape(", ".join(frame.columns))
-        reason = f"<p><b>No rows.</b> {why_empty(name)}</p><p>Columns: {columns}.</p>"
+        reason = f"<p><b>No rows.</b> {why_empty}</p><p>Columns: {columns}.</p>"
         return html_page(title, _CAPTION + reason + _LOADER, _NAVIGATION)
     content = {
         "name": name,

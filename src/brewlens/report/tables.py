@@ -12,13 +12,17 @@ from brewlens.storage import parquet
 
 
 def write_table(
-    frame: pl.DataFrame, csv_path: Path, provenance: parquet.Provenance, links: Collection[str] = ()
+    frame: pl.DataFrame,
+    csv_path: Path,
+    provenance: parquet.Provenance,
+    why_empty: str = "",
+    links: Collection[str] = (),
 ) -> None:
     """Write `csv_path` and its .parquet and .html siblings. Columns in `links` hold paths."""
     frame = blanked(frame)
     parquet.write(frame, csv_path.with_suffix(".parquet"), provenance)
     write_text(_inert(frame).write_csv(), csv_path)
-    write_text(table_page(csv_path.stem, frame, links), csv_path.with_suffix(".html"))
+    write_text(table_page(csv_path.stem, frame, why_empty, links), csv_path.with_suffix(".html"))
 
 
 def blanked(frame: pl.DataFrame) -> pl.DataFrame:

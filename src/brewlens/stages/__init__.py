@@ -1,4 +1,4 @@
-"""One plain function a stage, called by the workflow's scripts and by a study alike.
+"""A stage is a plain function with a description beside it. Rules and studies both go by that.
 
 A stage reads earlier results and returns frames; it knows neither jobs nor folders. Each has a
 module of its own, because a rule reruns when any module that it imports changes.

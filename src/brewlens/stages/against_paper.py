@@ -3,9 +3,9 @@
 import polars as pl
 
 from brewlens.core.installation import PUBLISHED_VALUES
+from brewlens.core.settings import Described, Enabled, ForModels, Named, Tasks
 from brewlens.report.paper import published
 from brewlens.report.paper.counterparts import COUNTERPARTS
-from brewlens.core.settings import Described, Enabled, ForModels, Named, Tasks
 from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -46,9 +46,23 @@ def against_paper(results: Results, settings: _Settings) -> Frames:
     }
 
 
-AGAINST_PAPER = Stage(against_paper, _Settings, [
-    Table("against_paper", Section.PAPER, "Models that the paper covers", why_empty="None of this run's models is one of the paper's. The table "
-    "published_context sets this run beside the paper's other models."),
-    Table("published_context", Section.PAPER, "Other models, with published context", why_empty="It is for models that the paper does not cover, on the paper's tasks. "
-    "For the models that it covers, see the table against_paper."),
-])
+AGAINST_PAPER = Stage(
+    against_paper,
+    _Settings,
+    [
+        Table(
+            "against_paper",
+            Section.PAPER,
+            "Models that the paper covers",
+            why_empty="None of this run's models is one of the paper's. The table "
+            "published_context sets this run beside the paper's other models.",
+        ),
+        Table(
+            "published_context",
+            Section.PAPER,
+            "Other models, with published context",
+            why_empty="It is for models that the paper does not cover, on the paper's tasks. "
+            "For the models that it covers, see the table against_paper.",
+        ),
+    ],
+)

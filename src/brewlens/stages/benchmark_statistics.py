@@ -21,9 +21,23 @@ def benchmark_statistics(results: Results, settings: Tasks) -> Frames:
     }
 
 
-BENCHMARK_STATISTICS = Stage(benchmark_statistics, Tasks, [
-    Table("benchmark_summary", Section.BENCHMARK, "Tasks, answer skew and repeated programs"),
-    Table("benchmark_configs", Section.BENCHMARK, "Configurations"),
-    Table("answer_distribution", Section.BENCHMARK, "Answer distributions", why_empty="Open answers come from no set, so they have no shares."),
-    Table("answer_association", Section.BENCHMARK, "Difficulty against answer", why_empty="No task has a difficulty dimension."),
-])
+BENCHMARK_STATISTICS = Stage(
+    benchmark_statistics,
+    Tasks,
+    [
+        Table("benchmark_summary", Section.BENCHMARK, "Tasks, answer skew and repeated programs"),
+        Table("benchmark_configs", Section.BENCHMARK, "Configurations"),
+        Table(
+            "answer_distribution",
+            Section.BENCHMARK,
+            "Answer distributions",
+            why_empty="Open answers come from no set, so they have no shares.",
+        ),
+        Table(
+            "answer_association",
+            Section.BENCHMARK,
+            "Difficulty against answer",
+            why_empty="No task has a difficulty dimension.",
+        ),
+    ],
+)

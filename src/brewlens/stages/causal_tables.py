@@ -1,8 +1,8 @@
 """The tables of the causal experiments."""
 
-from typing import TypedDict
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypedDict
 
 import polars as pl
 
@@ -12,8 +12,16 @@ from brewlens.analysis.columns import labelled, noted
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.catalogue import INJECTIONS
 from brewlens.causal.injections.paper import PATCHING
+from brewlens.core.settings import (
+    ForModels,
+    Grids,
+    RewriteSettings,
+    Settings,
+    StatisticsSettings,
+    Tasks,
+    TwinSettings,
+)
 from brewlens.outcomes.groups import logged_groups
-from brewlens.core.settings import ForModels, Grids, RewriteSettings, Settings, StatisticsSettings, Tasks, TwinSettings
 from brewlens.stages.stage import OR_NO_CSD, Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.lens_files import read_lens
@@ -142,32 +150,75 @@ def _intervened(settings: Settings) -> object:
     return settings["causal"]["models"]
 
 
-_JUMP = Table("patching_jump", Section.CAUSAL, "Patching, the jump at FJC", [22], f"{PATCHING.why_empty}, {OR_NO_CSD}.")
-INTERVENTION_TABLES = Stage(intervention_tables, _InjectionSettings, [
-    *(Table(each.table, Section.CAUSAL, each.table_title, each.paper, f"{each.why_empty}, {OR_NO_CSD}.") for each in INJECTIONS),
-    _JUMP,
-], applies=_intervened)
-SPARSITY_TABLES = Stage(sparsity_tables, _SparsitySettings, [
-    Table("sparsity_by_layer", Section.CAUSAL, "Sparsity by layer"),
-    Table("sparsity_summary", Section.CAUSAL, "Sparsity", [20]),
-], applies=_intervened)
+_JUMP = Table(
+    "patching_jump",
+    Section.CAUSAL,
+    "Patching, the jump at FJC",
+    [22],
+    f"{PATCHING.why_empty}, {OR_NO_CSD}.",
+)
+INTERVENTION_TABLES = Stage(
+    intervention_tables,
+    _InjectionSettings,
+    [
+        *(
+            Table(
+                each.table,
+                Section.CAUSAL,
+                each.table_title,
+                each.paper,
+                f"{each.why_empty}, {OR_NO_CSD}.",
+            )
+            for each in INJECTIONS
+        ),
+        _JUMP,
+    ],
+    applies=_intervened,
+)
+SPARSITY_TABLES = Stage(
+    sparsity_tables,
+    _SparsitySettings,
+    [
+        Table("sparsity_by_layer", Section.CAUSAL, "Sparsity by layer"),
+        Table("sparsity_summary", Section.CAUSAL, "Sparsity", [20]),
+    ],
+    applies=_intervened,
+)
 _NO_TWINS = (
     "No pair of loop twins qualified, or this architecture's blocks cannot be taken apart. The "
     "table twin_summary says which."
 )
-TWIN_TABLES = Stage(twin_tables, _TwinSettings, [
-    Table("twin_summary", Section.CAUSAL, "Loop twins"),
-    Table("twin_by_layer", Section.CAUSAL, "Loop twins by layer", [], _NO_TWINS),
-    Table("twin_transplant", Section.CAUSAL, "Loop twins, transplant", [25], _NO_TWINS),
-    Table("twin_flips", Section.CAUSAL, "Loop twins, flips", [], _NO_TWINS),
-], applies=lambda settings: _intervened(settings) and settings["twins"])
+TWIN_TABLES = Stage(
+    twin_tables,
+    _TwinSettings,
+    [
+        Table("twin_summary", Section.CAUSAL, "Loop twins"),
+        Table("twin_by_layer", Section.CAUSAL, "Loop twins by layer", [], _NO_TWINS),
+        Table("twin_transplant", Section.CAUSAL, "Loop twins, transplant", [25], _NO_TWINS),
+        Table("twin_flips", Section.CAUSAL, "Loop twins, flips", [], _NO_TWINS),
+    ],
+    applies=lambda settings: _intervened(settings) and settings["twins"],
+)
 _NO_REWRITE = (
     "No Overprocessed sample put out another answer, or this architecture's blocks cannot be "
     "taken apart. The table rewrite_summary says which."
 )
-REWRITE_TABLES = Stage(rewrite_tables, _RewriteSettings, [
-    Table("rewrite_summary", Section.CAUSAL, "Rewrite"),
-    Table("rewrite_by_layer", Section.CAUSAL, "Rewrite by layer", [], _NO_REWRITE),
-    Table("rewrite_ablation", Section.CAUSAL, "Rewrite, directional ablation", [23], _NO_REWRITE),
-    Table("rewrite_families", Section.CAUSAL, "Rewrite by family", [24], "No model passed the gate with a late crossover. See the table rewrite_summary."),
-], applies=lambda settings: settings["causal"]["rewrite"]["models"])
+REWRITE_TABLES = Stage(
+    rewrite_tables,
+    _RewriteSettings,
+    [
+        Table("rewrite_summary", Section.CAUSAL, "Rewrite"),
+        Table("rewrite_by_layer", Section.CAUSAL, "Rewrite by layer", [], _NO_REWRITE),
+        Table(
+            "rewrite_ablation", Section.CAUSAL, "Rewrite, directional ablation", [23], _NO_REWRITE
+        ),
+        Table(
+            "rewrite_families",
+            Section.CAUSAL,
+            "Rewrite by family",
+            [24],
+            "No model passed the gate with a late crossover. See the table rewrite_summary.",
+        ),
+    ],
+    applies=lambda settings: settings["causal"]["rewrite"]["models"],
+)

@@ -49,8 +49,18 @@ def _tables(results: Results, tolerance: float, model: str, task: str) -> Frames
 
 
 _NONE_FOUND = "No circuit was found and tested. The table circuit_findings says why."
-CIRCUIT_TABLES = Stage(circuit_tables, _Settings, [
-    Table("circuit_findings", Section.CAUSAL, "Circuits, verdicts"),
-    Table("circuit_edges", Section.CAUSAL, "Circuits, edges", why_empty=_NONE_FOUND),
-    Table("circuit_faithfulness", Section.CAUSAL, "Circuits, faithfulness beside its controls", why_empty=_NONE_FOUND),
-], applies=lambda settings: settings["circuits"]["models"])
+CIRCUIT_TABLES = Stage(
+    circuit_tables,
+    _Settings,
+    [
+        Table("circuit_findings", Section.CAUSAL, "Circuits, verdicts"),
+        Table("circuit_edges", Section.CAUSAL, "Circuits, edges", why_empty=_NONE_FOUND),
+        Table(
+            "circuit_faithfulness",
+            Section.CAUSAL,
+            "Circuits, faithfulness beside its controls",
+            why_empty=_NONE_FOUND,
+        ),
+    ],
+    applies=lambda settings: settings["circuits"]["models"],
+)

@@ -22,6 +22,10 @@ def counterfactuals(results: Results, task: str, *, execute: bool, seed: int) ->
     return {layout.COUNTERFACTUALS: pairs}
 
 
-COUNTERFACTUALS = Part(counterfactuals, lambda settings, names: {
-    "execute": names["task"] in settings["executable"], "seed": settings["counterfactuals"]["seed"],
-})
+COUNTERFACTUALS = Part(
+    counterfactuals,
+    lambda settings, names: {
+        "execute": names["task"] in settings["executable"],
+        "seed": settings["counterfactuals"]["seed"],
+    },
+)

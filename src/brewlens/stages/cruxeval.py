@@ -44,5 +44,23 @@ def _enabled(settings: Settings) -> bool:
     return settings["cruxeval"]["enabled"]
 
 
-CRUXEVAL_SCORES = Stage(cruxeval_scores, _ScoreSettings, [Table("cruxeval_accuracy", Section.CRUXEVAL, "Accuracy", [59])], [layout.CRUXEVAL_ANSWERS], _enabled)
-CRUXEVAL_RANKING = Stage(cruxeval_ranking, _RankingSettings, [Table("cruxeval_ranking", Section.CRUXEVAL, "Accuracy against Resolved", why_empty="No model has both a CRUXEval-O score and outcomes.")], applies=_enabled)
+CRUXEVAL_SCORES = Stage(
+    cruxeval_scores,
+    _ScoreSettings,
+    [Table("cruxeval_accuracy", Section.CRUXEVAL, "Accuracy", [59])],
+    [layout.CRUXEVAL_ANSWERS],
+    _enabled,
+)
+CRUXEVAL_RANKING = Stage(
+    cruxeval_ranking,
+    _RankingSettings,
+    [
+        Table(
+            "cruxeval_ranking",
+            Section.CRUXEVAL,
+            "Accuracy against Resolved",
+            why_empty="No model has both a CRUXEval-O score and outcomes.",
+        )
+    ],
+    applies=_enabled,
+)

@@ -22,4 +22,6 @@ def csd(results: Results, model: str, task: str, residual_class: bool) -> Frames
     return {layout.CSD: frame.hstack(parquet.read(decoded, carried)) if carried else frame}
 
 
-CSD = Part(csd, lambda settings, _: {"residual_class": settings["csd"]["residual_class"]}, [layout.CSD])
+CSD = Part(
+    csd, lambda settings, _: {"residual_class": settings["csd"]["residual_class"]}, [layout.CSD]
+)

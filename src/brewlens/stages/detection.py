@@ -7,9 +7,9 @@ import polars as pl
 from brewlens.analysis.detection import contrasts, lens_sets, nulls, rule, separation
 from brewlens.analysis.detection.evidence import gather, with_left_out
 from brewlens.analysis.intervals import Bootstrap
+from brewlens.core.settings import OutcomeSettings, Run, StatisticsSettings
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.core.settings import OutcomeSettings, Run, StatisticsSettings
 from brewlens.stages.stage import OR_NO_CSD, Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -43,16 +43,21 @@ def detection(results: Results, settings: _Settings) -> Frames:
 
 
 _UNSCORED = f"No task has both probes and a list of choices (see detection_auc), {OR_NO_CSD}."
-DETECTION = Stage(detection, _Settings, [
-    Table(f"detection_{name}", Section.DETECTION, title, paper, _UNSCORED)
-    for name, title, paper in (
-        ("signals", "Layer signals", []),
-        ("features", "Single features", [26, 27, 28]),
-        ("auc", "Detectors", [29, 30, 31]),
-        ("nulls", "Permutation nulls of the detectors", []),
-        ("thresholds", "Thresholds of the five-class rule", []),
-        ("rule", "Five-class rule by outcome", [32]),
-        ("accuracy", "Accuracy and majority", [32]),
-        ("lenses", "Leave one lens out", [33]),
-    )
-], [layout.DETECTION])
+DETECTION = Stage(
+    detection,
+    _Settings,
+    [
+        Table(f"detection_{name}", Section.DETECTION, title, paper, _UNSCORED)
+        for name, title, paper in (
+            ("signals", "Layer signals", []),
+            ("features", "Single features", [26, 27, 28]),
+            ("auc", "Detectors", [29, 30, 31]),
+            ("nulls", "Permutation nulls of the detectors", []),
+            ("thresholds", "Thresholds of the five-class rule", []),
+            ("rule", "Five-class rule by outcome", [32]),
+            ("accuracy", "Accuracy and majority", [32]),
+            ("lenses", "Leave one lens out", [33]),
+        )
+    ],
+    [layout.DETECTION],
+)

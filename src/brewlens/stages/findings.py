@@ -1,26 +1,26 @@
 """A verdict on each claim, and the layer from which each lens beats its null."""
 
-from typing import TypedDict
 from collections.abc import Iterator
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 
 from brewlens.analysis.baselines import baseline_predictions
 from brewlens.analysis.causal.contrasts import contrasts
-from brewlens.causal.budget import Coverage
-from brewlens.causal.catalogue import ABLATIONS, INJECTIONS
-from brewlens.causal.intervention import Intervention
-from brewlens.causal.twins import TRANSPLANT, UNROLLED
-from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.analysis.causal.skipped import RECORDING, skipped_tasks
 from brewlens.analysis.findings.evidence import Evidence
 from brewlens.analysis.findings.next_steps import Supply
 from brewlens.analysis.findings.table import findings_tables
+from brewlens.causal.budget import Coverage
+from brewlens.causal.catalogue import ABLATIONS, INJECTIONS
+from brewlens.causal.intervention import Intervention
+from brewlens.causal.twins import TRANSPLANT, UNROLLED
 from brewlens.core.reasoning import WRITTEN
+from brewlens.core.settings import FindingsSettings, ForModels, Grids, OutcomeSettings, Run
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
-from brewlens.core.settings import FindingsSettings, ForModels, Grids, OutcomeSettings, Run
 from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage import layout
@@ -58,7 +58,9 @@ def findings(results: Results, settings: _Settings) -> Frames:
     )
 
 
-def _evidence(results: Results, settings: _Settings, task: str, models: list[str]) -> list[Evidence]:
+def _evidence(
+    results: Results, settings: _Settings, task: str, models: list[str]
+) -> list[Evidence]:
     examples = results.examples(task)
     traced = [read_trajectories(results, model, task, lenses=LENS_NAMES) for model in models]
     sizes = examples.filter(~pl.col("residual"))["answer"].unique_counts().to_numpy()
@@ -162,8 +164,12 @@ def _coverage(results: Results, settings: _Settings, model: str, task: str) -> d
     }
 
 
-FINDINGS = Stage(findings, _Settings, [
-    Table("findings", Section.SUMMARY, "Findings"),
-    Table("lens_onsets", Section.LENSES, "Each lens's onset and loss on a whole task"),
-    Table("lens_bands", Section.LENSES, "Each lens over its null, by layer"),
-])
+FINDINGS = Stage(
+    findings,
+    _Settings,
+    [
+        Table("findings", Section.SUMMARY, "Findings"),
+        Table("lens_onsets", Section.LENSES, "Each lens's onset and loss on a whole task"),
+        Table("lens_bands", Section.LENSES, "Each lens over its null, by layer"),
+    ],
+)

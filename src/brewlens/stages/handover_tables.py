@@ -10,8 +10,14 @@ from brewlens.analysis.handover import locations, summary
 from brewlens.analysis.handover.twin_onsets import twin_onsets
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.counterfactuals import twin_counts
+from brewlens.core.settings import (
+    BootstrapSettings,
+    ForModels,
+    OutcomeSettings,
+    ResidualClass,
+    Tasks,
+)
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.core.settings import BootstrapSettings, ForModels, OutcomeSettings, ResidualClass, Tasks
 from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -76,9 +82,21 @@ _NOT_LOCATED = (
     "It takes a task in which the model follows the change, and pairs within the limits under "
     "counterfactuals in the config. See the table handover_summary."
 )
-HANDOVER_TABLES = Stage(handover_tables, _Settings, [
-    Table("handover_summary", Section.CAUSAL, "Counterfactual pairs"),
-    Table("handover_samples", Section.CAUSAL, "Counterfactual pairs, each sample's hand-over", why_empty="No sample has a counterfactual. The table handover_summary says why."),
-    Table("handover_map", Section.CAUSAL, "Counterfactual pairs, layer by token", [], _NOT_LOCATED),
-    Table("handover_heads", Section.CAUSAL, "Counterfactual pairs, heads", [], _NOT_LOCATED),
-], applies=lambda settings: settings["counterfactuals"]["models"])
+HANDOVER_TABLES = Stage(
+    handover_tables,
+    _Settings,
+    [
+        Table("handover_summary", Section.CAUSAL, "Counterfactual pairs"),
+        Table(
+            "handover_samples",
+            Section.CAUSAL,
+            "Counterfactual pairs, each sample's hand-over",
+            why_empty="No sample has a counterfactual. The table handover_summary says why.",
+        ),
+        Table(
+            "handover_map", Section.CAUSAL, "Counterfactual pairs, layer by token", [], _NOT_LOCATED
+        ),
+        Table("handover_heads", Section.CAUSAL, "Counterfactual pairs, heads", [], _NOT_LOCATED),
+    ],
+    applies=lambda settings: settings["counterfactuals"]["models"],
+)

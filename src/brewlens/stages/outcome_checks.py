@@ -5,10 +5,10 @@ from itertools import product
 from brewlens.analysis import unexpected
 from brewlens.analysis.outcome_tables import identity_check
 from brewlens.analysis.sweeps import threshold_spreads, threshold_sweeps
+from brewlens.core.settings import OutcomeSettings, Run
 from brewlens.outcomes.shares import WITHOUT_PROBE
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.core.settings import OutcomeSettings, Run
 from brewlens.stages.stage import OR_NO_CSD, Frames, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -36,11 +36,33 @@ def outcome_checks(results: Results, settings: _Settings) -> Frames:
 
 
 _ALL_JOINT = f"Every sample has an FJC, or probes cannot apply, {OR_NO_CSD}."
-OUTCOME_CHECKS = Stage(outcome_checks, _Settings, [
-    Table("threshold_sweeps", Section.OUTCOMES, "Threshold sweeps"),
-    Table("threshold_spreads", Section.OUTCOMES, "Spread under thresholds", [7]),
-    Table("unexpected_by_difficulty", Section.OUTCOMES, "Correct without an FJC, by difficulty", [16], f"No task has a difficulty dimension with samples that qualify, {OR_NO_CSD}."),
-    Table("unexpected_by_literal", Section.OUTCOMES, "Correct without an FJC, by answer literal", [17], _ALL_JOINT),
-    Table("unexpected_by_lenses", Section.OUTCOMES, "Correct without an FJC, by lens", [18], _ALL_JOINT),
-    Table("identity_check", Section.LENSES, "Identity check of CSD"),
-])
+OUTCOME_CHECKS = Stage(
+    outcome_checks,
+    _Settings,
+    [
+        Table("threshold_sweeps", Section.OUTCOMES, "Threshold sweeps"),
+        Table("threshold_spreads", Section.OUTCOMES, "Spread under thresholds", [7]),
+        Table(
+            "unexpected_by_difficulty",
+            Section.OUTCOMES,
+            "Correct without an FJC, by difficulty",
+            [16],
+            f"No task has a difficulty dimension with samples that qualify, {OR_NO_CSD}.",
+        ),
+        Table(
+            "unexpected_by_literal",
+            Section.OUTCOMES,
+            "Correct without an FJC, by answer literal",
+            [17],
+            _ALL_JOINT,
+        ),
+        Table(
+            "unexpected_by_lenses",
+            Section.OUTCOMES,
+            "Correct without an FJC, by lens",
+            [18],
+            _ALL_JOINT,
+        ),
+        Table("identity_check", Section.LENSES, "Identity check of CSD"),
+    ],
+)

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from brewlens.core.settings import OutcomeSettings, Run
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.core.settings import OutcomeSettings, Run
 from brewlens.stages.stage import Frames, Part, Stage
 from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage import layout

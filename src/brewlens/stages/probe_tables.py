@@ -23,9 +23,13 @@ def probe_tables(results: Results, settings: _Settings) -> Frames:
     return made
 
 
-PROBE_TABLES = Stage(probe_tables, _Settings, [
-    Table("lens_accuracy", Section.LENSES, "Accuracy by layer"),
-    Table("probe_summary", Section.LENSES, "Probes at their best and earliest layers"),
-    Table("probe_controls", Section.LENSES, "Probes against baselines"),
-    Table("probe_convergence", Section.LENSES, "Probe convergence", [5]),
-])
+PROBE_TABLES = Stage(
+    probe_tables,
+    _Settings,
+    [
+        Table("lens_accuracy", Section.LENSES, "Accuracy by layer"),
+        Table("probe_summary", Section.LENSES, "Probes at their best and earliest layers"),
+        Table("probe_controls", Section.LENSES, "Probes against baselines"),
+        Table("probe_convergence", Section.LENSES, "Probe convergence", [5]),
+    ],
+)

@@ -4,8 +4,8 @@ import polars as pl
 
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.readouts import readout_table
-from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.core.settings import BootstrapSettings, Run
+from brewlens.outcomes.trajectories import read_trajectories
 from brewlens.stages.stage import Frames, Section, Stage, Table
 from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage.results import Results
@@ -26,4 +26,6 @@ def readouts(results: Results, settings: _Settings) -> Frames:
     return {"readouts": pl.concat(tables)}
 
 
-READOUTS = Stage(readouts, _Settings, [Table("readouts", Section.OUTCOMES, "Read-outs that see no label")])
+READOUTS = Stage(
+    readouts, _Settings, [Table("readouts", Section.OUTCOMES, "Read-outs that see no label")]
+)

@@ -1,6 +1,7 @@
 """What the models wrote before their answers, and how often they were cut off."""
 
 from typing import TypedDict
+
 import polars as pl
 
 from brewlens.analysis.columns import labelled
@@ -40,4 +41,9 @@ def every_reasoning(results: Results, settings: _Settings) -> pl.DataFrame:
     return pl.concat(frames)
 
 
-REASONING_TABLE = Stage(reasoning_table, _Settings, [Table("reasoning", Section.LENSES, "The reasonings, and how many hit their limit")], applies=lambda settings: settings["reasoning"])
+REASONING_TABLE = Stage(
+    reasoning_table,
+    _Settings,
+    [Table("reasoning", Section.LENSES, "The reasonings, and how many hit their limit")],
+    applies=lambda settings: settings["reasoning"],
+)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from brewlens.core.config import task_names
 from brewlens.core.cue_tasks import COMPOSED_VARIABLES

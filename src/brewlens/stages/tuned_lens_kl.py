@@ -18,4 +18,9 @@ def tuned_lens_kl(results: Results, settings: ForModels) -> Frames:
     return {"tuned_lens_kl": pl.concat(fits)}
 
 
-TUNED_LENS_KL = Stage(tuned_lens_kl, ForModels, [Table("tuned_lens_kl", Section.LENSES, "The tuned lens's held-out KL")], applies=TUNED_LENS.applies)
+TUNED_LENS_KL = Stage(
+    tuned_lens_kl,
+    ForModels,
+    [Table("tuned_lens_kl", Section.LENSES, "The tuned lens's held-out KL")],
+    applies=TUNED_LENS.applies,
+)

@@ -49,4 +49,10 @@ def variable_rows(
     return {layout.VARIABLE_ROWS: rows}
 
 
-VARIABLE_ROWS = Part(variable_rows, lambda settings, names: {**variables_of(settings, names["task"]), "folds": settings["evaluation"]["folds"]})
+VARIABLE_ROWS = Part(
+    variable_rows,
+    lambda settings, names: {
+        **variables_of(settings, names["task"]),
+        "folds": settings["evaluation"]["folds"],
+    },
+)

@@ -1,6 +1,7 @@
 """Where each declared variable is readable and where it is used, for every model and task."""
 
 from typing import TypedDict
+
 import polars as pl
 
 from brewlens.analysis.variables.tables import curves, patching_curves, variable_findings
@@ -45,7 +46,12 @@ def variable_tables(results: Results, settings: _Settings) -> Frames:
     }
 
 
-VARIABLE_TABLES = Stage(variable_tables, _Settings, [
-    Table("variables", Section.CAUSAL, "Variables, by role and layer"),
-    Table("variable_findings", Section.CAUSAL, "Variables, verdicts"),
-], applies=lambda settings: settings["declared"] and settings["variables"]["models"])
+VARIABLE_TABLES = Stage(
+    variable_tables,
+    _Settings,
+    [
+        Table("variables", Section.CAUSAL, "Variables, by role and layer"),
+        Table("variable_findings", Section.CAUSAL, "Variables, verdicts"),
+    ],
+    applies=lambda settings: settings["declared"] and settings["variables"]["models"],
+)

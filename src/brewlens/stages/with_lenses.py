@@ -10,7 +10,9 @@ from brewlens.storage.results import Results
 log = logging.getLogger(__name__)
 
 
-def with_lenses(results: Results, models: Sequence[str], tasks: Sequence[str]) -> list[tuple[str, str]]:
+def with_lenses(
+    results: Results, models: Sequence[str], tasks: Sequence[str]
+) -> list[tuple[str, str]]:
     """Each model and task, but for those that a partial copy of a run has no lenses of.
 
     If it has none at all, all are given, and reading the first says what is missing.

@@ -12,6 +12,7 @@ from brewlens.benchmark.configured import configured_tasks
 from brewlens.core.config import load_schema, validated
 from brewlens.core.errors import BrewlensError
 from brewlens.core.installation import SCHEMAS
+from brewlens.core.settings import Config
 from brewlens.core.task import Task
 from brewlens.data.answer_sets import OPEN
 from brewlens.data.rows import Source, source_name, source_path
@@ -23,7 +24,7 @@ _DESCRIBES_A_MODEL = {"name", "family", "size", "base"}
 
 def config_of(
     records: Mapping[str, Any], examples: Source | None, settings: Mapping[str, Any]
-) -> dict[str, Any]:
+) -> Config:
     """`records` has each model's provenance. The examples become the first of `datasets`."""
     given = _as_in_yaml(settings)
     cruxeval = given["cruxeval"] if isinstance(given.get("cruxeval"), dict) else {}
@@ -43,9 +44,7 @@ def config_of(
     return validated(given | {"models": _models(records, given.get("models", []))}, SCHEMAS)
 
 
-def tasks_of(
-    config: Mapping[str, Any], examples: Source | None
-) -> Iterator[tuple[Task, pl.DataFrame, int]]:
+def tasks_of(config: Config, examples: Source | None) -> Iterator[tuple[Task, pl.DataFrame, int]]:
     """Each task with its examples, and the seed that drew them."""
     if examples is not None:
         first, *others = config["datasets"]

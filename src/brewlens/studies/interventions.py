@@ -1,48 +1,44 @@
 """`Study.intervene`: the causal and counterfactual experiments on a study's stored states."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast, get_type_hints
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config, Settings
 from brewlens.engine.loading.load import load
 from brewlens.engine.model import Model
-from brewlens.stages.counterfactuals import counterfactuals
-from brewlens.stages.passes.handover import handover
-from brewlens.stages.passes.intervene import intervene, twins
-from brewlens.stages.interventions import interventions
 from brewlens.lenses.rows import disagreement, logit_lens_frame
-from brewlens.stages.settings import experiments_of
-from brewlens.stages.types import Settings
+from brewlens.stages.catalogue import WHOLE_RUN
+from brewlens.stages.counterfactuals import COUNTERFACTUALS
+from brewlens.stages.interventions import INTERVENTIONS
+from brewlens.stages.passes import HANDOVER, INTERVENE, TWINS
 from brewlens.storage import layout
 from brewlens.storage.lens_files import has_single_tokens, matrix
 from brewlens.studies.arguments import config_of
-from brewlens.studies.held import HeldResults
-from brewlens.studies.recipes import AFTER_INTERVENTIONS, RECIPES
+from brewlens.studies.results import StudyResults
 
 _SPOT_CHECKS = 4
-#: What the tables of each section of the config need, in the words of `met_needs`.
-_NEEDS = {"causal": {"causal", "rewrite"}, "counterfactuals": {"handover"}}
 
 
 def changed_config(
-    config: Mapping[str, Any], changes: Mapping[str, Any], records: Mapping[str, Any]
-) -> dict[str, Any]:
+    config: Config, changes: Mapping[str, Any], records: Mapping[str, Any]
+) -> Config:
     """`config` with the keys that `changes` gives by section, checked by the schemas."""
-    sections = {name: _merged(config[name], section) for name, section in changes.items()}
+    sections = {name: _merged(config.get(name), section) for name, section in changes.items()}
     checked = config_of(records, None, sections)
-    return {**config, **{name: checked[name] for name in sections}}
+    return cast(Config, {**config, **{name: checked.get(name) for name in sections}})
 
 
 def run(
-    results: HeldResults, loaded: Mapping[str, Model], wanted: Settings, only_changed: bool
+    results: StudyResults, loaded: Mapping[str, Model], wanted: Settings, only_changed: bool
 ) -> None:
     """Bring the experiments to the resolved settings `wanted`, or else change nothing."""
     before = results.settings
     sections = [
         name
-        for name in _NEEDS
+        for name in ("causal", "counterfactuals")
         if not only_changed
-        or before[name] != wanted[name]
+        or before.get(name) != wanted.get(name)
         or before["causal"]["all_eligible"] != wanted["causal"]["all_eligible"]
     ]
     for key, models in _models(before).items():
@@ -56,22 +52,26 @@ def run(
     if lacking := [name for name in names if name not in loaded]:
         raise BrewlensError(f"The study holds no weights of {lacking[0]}. Pass the model.")
 
-    held = dict(results.memory)
+    earlier = dict(results.memory)
+    results.settings = {
+        **before,
+        "causal": wanted["causal"],
+        "counterfactuals": wanted["counterfactuals"],
+    }
     try:
         for name in names:
             _require_same_states(results, loaded[name], name, before["tasks"][0])
-            if "causal" in sections and experiments_of(name, wanted["causal"]):
-                _run_experiments(results, loaded[name], name, wanted["causal"])
+            if "causal" in sections:
+                _run_experiments(results, loaded[name], name)
             if "counterfactuals" in sections and name in wanted["counterfactuals"]["models"]:
-                _run_handover(results, loaded[name], name, wanted)
+                _run_handover(results, loaded[name], name)
     except BaseException:  # After Ctrl-C, too, a study must not mix the rows of two settings.
-        results.memory = held
+        results.memory, results.settings = earlier, before
         raise
-    results.settings |= {name: wanted[name] for name in _NEEDS}
-    needs = set().union(*(_NEEDS[name] for name in sections))
-    redone = (table for recipe in RECIPES if needs & set(recipe.needs) for table in recipe.makes)
-    for table in (*redone, *AFTER_INTERVENTIONS):
-        results.forget(table)
+    for stage in WHOLE_RUN:
+        if get_type_hints(stage.settings).keys() & sections:
+            for table in stage.tables:
+                results.forget(table.name)
 
 
 def _merged(section: Any, changes: Any) -> Any:
@@ -80,7 +80,7 @@ def _merged(section: Any, changes: Any) -> Any:
     return {**section, **{key: _merged(section.get(key), new) for key, new in changes.items()}}
 
 
-def _models(settings: Settings) -> dict[str, list[str]]:
+def _models(settings: Settings) -> dict[str, Sequence[str]]:
     """The models of each part of the experiments, by the config key that names them."""
     return {
         "causal": settings["causal"]["models"],
@@ -89,43 +89,27 @@ def _models(settings: Settings) -> dict[str, list[str]]:
     }
 
 
-def _run_handover(results: HeldResults, loaded: Model, model: str, wanted: Settings) -> None:
-    settings, section = results.settings, wanted["counterfactuals"]
-    read = {entry["name"] for entry in settings["datasets"]}
-    for task in settings["tasks"]:
-        # Twins are checked by execution, and code that comes from a file is never executed. So an
-        # opened study keeps the twins that it has, whatever the seed.
-        own = {"execute": results.source is None and task not in read, "seed": section["seed"]}
+def _run_handover(results: StudyResults, loaded: Model, model: str) -> None:
+    for task in results.settings["tasks"]:
+        # Twins are checked by execution, so a study that may not execute keeps those that it has.
+        own = COUNTERFACTUALS.settings_of(results.settings, {"task": task})
         if not results.has(layout.COUNTERFACTUALS, task=task) or (
             own["execute"]
             and results.provenance(layout.COUNTERFACTUALS, task=task)["settings"] != own
         ):
-            results.store("counterfactuals", counterfactuals(results, task, **own), own, task=task)
-    own = {key: value for key, value in section.items() if key != "models"}
-    own |= {"tasks": settings["tasks"], "target": settings["csd"]["target"]}
-    own["all_eligible"] = wanted["causal"]["all_eligible"]
-    checkpoint = results.checkpoint("handover", layout.HANDOVER_FILES, own, model=model)
-    handover(loaded, results, checkpoint, model=model, **own)
+            results.run(COUNTERFACTUALS, task=task)
+    results.run_pass(HANDOVER, loaded, model=model)
 
 
-def _run_experiments(results: HeldResults, loaded: Model, model: str, causal: Settings) -> None:
-    own = {**causal, "experiments": experiments_of(model, causal)}
-    own["outcomes"] = results.settings["outcomes"]
-    tasks = results.settings["tasks"]
-    for task in tasks:
-        outputs = {
-            name: layout.TASK_TRIALS.format(model=model, task=task, experiment=name)
-            for name in layout.EXPERIMENTS
-        }
-        checkpoint = results.checkpoint("intervene", outputs, own, model=model)
-        intervene(loaded, results, checkpoint, model=model, task=task, **own)
-    if model not in causal["models"]:
-        return
-    results.store("interventions", interventions(results, model, tasks), {}, model=model)
-    if results.settings["twins"]:
-        outputs = {"gaps": layout.TWIN_GAPS, "transplant": layout.TRANSPLANT}
-        checkpoint = results.checkpoint("twins", outputs, causal, model=model)
-        twins(loaded, results, checkpoint, model=model, **causal)
+def _run_experiments(results: StudyResults, loaded: Model, model: str) -> None:
+    settings, causal = results.settings, results.settings["causal"]
+    if model in (*causal["models"], *causal["rewrite"]["models"]):
+        for task in settings["tasks"]:
+            results.run_pass(INTERVENE, loaded, model=model, task=task)
+    if model in causal["models"]:
+        results.run(INTERVENTIONS, model=model)
+        if settings["twins"]:
+            results.run_pass(TWINS, loaded, model=model)
 
 
 def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
@@ -139,7 +123,7 @@ def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
     return {name: load(model) for name, model in given.items()}
 
 
-def _require_same_states(results: HeldResults, loaded: Model, model: str, task: str) -> None:
+def _require_same_states(results: StudyResults, loaded: Model, model: str, task: str) -> None:
     """A model in memory may have been trained since, and one given later may be another."""
     stored = results.read(layout.OUTPUT, ["logits"], model=model, task=task).head(_SPOT_CHECKS)
     spec = results.task(task)

@@ -10,11 +10,12 @@ from brewlens.core.cue_tasks import CUE_TASKS
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
 from brewlens.core.installation import SCHEMAS
+from brewlens.core.settings import Config, ForModels
 from brewlens.stages.settings import resolved
 from brewlens.storage import layout
 from brewlens.storage.records import left_behind
 from brewlens.storage.results import Results
-from brewlens.studies.held import HeldResults
+from brewlens.studies.results import StudyResults
 from brewlens.studies.view import Study
 
 log = logging.getLogger(__name__)
@@ -37,20 +38,30 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
     config = _config(stored, records, models, tasks)
     settings = resolved(config)
     settings["tasks"] = tasks  # In the stored order.
+    settings["executable"] = []  # Code that comes from a file is never run.
     causal = settings["causal"]
 
-    results = HeldResults(settings, records, stored.folder)
+    results = StudyResults(settings, records, stored.folder)
     results.outdated = _of_an_earlier_run(stored.folder)
 
-    def having(section: dict[str, Any], path: str, **names: str) -> list[str]:
+    def having(section: ForModels, path: str, **names: str) -> list[str]:
         return [m for m in section["models"] if results.has(path, model=m, **names)]
 
     causal["models"] = having(causal, layout.TRIALS, experiment="patching")
     settings["counterfactuals"]["models"] = having(settings["counterfactuals"], layout.HANDOVER)
     settings["circuits"]["models"] = having(settings["circuits"], layout.CIRCUIT_TRIALS)
     if results.has(layout.TABLE, name="variables"):
-        probed = results.table("variables")["model"].unique(maintain_order=True)
-        settings["variables"]["models"] = probed.to_list()
+        probed = results.table("variables").select("model", "task")
+        settings["variables"]["models"], named = (
+            c.unique(maintain_order=True).to_list() for c in probed
+        )
+        settings["declared"] = [{"name": task, "labels": [], "roles": []} for task in named]
+    else:
+        settings["variables"]["models"] = []
+    settings["cruxeval"] = {
+        **settings["cruxeval"],
+        "enabled": results.has(layout.TABLE, name="cruxeval_accuracy"),
+    }
     causal["rewrite"]["models"] = having(
         causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
     )
@@ -82,7 +93,7 @@ def _of_an_earlier_run(folder: Path) -> set[str]:
 
 def _config(
     stored: Results, records: dict[str, Any], models: list[str], tasks: list[str]
-) -> dict[str, Any]:
+) -> Config:
     """A run that stopped short of its report has no config; its files say what matters of it."""
     file = stored.folder / layout.CONFIG
     written = json.loads(read_text(file)) if file.is_file() else {}

@@ -20,10 +20,10 @@ from brewlens.engine.text.chats import Prompt, warn_of_renderings
 from brewlens.engine.text.positions import Locator
 from brewlens.engine.text.task_texts import prompts_of, targets_of
 from brewlens.lenses.csd import csd_probs
+from brewlens.lenses.rows import TOP_TOKENS, output_texts, warn_of_unfinished
 from brewlens.lenses.tuned import TunedLens, tuned_lens_of
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import OUTCOMES, verdicts
-from brewlens.lenses.rows import TOP_TOKENS, output_texts, warn_of_unfinished
 from brewlens.studies.finished_run import FinishedRun
 from brewlens.studies.trace_request import Request
 from brewlens.studies.traced import Trace

@@ -1,31 +1,28 @@
 """`brewlens.study`: lenses, outcomes and statistics, in memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from brewlens.core.settings import Settings
 from brewlens.data.passages import passages
 from brewlens.data.rows import Source
 from brewlens.engine.loading.load import load
+from brewlens.engine.model import Model
+from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.lenses.tuned import TunedLens, tuned_lens_of
+from brewlens.lenses.tuned_fit import fit_tuned_lens
+from brewlens.stages.passes import CAPTURE, DECODE, LENS_PASSES, PROBES, REASON
 from brewlens.stages.settings import resolved
+from brewlens.stages.stage import Pass
 from brewlens.storage import layout
-from brewlens.studies import passes
 from brewlens.studies.arguments import config_of, name_of, tasks_of
-from brewlens.studies.held import HeldResults
+from brewlens.studies.results import StudyResults
 from brewlens.studies.view import Study
-
-_PASSES = {
-    "reasoning": passes.run_reason,
-    "capture": passes.run_capture,
-    "CSD": passes.run_decode,
-    "probes": passes.run_probes,
-}
 
 
 def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
@@ -63,18 +60,24 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     config = config_of(records, examples, settings)
     if (text := config["tuned_lens"]["text"]) and not lens:
         passages(Path(text), seed=0)  # An unreadable file stops it before the model runs.
-    results = HeldResults(_without_interventions(resolved(config)), records)
+    results = StudyResults(_without_interventions(resolved(config)), records)
     for task, rows, seed in tasks_of(config, examples):
         described = {"rule": "examples", "task": asdict(task), "seed": seed, "models": {}}
         results.put(rows, layout.EXAMPLES.format(task=task.name), described)
         results.file(layout.FOLDS, task=task.name)  # Too few samples stop it before the model runs.
 
-    steps: dict[str, Callable[[], object]] = {
-        f"{name} on {task}: {label}": partial(run, results, models[name], name, task)
-        for name, task, (label, run) in product(models, results.settings["tasks"], _PASSES.items())
-    }
-    for name, one in models.items() if text else ():
-        steps[f"{name}: tuned lens"] = partial(passes.run_tuned_lens, results, one, name, lens)
+    steps: dict[str, Callable[[], object]] = {}
+    for name, loaded in models.items():
+        results.settings["loading"][name]["device"] = str(loaded.structure.device)
+        if text:
+            steps[f"{name}: tuned lens"] = partial(_keep_tuned_lens, results, loaded, name, lens)
+        for task in results.settings["tasks"]:
+            names = {"model": name, "task": task}
+            for stage in _passes(results, task):
+                steps[f"{name} on {task}: {stage.name}"] = partial(
+                    results.run_pass, stage, loaded, **names
+                )
+            steps[f"{name} on {task}: probes"] = partial(results.run, PROBES, **names)
     for path in (layout.OUTCOMES, layout.STATISTICS, layout.BASELINES):
         steps[Path(path).stem] = partial(results.file, path)
     steps["findings"] = partial(results.table, "findings")
@@ -85,9 +88,31 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     return Study(results, config, models)
 
 
-def _without_interventions(settings: dict[str, Any]) -> dict[str, Any]:
-    causal, none = settings["causal"], {"models": list[str]()}
-    return settings | {
-        "causal": causal | none | {"rewrite": causal["rewrite"] | none},
-        "counterfactuals": settings["counterfactuals"] | none,
-    }
+def _passes(results: StudyResults, task: str) -> Iterator[Pass]:
+    """The stages that give a study its lenses, in order."""
+    if results.task(task).reasoning:
+        yield REASON
+    yield from (CAPTURE, DECODE)
+    for lens, stage in zip(OPTIONAL_LENSES, LENS_PASSES, strict=True):
+        if lens.applies(results.settings):
+            yield stage
+
+
+def _keep_tuned_lens(
+    results: StudyResults, loaded: Model, model: str, lens: TunedLens | None
+) -> None:
+    """Without a `lens`, one is fitted as the settings say."""
+    own = results.settings["tuned_lens"]
+    lens = lens or fit_tuned_lens(
+        loaded, Path(str(own["text"])), own["tokens"], own["steps"], own["seed"]
+    )
+    results.put_bytes(lens.to_bytes(), layout.TUNED_TRANSLATORS.format(model=model))
+    results.store("tuned_lens_fit", {layout.TUNED_FIT: lens.kl}, own, model=model)
+
+
+def _without_interventions(settings: Settings) -> Settings:
+    """`Study.intervene` adds those, and only the workflow probes variables."""
+    causal = settings["causal"]
+    for section in (causal, causal["rewrite"], settings["counterfactuals"], settings["variables"]):
+        section["models"] = []
+    return settings

@@ -5,23 +5,25 @@ import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import atomic, write_text
+from brewlens.core.settings import Config, sliced
 from brewlens.figures import theme
+from brewlens.report.summary.provenance import seeds
 from brewlens.report.tables import write_table
-from brewlens.stages.explorer import explorer
-from brewlens.stages.figures import RUN_FIGURES, figure, figure_names, models_shown
-from brewlens.stages.summary import summary
+from brewlens.stages.catalogue import TABLES
+from brewlens.stages.presenting.explorer import PageSettings, explorer
+from brewlens.stages.presenting.figures import FIGURES, figure, figure_settings
+from brewlens.stages.presenting.summary import SummarySettings, summary
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
-from brewlens.studies.held import HeldResults
+from brewlens.studies.results import StudyResults
 
 
-def save(results: HeldResults, config: dict[str, Any], folder: Path, overwrite: bool) -> Path:
+def save(results: StudyResults, config: Config, folder: Path, overwrite: bool) -> Path:
     """Write the study whole or not at all. It replaces only what brewlens made."""
     own = OwnFiles(folder)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -73,7 +75,7 @@ def _files(folder: Path) -> list[Path]:
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
-def _write(results: HeldResults, config: dict[str, Any], folder: Path) -> None:
+def _write(results: StudyResults, config: Config, folder: Path) -> None:
     settings = results.settings
     if results.source:
         left_out = results.outdated | ({layout.REPORT} if results.outdated else set())
@@ -83,17 +85,22 @@ def _write(results: HeldResults, config: dict[str, Any], folder: Path) -> None:
                 shutil.copy2(file, folder / name)
     for name in tqdm(results.table_names(), desc="tables", leave=False):
         csv = (folder / layout.TABLE.format(name=name)).with_suffix(".csv")
-        write_table(results.table(name), csv, results.provenance(layout.TABLE, name=name))
-    for name in tqdm(figure_names(results.figure_needs()), desc="figures", leave=False):
-        path = layout.FIGURE if name in RUN_FIGURES else layout.MODEL_FIGURE
-        for model in [None] if name in RUN_FIGURES else models_shown(name, settings):
-            drawn = figure(results, settings, name, model)
-            file = folder / path.format(name=name, model=model)
+        why_empty = TABLES[name].why_empty if name in TABLES else ""
+        write_table(
+            results.table(name), csv, results.provenance(layout.TABLE, name=name), why_empty
+        )
+    pictures = {name: about for name, about in FIGURES.items() if about.in_run(settings)}
+    for name, about in tqdm(pictures.items(), desc="figures", leave=False):
+        for model in about.models(settings) if about.models else [None]:
+            drawn = figure(results, figure_settings(settings), name, model)
+            file = folder / about.path.format(name=name, model=model)
             # An opened run's own empty figures stay, since its index of the paper links to them.
             if not theme.is_empty(drawn) or file.exists():
                 theme.save(drawn, file)
-    pages = summary(results, settings) | {
-        layout.EXPLORER: explorer(results, settings),
+    pages = summary(
+        results, {**sliced(settings, SummarySettings), "seeds": dict(seeds(config))}
+    ) | {
+        layout.EXPLORER: explorer(results, sliced(settings, PageSettings)),
         layout.CONFIG: json.dumps(config, indent=2, sort_keys=True) + "\n",
     }
     for path, text in pages.items():

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
-from brewlens.core.task import Kind, ALIASES, Task
+from brewlens.core.task import ALIASES, Kind, Task
 from brewlens.data.answer_sets import is_open
 from brewlens.data.cells import cell_text
 from brewlens.data.choices import ALIASES_TYPE, checked_choices

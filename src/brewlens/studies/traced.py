@@ -9,8 +9,8 @@ import numpy as np
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.notebook import view
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.outcomes.trajectories import LENS_NAMES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,7 +63,9 @@ class Trace:
 
     @property
     def lenses(self) -> dict[str, Floats]:
-        return {name: probs for name in LENS_NAMES if (probs := getattr(self, name)) is not None}
+        return {
+            name: probs for name in LENS_NAMES if (probs := getattr(self, name, None)) is not None
+        }
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=np.ndarray.tolist, allow_nan=False)

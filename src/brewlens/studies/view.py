@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config, Settings, sliced
+from brewlens.stages.catalogue import table_names
 from brewlens.stages.outcomes import with_causes
+from brewlens.stages.presenting.summary import summary_fragment, terminal_summary
 from brewlens.stages.reasoning_table import every_reasoning
 from brewlens.stages.settings import resolved
-from brewlens.stages.summary import summary_fragment, terminal_summary
-from brewlens.studies.held import HeldResults
-from brewlens.studies.recipes import RECIPE_OF
+from brewlens.studies.results import StudyResults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +46,7 @@ class Study:
     """What `brewlens.study` and `brewlens.open_study` give. A notebook shows its summary."""
 
     def __init__(
-        self, results: HeldResults, config: dict[str, Any], loaded: Mapping[str, "Model"]
+        self, results: StudyResults, config: Config, loaded: Mapping[str, "Model"]
     ) -> None:
         self._results, self._config, self._loaded = results, config, dict(loaded)
 
@@ -84,16 +85,14 @@ class Study:
     @property
     def figures(self) -> list[str]:
         """The names that `figure` takes."""
-        from brewlens.stages.figures import figure_names  # Only figures need seaborn.
+        from brewlens.stages.presenting.figures import FIGURES  # Only figures need seaborn.
 
-        return figure_names(self._results.figure_needs())
+        return sorted(name for name in FIGURES if FIGURES[name].in_run(self._results.settings))
 
     def table(self, name: str) -> pl.DataFrame:
         """Any of `tables`. It is computed when first asked for."""
         if name not in self.tables:
-            raise _unknown(
-                "table", name, self.tables, name in RECIPE_OF and not name.startswith("circuit")
-            )
+            raise _unknown("table", name, self.tables, name in table_names(self._intervened()))
         return self._results.table(name)
 
     def figure(
@@ -104,24 +103,25 @@ class Study:
         With a `width` in inches, such as 3.3 or 6.75, it is laid out to be printed at that size.
         """
         from brewlens.figures.theme import at_width
-        from brewlens.stages.figures import NEEDS, figure, models_shown
+        from brewlens.stages.presenting.figures import FIGURES, figure, figure_settings
 
         settings = self._results.settings
         if name not in self.figures:
-            causal = bool({"causal", "rewrite", "handover"} & set(NEEDS.get(name, ())))
+            causal = name in FIGURES and FIGURES[name].in_run(self._intervened())
             raise _unknown("figure", name, self.figures, causal)
-        shown = models_shown(name, settings)
+        models = FIGURES[name].models
+        shown = models(settings) if models else settings["models"]
         if model is None:
             model = settings["anchor"] if settings["anchor"] in shown else shown[0]
         if model not in shown:
             raise BrewlensError(f"The figure {name} is of {', '.join(shown)}, not of '{model}'.")
-        return at_width(width, figure, self._results, settings, name, model)
+        return at_width(width, figure, self._results, figure_settings(settings), name, model)
 
     def explorer(self) -> Page:
         """Browse single examples, inline in a notebook."""
-        from brewlens.stages.explorer import explorer
+        from brewlens.stages.presenting.explorer import PageSettings, explorer
 
-        return Page(explorer(self._results, self._results.settings))
+        return Page(explorer(self._results, sliced(self._results.settings, PageSettings)))
 
     def intervene(
         self,
@@ -158,6 +158,15 @@ class Study:
         from brewlens.studies.saving import save
 
         return save(self._results, self._config, Path(folder).expanduser(), overwrite)
+
+    def _intervened(self) -> Settings:
+        """The settings that it would have after `intervene()`."""
+        wanted = resolved(self._config)
+        return {
+            **self._results.settings,
+            "causal": wanted["causal"],
+            "counterfactuals": wanted["counterfactuals"],
+        }
 
     def __repr__(self) -> str:
         return terminal_summary(self._results)

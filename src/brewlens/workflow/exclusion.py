@@ -1,6 +1,5 @@
 """Apply `exclude_models`, so that no rule has to know about it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from brewlens.core.errors import BrewlensError

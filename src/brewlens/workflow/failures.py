@@ -2,10 +2,9 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from brewlens.core.settings import Config
 from brewlens.workflow.attempts import FailedAttempt

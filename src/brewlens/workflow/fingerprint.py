@@ -29,7 +29,9 @@ def code_hash(*starts: Path) -> str:
         found = _imports(pending.pop()) - sources - {_TYPES}
         sources |= found
         pending += found
-    folders = {source.parent for source in sources if source.parent.is_relative_to(PACKAGE)} - {PACKAGE}
+    folders = {source.parent for source in sources if source.parent.is_relative_to(PACKAGE)} - {
+        PACKAGE
+    }
     assets = {
         path
         for folder in folders
@@ -97,7 +99,11 @@ def _imports(source: Path) -> frozenset[Path]:
 
 def module_file(name: str) -> Path | None:
     """The source of a module of brewlens, found without importing it."""
-    files = (_place(name).with_suffix(".py"), _place(name) / "__init__.py") if name.startswith("brewlens.") else ()
+    files = (
+        (_place(name).with_suffix(".py"), _place(name) / "__init__.py")
+        if name.startswith("brewlens.")
+        else ()
+    )
     return next(filter(Path.is_file, files), None)
 
 

@@ -1,6 +1,5 @@
 """GPUs in the words of a SLURM site."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from brewlens.core.settings import ClusterSettings

@@ -1,10 +1,9 @@
 """What the Snakemake that the user started does before and after its jobs."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text

@@ -52,7 +52,9 @@ def keep_passes(folder: Path, codes: Mapping[str, str]) -> dict[str, bool]:
                     inputs = record["inputs"]
                     kept[name] = all(says_the_same(*each) for each in inputs.items())
                     if kept[name]:
-                        inputs |= {n: fingerprint(folder / n) for n in inputs if inputs[n] in before}
+                        inputs |= {
+                            n: fingerprint(folder / n) for n in inputs if inputs[n] in before
+                        }
                         write_text(json.dumps(record | {"code": code}, indent=1) + "\n", file)
     return kept
 

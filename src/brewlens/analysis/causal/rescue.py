@@ -18,8 +18,8 @@ from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.causal.injections.paper import PATCHING
 from brewlens.causal.intervention import Injection, with_outcome
-from brewlens.core.settings import Grids
 from brewlens.core.arrays import Doubles
+from brewlens.core.settings import Grids
 
 
 def rescue_table(

@@ -11,9 +11,9 @@ from brewlens.analysis.causal.steps import layer_values, steps_by_layer
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import twins
-from brewlens.core.settings import TwinSettings
 from brewlens.causal.trials import Condition, layer_at
 from brewlens.causal.twins import originally as originally
+from brewlens.core.settings import TwinSettings
 
 _ARMS = ("treatment", "none", "random_donor", "attention")
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brewlens.causal.catalogue import INTERVENTIONS
-from brewlens.causal.intervention import SELECTION, SHAM_TITLES
 from brewlens.analysis.findings.bands import Contrast, Programs, stacked
 from brewlens.analysis.findings.claims import Beats, Claim, Untestable, Wording
 from brewlens.analysis.findings.evidence import Evidence
+from brewlens.causal.catalogue import INTERVENTIONS
+from brewlens.causal.intervention import SELECTION, SHAM_TITLES
 
 _NAMED = {each.name: each for each in INTERVENTIONS}
 _NO_SAMPLE = (

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from brewlens.causal.budget import PATCHED
 from brewlens.causal.intervention import SELECTION, Injection, injection_modes
 from brewlens.causal.samples import Sample
-from brewlens.core.settings import Grids
 from brewlens.causal.trials import Condition
+from brewlens.core.settings import Grids
 
 
 class Patching(Injection):

@@ -7,7 +7,9 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
+from brewlens.causal.catalogue import INJECTIONS
 from brewlens.core.chats import is_chat
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.outcomes.causes import causes
 from brewlens.outcomes.details import favourite_tokens
 from brewlens.outcomes.scores import scorable, signals_and_scores, why_no_scores
@@ -44,7 +46,7 @@ def content(
     interventions = {
         (model, name): results.file(layout.TRIALS, model=model, experiment=name)
         for model in causal_models
-        for name in layout.INTERVENTIONS
+        for name in (injection.name for injection in INJECTIONS)
     }
     none = labels.select(KEY).clear()
     tried = (intervened(model, path) for (model, _), path in interventions.items())
@@ -57,7 +59,7 @@ def content(
     edits = trials(interventions, chosen)
     samples, tasks, tails = [], {}, {}
     for (model, task), rows in chosen.group_by("model", "task", maintain_order=True):
-        traced = read_trajectories(results, model, task, tuned=True)
+        traced = read_trajectories(results, model, task, lenses=LENS_NAMES)
         if task not in tasks:
             ids = chosen.filter(task=task)["id"]
             twins = pairs.counterfactuals(results, task, ids) if paired_models else {}

@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from plotly.offline import get_plotlyjs
 
 from brewlens.figures import theme
-from brewlens.outcomes.trajectories import LENS_NAMES
+from brewlens.lenses.catalogue import LENS_NAMES
 from brewlens.report import glossary
 from brewlens.report.explorer.content import NO_OUTCOME
 from brewlens.report.viewer.assets import packed, scripts

@@ -82,7 +82,8 @@ LENS_PASSES = [
     for lens in OPTIONAL_LENSES
 ]
 PROBES = Part(
-    _here("probes:probes"), lambda settings, names: {**settings["probe"], **_fitting(settings, names)}
+    _here("probes:probes"),
+    lambda settings, names: {**settings["probe"], **_fitting(settings, names)},
 )
 PROBE_TRAINING = Part(_here("probe_training:probe_training"), _training, [layout.PROBE_TRAINING])
 INTERVENE = Pass(

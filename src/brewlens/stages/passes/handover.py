@@ -1,8 +1,7 @@
 """One model on the counterfactual pairs of every task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 

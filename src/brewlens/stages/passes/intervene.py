@@ -1,7 +1,7 @@
 """The causal experiments that run the model (Appendix F)."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Unpack
+from collections.abc import Collection
+from typing import Unpack
 
 from brewlens.causal import twins as loop_twins
 from brewlens.causal.budget import Budget

@@ -3,8 +3,8 @@
 import math
 
 from brewlens.engine.model import Model
-from brewlens.lenses.tuned import tuned_lens_of
 from brewlens.lenses.rows import logit_lens_frame
+from brewlens.lenses.tuned import tuned_lens_of
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.hidden import HiddenStates

@@ -1,9 +1,7 @@
 """Each task's data, each model's files, and each tokenizer on each task."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 

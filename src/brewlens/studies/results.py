@@ -2,27 +2,30 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import pyarrow as pa
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Settings
 from brewlens.report.tables import blanked
-from brewlens.stages.settings import met_needs
-from brewlens.stages.types import Frames
+from brewlens.stages.catalogue import MAKERS, table_names
+from brewlens.stages.stage import Frames, Part, Pass, Stage
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.parquet import File, MemoryFile
 from brewlens.storage.results import Results
-from brewlens.studies.recipes import RECIPE_OF, RECIPES, Recipe
+
+if TYPE_CHECKING:
+    from brewlens.engine.model import Model
 
 
-class HeldResults(Results):
+class StudyResults(Results):
     def __init__(
-        self, settings: dict[str, Any], records: dict[str, Any], folder: Path | None = None
+        self, settings: Settings, records: dict[str, Any], folder: Path | None = None
     ) -> None:
-        """`settings` are resolved, and `records` has each model's provenance."""
+        """`records` has each model's provenance, and `folder` any results that are stored."""
         self.settings, self.records, self.source = settings, records, folder
         self.memory: dict[str, MemoryFile] = {}
         #: Files of the folder that no longer hold.
@@ -30,9 +33,9 @@ class HeldResults(Results):
 
     def file(self, path: str, **names: str) -> File:
         place = path.format(**names)
-        recipe = RECIPE_OF.get(names["name"] if path == layout.TABLE else path)
-        if self._found(place) is None and recipe:
-            self._make(recipe, {key: value for key, value in names.items() if f"{{{key}}}" in path})
+        stage = MAKERS.get(names["name"] if path == layout.TABLE else path)
+        if self._found(place) is None and stage:
+            self._make(stage, {key: value for key, value in names.items() if f"{{{key}}}" in path})
         if (found := self._found(place)) is None:
             raise BrewlensError(f"This study has no {place}. Run the workflow or the study again.")
         return found
@@ -41,19 +44,22 @@ class HeldResults(Results):
         """Without making it."""
         return self._found(path.format(**names)) is not None
 
-    def figure_needs(self) -> list[str]:
-        """What it has, of all that some figure takes. Only the workflow probes variables."""
-        return met_needs(self.settings) + ["variables"] * self.has(layout.TABLE, name="variables")
-
     def table_names(self) -> list[str]:
-        """Those that are stored, and those that can be made."""
-        met = set(met_needs(self.settings))
-        made = (name for recipe in RECIPES if met >= set(recipe.needs) for name in recipe.makes)
+        """The tables that are stored, and those that can be made."""
         stored = self.source.glob(layout.TABLE.format(name="*")) if self.source else ()
-        names = {name for name in made if not name.endswith(".parquet")}
-        return sorted(
-            names | {path.stem for path in stored if self.has(layout.TABLE, name=path.stem)}
-        )
+        kept = {path.stem for path in stored if self.has(layout.TABLE, name=path.stem)}
+        return sorted(kept.union(table_names(self.settings)))
+
+    def run(self, stage: Part, **names: str) -> None:
+        """Run a stage for one model or task, and keep what it returns."""
+        own = stage.settings_of(self.settings, names)
+        self.store(stage.name, stage.function(self, **names, **own), own, **names)
+
+    def run_pass(self, stage: Pass, loaded: "Model", **names: str) -> None:
+        own = stage.settings_of(self.settings, names)
+        files = {key: self._new(path.format(**names)) for key, path in stage.outputs.items()}
+        checkpoint = Checkpoint(files, self._provenance(stage.name, own, names["model"]))
+        stage.function(loaded, self, checkpoint, **names, **own)
 
     def put(self, frame: pl.DataFrame, place: str, provenance: parquet.Provenance) -> None:
         parquet.write(frame, self._new(place), provenance)
@@ -61,20 +67,13 @@ class HeldResults(Results):
     def put_bytes(self, content: bytes, place: str) -> None:
         self._new(place).content = pa.py_buffer(content)
 
-    def store(self, stage: str, made: Frames, settings: Mapping[str, Any], **names: str) -> None:
+    def store(self, stage: str, frames: Frames, settings: Mapping[str, Any], **names: str) -> None:
         provenance = self._provenance(stage, settings, names.get("model"))
-        for key, frame in made.items():
+        for key, frame in frames.items():
             if key.endswith(".parquet"):
                 self.put(frame, key.format(**names), provenance)
             else:
                 self.put(blanked(frame), layout.TABLE.format(name=key), provenance)
-
-    def checkpoint(
-        self, stage: str, outputs: Mapping[str, str], settings: Mapping[str, Any], **names: str
-    ) -> Checkpoint:
-        """For a stage that runs a model. `outputs` gives each one's path in `layout`."""
-        files = {key: self._new(path.format(**names)) for key, path in outputs.items()}
-        return Checkpoint(files, self._provenance(stage, settings, names["model"]))
 
     def forget(self, table: str) -> None:
         place = layout.TABLE.format(name=table)
@@ -92,17 +91,18 @@ class HeldResults(Results):
         self.memory[place] = MemoryFile(place)
         return self.memory[place]
 
-    def _make(self, recipe: Recipe, names: dict[str, str]) -> None:
+    def _make(self, stage: Stage[Any] | Part, names: dict[str, str]) -> None:
         names.pop("name", None)
-        own = recipe.settings(self.settings)
-        made = recipe.function(self, **names, **own) if names else recipe.function(self, own)
+        if isinstance(stage, Part):
+            return self.run(stage, **names)
+        own = stage.settings_of(self.settings)
         # What a stage gives besides stays as it was stored.
         new = {
             key: frame
-            for key, frame in made.items()
-            if not self.has(key if key.endswith(".parquet") else layout.TABLE, name=key, **names)
+            for key, frame in stage.function(self, own).items()
+            if not self.has(key if key.endswith(".parquet") else layout.TABLE, name=key)
         }
-        self.store(recipe.stage.partition(".")[2], new, own, **names)
+        self.store(stage.name, new, own)
 
     def _provenance(
         self, stage: str, settings: Mapping[str, Any], model: str | None

@@ -6,15 +6,16 @@ import platform
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import product
+from typing import NotRequired
 
+from brewlens.core.settings import FindingsSettings, Run, StatisticsSettings
 from brewlens.report.summary import OPTIONAL_TABLES, page
 from brewlens.report.summary.cases import Case, cases_of, telling
 from brewlens.report.summary.evidence import verdicts_by_table
 from brewlens.report.summary.headline import Line, headline
-from brewlens.report.summary.provenance import seeds, versions
+from brewlens.report.summary.provenance import versions
 from brewlens.report.summary.text import summary_text
 from brewlens.report.viewer.script import viewer_script
-from brewlens.stages.types import Settings
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -22,10 +23,27 @@ from brewlens.storage.results import Results
 _DRAWING = ("itables", "matplotlib", "plotly", "seaborn")
 
 
-def summary(results: Results, settings: Settings) -> dict[str, str]:
+class SummarySettings(Run):
+    anchor: str
+    statistics: StatisticsSettings
+    findings: FindingsSettings
+
+
+class PagesSettings(SummarySettings):
+    """What the summary's own page adds. Only the workflow has the optional keys."""
+
+    seeds: dict[str, int]
+    snakemake: NotRequired[str]
+    #: The paths of the results, by the report's section and by the paper's item.
+    delivered: NotRequired[dict[str, list[str]]]
+    paper_items: NotRequired[dict[str, list[str]]]
+
+
+def summary(results: Results, settings: PagesSettings) -> dict[str, str]:
     """The text of each of the summary's files, by its path in `layout`."""
-    used = settings.get("seeds") or dict(seeds(settings))
-    around = page.Around(used, _versions(results, settings), settings.get("delivered", {}))
+    around = page.Around(
+        settings["seeds"], _versions(results, settings), settings.get("delivered", {})
+    )
     cases = _summed_up(results)[0]
     titles = list(dict.fromkeys(case.title for case in cases))
     return {
@@ -42,7 +60,7 @@ def terminal_summary(results: Results, anchor: str | None = None) -> str:
 
 
 def summary_fragment(
-    results: Results, settings: Settings, around: page.Around | None = None
+    results: Results, settings: SummarySettings, around: page.Around | None = None
 ) -> str:
     """HTML that is safe to embed in another page, such as a notebook."""
     cases, lines = _summed_up(results)
@@ -78,7 +96,7 @@ def _picture(results: Results, cases: Sequence[Case]) -> str:
     return base64.b64encode(image.getvalue()).decode("ascii")
 
 
-def _versions(results: Results, settings: Settings) -> dict[str, list[str]]:
+def _versions(results: Results, settings: PagesSettings) -> dict[str, list[str]]:
     paths = (layout.OUTPUT, layout.PROBE, layout.BASELINES, layout.STATISTICS)
     places = {
         path.format(model=model, task=task)

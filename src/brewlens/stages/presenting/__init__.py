@@ -1,0 +1,1 @@
+"""Figures and pages. They are apart from the stages, since drawing takes seconds to import."""
