@@ -45,6 +45,8 @@ def compare(model: Model, given: argparse.Namespace) -> None:
     clock = time.process_time if given.cpu_time else time.perf_counter
     if not given.no_programs:  # First, so that its peak of memory holds no second model.
         on_programs(model, given.circuit_pairs, clock)
+    if given.shape:  # Random weights are for a machine without downloads.
+        return
     gpt2 = brewlens.load("openai-community/gpt2", dtype="float32")
     own, others = (indirect_objects(given.circuit_pairs, seed) for seed in (10, 11))
     beside_ranking(gpt2, own, others, 100, clock)
@@ -104,11 +106,10 @@ def beside_ranking(model: Model, pairs: Any, others: Any, size: int, clock: Any)
 
 
 def on_programs(model: Model, count: int, clock: Any) -> None:
-    pairs, start = value_tracking(count), clock()
-    run = measure(lambda: brewlens.find_circuit(model, pairs, size=100))
-    note = f"{clock() - start:.0f} s in all; peak {run.peak_gb:.1f} GB; {run.result._heading()}"
-    each = (clock() - start) / count * 1e3
-    print(f"| Circuits, {count} pairs of programs | none | {each:,.2f} | | | {note} |", flush=True)
+    pairs = value_tracking(count)
+    run = measure(lambda: brewlens.find_circuit(model, pairs, size=100), clock=clock)
+    notes = f"{run.seconds:.0f} s in all", f"peak {run.peak_gb:.1f} GB", run.result._heading()
+    row(f"Circuits, {count} pairs of programs", "none", run.seconds / count, None, *notes)
 
 
 def indirect_objects(count: int, seed: int) -> list[dict[str, str]]:

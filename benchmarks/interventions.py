@@ -27,7 +27,7 @@ SETTINGS: Any = {
 
 def compare(
     model: Model, prompts: list[str], hidden: np.ndarray, batch: int = 16
-) -> dict[str, dict[str, float]]:
+) -> dict[str, dict[str, Any]]:
     """Time each grid both ways, shams included, and fail unless the logits agree.
 
     `hidden` is the prompts' captured states. FPCL and FJC are set to the paper's mean depths.
@@ -49,7 +49,7 @@ def compare(
             raise AssertionError(f"{name}: the two ways' logits differ by {difference:.2g}.")
         results[name] = {
             "arms": len(_by_arm(trials)),
-            "engine_seconds": ours.seconds,
+            "engine_seconds": ours.runs,
             "pass_per_arm_seconds": plain.seconds,
             "largest_difference": difference,
         }

@@ -1,4 +1,4 @@
-"""Time, peak memory and the machine's matrix-multiply rate."""
+"""Time and peak memory."""
 
 import platform
 import threading
@@ -7,30 +7,39 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import psutil
 import torch
 
-from brewlens.engine.passes.products import product
-
 CUDA = torch.cuda.is_available()
 REPEATS = 2 if CUDA else 1  # A GPU's first call at each shape chooses kernels.
+#: Where nothing waits for a GPU, the process's own time is steadier than the wall's.
+STEADY_CLOCK, STEADY_TIME = (
+    (time.perf_counter, "wall time") if CUDA else (time.process_time, "CPU time")
+)
 
 
 @dataclass(frozen=True)
 class Measured:
     result: Any
-    seconds: float
+    #: The seconds of each run, in order.
+    runs: np.ndarray
     #: Peaks of this process's resident memory, and of what it allocated on the GPU.
     host_gb: float
     gpu_gb: float
+
+    @property
+    def seconds(self) -> float:
+        return float(self.runs.min())
 
     @property
     def peak_gb(self) -> float:
         return self.gpu_gb if CUDA else self.host_gb
 
 
-def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
-    """The fastest of `repeats` runs."""
+def measure(
+    work: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> Measured:
     process, done, samples = psutil.Process(), threading.Event(), []
 
     def watch() -> None:
@@ -42,29 +51,19 @@ def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
     threading.Thread(target=watch, daemon=True).start()
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        if CUDA:
-            torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - start)
+        synchronise()
+        seconds.append(clock() - start)
     done.set()
     host = max([*samples, process.memory_info().rss])
     gpu = torch.cuda.max_memory_allocated() if CUDA else 0
-    return Measured(result, min(seconds), host / 1e9, gpu / 1e9)
+    return Measured(result, np.array(seconds), host / 1e9, gpu / 1e9)
 
 
-def matmul_rate(dtype: torch.dtype) -> float:
-    """FLOP/s of large square products, sustained for about two seconds, in the faster library."""
-    size = 8192 if CUDA else 2048
-    a, b = torch.randn(2, size, size, device="cuda" if CUDA else "cpu").to(dtype)
-    out = torch.empty_like(a)
-
-    def rate(multiply: Callable[[], Any]) -> float:
-        count = max(1, int(2 / measure(multiply, repeats=3).seconds))
-        run = measure(lambda: [multiply().shape for _ in range(count)])
-        return 2 * size**3 * count / run.seconds
-
-    return max(rate(lambda: torch.mm(a, b.T, out=out)), rate(lambda: product(a, b)))
+def synchronise() -> None:
+    if CUDA:
+        torch.cuda.synchronize()
 
 
 def machine() -> str:

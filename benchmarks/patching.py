@@ -56,7 +56,7 @@ def compare(model: Model, given: argparse.Namespace) -> None:
         first = f"{seconds / (check + ours.seconds):.1f}× with the check on first use"
         sample = f"{len(sites)} of {found[0].size:,} sites; logits {same}"
         notes = first, sample, memory(ours, plain)
-        each = ours.seconds / len(pairs), seconds / len(pairs)
+        each = ours.runs / len(pairs), seconds / len(pairs)
         row(f"Patching, {name}", "a batched hooked pass per site", *each, *notes)
     by_role(model, given)
     if given.transformer_lens:
@@ -79,7 +79,7 @@ def by_role(model: Model, given: argparse.Namespace) -> None:
     same = agreement(found[:, layers, which].T, np.array(plain.result), allowed)
     first = f"{seconds / (check + ours.seconds):.1f}× with the check on first use"
     notes = first, f"{len(sites)} of {found[0].size} sites; logits {same}", memory(ours, plain)
-    each = ours.seconds / len(pairs), seconds / len(pairs)
+    each = ours.runs / len(pairs), seconds / len(pairs)
     row("Patching, block, three roles", "a batched hooked pass per site", *each, *notes)
 
 

@@ -4,18 +4,25 @@ import argparse
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from benchmarks.measure import Measured, machine
 from benchmarks.subjects import add_model_arguments, chosen_model
 from brewlens.engine.model import Model
 
-HEADER = "| Stage | Baseline | Ours, ms | Baseline, ms | Ratio | Checks |\n" + "|---" * 6 + "|"
+_COLUMNS = ["Stage", "Baseline", "Ours, ms", "First run, ms", "Baseline, ms", "Ratio", "Checks"]
+HEADER = f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|"
 
 
-def row(stage: str, baseline: str, ours: float, theirs: float, *notes: str) -> None:
-    """Times are seconds per sample, or per fit."""
-    cells = [stage, baseline, f"{ours * 1e3:,.2f}", f"{theirs * 1e3:,.2f}", f"{theirs / ours:.1f}×"]
-    print("|", " | ".join([*cells, "; ".join(notes)]), "|", flush=True)
+def row(stage: str, baseline: str, ours: ArrayLike, theirs: float | None, *notes: str) -> None:
+    """Times are seconds per sample, or per fit. `ours` may hold several runs, in order."""
+    runs = np.atleast_1d(ours)
+    first = f"{runs[0] * 1e3:,.2f}" if len(runs) > 1 else ""
+    against = (
+        ["", ""] if theirs is None else [f"{theirs * 1e3:,.2f}", f"{theirs / runs.min():.1f}×"]
+    )
+    cells = [stage, baseline, f"{runs.min() * 1e3:,.2f}", first, *against, "; ".join(notes)]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def agreement(ours: np.ndarray, theirs: np.ndarray, allowed: float) -> str:

@@ -1,14 +1,11 @@
 """Time `model.score` beside one batched pass per choice: four choices after 100 tokens."""
 
 import argparse
-import time
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 
-from benchmarks.measure import CUDA, measure
+from benchmarks.measure import STEADY_CLOCK, STEADY_TIME, measure
 from benchmarks.rows import agreement, print_rows, row
 from brewlens.engine.model import Model
 from brewlens.engine.passes.selection import tolerance
@@ -25,12 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def compare(model: Model, given: argparse.Namespace) -> None:
     """Print the row. Times are per prompt."""
     prompts = questions(model, given.questions)
-    ours, found = _timed(lambda: np.array(model.score(prompts, [CHOICES] * len(prompts))))
-    theirs, expected = _timed(lambda: pass_per_choice(model, prompts))
-    same = agreement(found, expected, 4 * tolerance(model.dtype, expected))
-    clock = "wall time" if CUDA else "CPU time"
-    each = ours / len(prompts), theirs / len(prompts)
-    row("Scoring four choices", "a batched pass per choice", *each, clock, f"scores {same}")
+    ours = measure(lambda: model.score(prompts, [CHOICES] * len(prompts)), 2, STEADY_CLOCK)
+    plain = measure(lambda: pass_per_choice(model, prompts), 2, STEADY_CLOCK)
+    same = agreement(np.array(ours.result), plain.result, 4 * tolerance(model.dtype, plain.result))
+    each = ours.runs / len(prompts), plain.seconds / len(prompts)
+    row("Scoring four choices", "a batched pass per choice", *each, STEADY_TIME, f"scores {same}")
 
 
 def questions(model: Model, count: int) -> list[str]:
@@ -57,19 +53,6 @@ def pass_per_choice(model: Model, prompts: list[str]) -> np.ndarray:
         log_probs = output.logits.float().log_softmax(dim=2)
         scores.append(log_probs.gather(2, answer[..., None]).sum(dim=(1, 2)).cpu().numpy())
     return np.stack(scores, axis=1)
-
-
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The better of two runs. On a CPU that is the process's own time, not the wall's."""
-    if CUDA:
-        run = measure(work, repeats=2)
-        return run.seconds, run.result
-    seconds = []
-    for _ in range(2):
-        start = time.process_time()
-        result = work()
-        seconds.append(time.process_time() - start)
-    return min(seconds), result
 
 
 if __name__ == "__main__":

@@ -3,58 +3,41 @@
 import argparse
 import subprocess
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import softmax
 
 from benchmarks import circuits, interventions, patching, probes, scoring, textbook, writing
-from benchmarks.measure import CUDA, REPEATS, Measured, machine, matmul_rate, measure
+from benchmarks.matrix_rate import rates
+from benchmarks.measure import CUDA, REPEATS, Measured, machine, measure
 from benchmarks.rows import HEADER, agreement, memory, row
 from benchmarks.subjects import add_model_arguments, chosen_model, programs
 from brewlens.engine.model import Decoded, Model
 from brewlens.engine.passes import products
 from brewlens.engine.passes.selection import tolerance
 
-TASK_SIZE, HELD_OUT = 4050, 810
+TASK_SIZE, HELD_OUT, ALL_SAMPLES = 4050, 810, 24_300
 
 
-def counted(model: Model, work: Callable[[], Any], read_out: int) -> tuple[Measured, float]:
-    """Also count the FLOPs of the blocks' weight products, and of `read_out` rows of the head."""
-    flops, head = [], model.module.get_output_embeddings()
-
-    def count(part: Any, args: Any) -> None:
-        flops.append(2 * part.weight.numel() * args[0].shape[:-1].numel())
-
-    with ExitStack() as hooks:
-        for part in model.module.base_model.modules():
-            if type(part).__name__ in {"Linear", "Conv1D"}:
-                hooks.enter_context(part.register_forward_pre_hook(count))
-        run = measure(work, REPEATS)
-    return run, sum(flops) / REPEATS + 2 * head.weight.numel() * read_out
-
-
-def time_capture(model: Model, prompts: list[str]) -> tuple[Measured, Measured, float]:
-    ours, flops = counted(model, lambda: model.capture(prompts).hidden, len(prompts))
+def time_capture(model: Model, prompts: list[str]) -> tuple[Measured, Measured]:
+    ours = measure(lambda: model.capture(prompts).hidden, 2)
     plain = measure(lambda: textbook.capture(model, prompts), REPEATS)
     scale = np.abs(plain.result[:, :-1]).max(axis=2, keepdims=True)
     allowed = max(1e-3, 32 * torch.finfo(model.dtype).eps)  # Pythia rounds by 2e-4 in float32.
     same = agreement(ours.result[:, :-1] / scale, plain.result[:, :-1] / scale, allowed)
-    each = ours.seconds / len(prompts), plain.seconds / len(prompts)
+    each = ours.runs / len(prompts), plain.seconds / len(prompts)
     row("Capture", "padded batches of 8", *each, f"states {same} (relative)", memory(ours, plain))
-    return ours, plain, flops
+    return ours, plain
 
 
 def time_csd(
     model: Model, hidden: np.ndarray, targets: list[str], given: argparse.Namespace
-) -> tuple[Measured, float, float]:
-    """Our run, its FLOPs, and the seconds per sample of a pass per sample and layer."""
+) -> tuple[Measured, float]:
+    """Our run, and the seconds per sample of a pass per sample and layer."""
     n = len(hidden)
-    ours, flops = counted(model, lambda: model.decode(hidden, targets), n * model.n_layers)
+    ours = measure(lambda: model.decode(hidden, targets), 2)
     decoded: Decoded = ours.result
     allowed = tolerance(model.dtype, decoded.raw.logits)
     # Targets of the commonest length, so that the baselines' batches are full.
@@ -70,14 +53,14 @@ def time_csd(
         same = agreement(decoded.logits[rows], plain.result[0], 2 * allowed)
         agreement(decoded.raw.non_answer_mass[rows], plain.result[1], allowed)
         each = plain.seconds / len(rows)
-        row("CSD", name, ours.seconds / n, each, f"logits {same}", memory(ours, plain))
+        row("CSD", name, ours.runs / n, each, f"logits {same}", memory(ours, plain))
     if given.nnterp:
         seconds, probs = _nnterp(model, hidden[usual], [targets[i] for i in usual], given.nnterp)
         raw = decoded.raw[usual]
         expected = softmax(raw.logits, axis=-1) * (1 - raw.non_answer_mass[..., None])
         same = f"probabilities {agreement(expected, probs, allowed)}"
         row("CSD", "nnterp `patchscope_lens`", ours.seconds / n, seconds / len(usual), same)
-    return ours, flops, each
+    return ours, each
 
 
 def _nnterp(
@@ -118,6 +101,13 @@ def time_probes(model: Model, given: argparse.Namespace) -> tuple[float, float]:
     return found.ours, found.theirs
 
 
+def print_shares(model: Model, prompts: list[str], targets: list[str], hidden: np.ndarray) -> None:
+    n = len(prompts)
+    capture = rates(model, lambda: model.capture(prompts), n)
+    csd = rates(model, lambda: model.decode(hidden, targets), n * model.n_layers)
+    print(f"Of the matrix-multiply rate, capture reaches {capture} and CSD {csd}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_arguments(parser)
@@ -129,6 +119,7 @@ def main() -> None:
     parser.add_argument("--name", default="smollm2-135m", help="the model's name in that run")
     parser.add_argument("--nnterp", metavar="PYTHON", help="the Python of a venv with nnterp")
     parser.add_argument("--no-onednn", action="store_true", help="multiply as the baselines do")
+    parser.add_argument("--shares-only", action="store_true", help="of the matrix-multiply rate")
     patching.add_arguments(parser)
     scoring.add_arguments(parser)
     writing.add_arguments(parser)
@@ -137,16 +128,16 @@ def main() -> None:
     products.ONEDNN &= not given.no_onednn
     model, drawn = chosen_model(given), programs(given.samples)
     prompts, n = [program.prompt for program in drawn], given.samples
+    questions = [program.question for program in drawn]
     tokens = sum(map(len, model.encode(prompts))) / n
     print(f"{model.record['id']}, {model.record['dtype']}; {machine()}")
     print(f"{n} prompts of {tokens:.0f} tokens on average\n")
+    if given.shares_only:
+        return print_shares(model, prompts, questions, model.capture(prompts).hidden)
     print(HEADER)
     model.capture(prompts[:4])  # Page the weights in.
-    rates = [matmul_rate(model.dtype)]
-    capture, plain_capture, capture_flops = time_capture(model, prompts)
-    rates.append(matmul_rate(model.dtype))
-    questions = [program.question for program in drawn]
-    csd, csd_flops, plain_csd = time_csd(model, capture.result, questions, given)
+    capture, plain_capture = time_capture(model, prompts)
+    csd, plain_csd = time_csd(model, capture.result, questions, given)
 
     # Prompts around the median length, so that a small sample pads no more than a large one.
     by_length, count = np.argsort([len(ids) for ids in model.encode(prompts)]), 64 if CUDA else 6
@@ -173,13 +164,9 @@ def main() -> None:
     if given.circuit_pairs:
         circuits.compare(model, given)
 
-    print(f"\nMatrix products run at {max(rates) / 1e9:,.0f} GFLOP/s here. Of that rate:")
-    for name, flops, seconds in (
-        ("capture", capture_flops, capture.seconds),
-        ("CSD", csd_flops, csd.seconds),
-        ("both", capture_flops + csd_flops, capture.seconds + csd.seconds),
-    ):
-        print(f"  {name}: {flops / seconds / max(rates):.0%}")
+    whole = (capture.seconds + csd.seconds) / n * ALL_SAMPLES
+    print(f"\nAt these rates, capture and CSD of {ALL_SAMPLES:,} samples take {whole:,.0f} s.")
+    print_shares(model, prompts, questions, capture.result)
 
 
 if __name__ == "__main__":

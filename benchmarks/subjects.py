@@ -23,6 +23,15 @@ SHAPES = {
         "num_key_value_heads": 4,
         "vocab_size": 152064,
     },
+    "qwen2.5-coder-0.5b": {
+        "model_type": "qwen2",
+        "num_hidden_layers": 24,
+        "hidden_size": 896,
+        "intermediate_size": 4864,
+        "num_attention_heads": 14,
+        "num_key_value_heads": 2,
+        "vocab_size": 151936,
+    },
     "tiny": {
         "model_type": "qwen2",
         "num_hidden_layers": 8,

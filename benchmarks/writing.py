@@ -1,7 +1,6 @@
 """Time generation beside a hooked `generate` per arm, and steps beside a pass per cut."""
 
 import argparse
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from benchmarks.measure import CUDA, REPEATS, measure
+from benchmarks.measure import REPEATS, STEADY_CLOCK, STEADY_TIME, measure
 from benchmarks.rows import agreement, print_rows, row
 from brewlens.core.task import DIGITS
 from brewlens.engine.edits import ALL, Arm, Edit
@@ -32,7 +31,6 @@ NEW_TOKENS, CUE = 24, '\nThe answer is "'
 #: Tokens of the question and its reasoning together.
 LENGTH = 300
 _WORDS = [word for prompt in PROMPTS for word in prompt.split() if word.isalpha()]
-_CLOCK = "wall time" if CUDA else "CPU time"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,9 +71,13 @@ def compare_generation(model: Model, arms: list[Arm]) -> None:
     if model.dtype == torch.float32:  # In less precision, close calls go either way.
         agreement(np.array(same), np.array(len(found)), 0)
     name = f"Generation, {len(arms)} arm{'s' * (len(arms) > 1)}"
-    each = ours / len(found), theirs / len(found)
+    each = ours / len(found), theirs.min() / len(found)
     row(
-        name, "a hooked, batched `generate` per arm", *each, _CLOCK, f"{same} of {len(found)} equal"
+        name,
+        "a hooked, batched `generate` per arm",
+        *each,
+        STEADY_TIME,
+        f"{same} of {len(found)} equal",
     )
 
 
@@ -108,8 +110,8 @@ def compare_cuts(model: Model, cuts: int) -> None:
     ours, found = _timed(lambda: trace_steps(model, rows, CUE, DIGITS).table["answer_prob"])
     theirs, expected = _timed(lambda: np.stack([pass_per_cut(model, own) for own in rows]))
     same = agreement(found.to_numpy(), expected.ravel(), 1e-3 if model.dtype.itemsize > 2 else 0.1)
-    each = ours / len(rows), theirs / len(rows)
-    row(f"Steps, {cuts} cuts", "a pass per cut", *each, _CLOCK, f"probabilities {same}")
+    each = ours / len(rows), theirs.min() / len(rows)
+    row(f"Steps, {cuts} cuts", "a pass per cut", *each, STEADY_TIME, f"probabilities {same}")
 
 
 def reasoned(model: Model, cuts: int, seed: int) -> dict[str, Any]:
@@ -137,10 +139,9 @@ def pass_per_cut(model: Model, example: dict[str, Any]) -> np.ndarray:
     return np.asarray(softmax(logits, axis=2)[..., 0])
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """On a CPU the runs are long, so one will do. Its time is the process's own."""
-    start, run = time.process_time(), measure(work, REPEATS)
-    return run.seconds if CUDA else time.process_time() - start, run.result
+def _timed(work: Callable[[], Any]) -> tuple[np.ndarray, Any]:
+    run = measure(work, REPEATS, STEADY_CLOCK)
+    return run.runs, run.result
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from brewlens.engine.passes import products
 from brewlens.engine.passes.components import NotDecomposable
 from brewlens.engine.passes.mlps import mlps_in_place
 
+pytestmark = pytest.mark.cuda
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Mixed lengths, a repeat, shared beginnings, and one prompt that begins another.
 PROMPTS = [

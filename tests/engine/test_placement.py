@@ -1,6 +1,6 @@
 """Every public call obeys CUDA's rules of placement, and gives what it gives on the CPU.
 
-The GPUs are pretended, so this shows nothing of kernels, precision, memory or speed.
+Pretended GPUs show nothing of kernels, precision, memory or speed. A real one is used if present.
 To cover a new call, add a line to CALLS.
 """
 
@@ -140,6 +140,15 @@ def test_a_call_keeps_each_operation_on_one_device(name, gpus, engine, monkeypat
         found = CALLS[name](model)
     assert np.size(found)
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("engine", ["fast", "nnsight"])
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_gives_the_same_on_a_real_card(name, engine):
+    model = brewlens.load(tiny_module(layers=3).cuda(), tokenizer=tiny_tokenizer(), engine=engine)
+    np.testing.assert_allclose(CALLS[name](model), on_cpu(name), rtol=1e-3, atol=1e-3)
 
 
 def test_every_public_function_has_a_call():

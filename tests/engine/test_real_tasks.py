@@ -18,6 +18,7 @@ from brewlens.engine.model import Model
 from brewlens.engine.scoring import choices as engine_choices
 from brewlens.engine.scoring.choices import csd_reading, lens_reading
 
+pytestmark = pytest.mark.cuda
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PLAIN = {"head_dim": ..., "num_key_value_heads": ...}
 LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 13}

@@ -121,6 +121,7 @@ def test_tensors_and_lists_are_accepted_and_left_unchanged():
     np.testing.assert_array_equal(hidden, states(40, 6, 3)[0])
 
 
+@pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("width", [24, 300])
 def test_a_gpu_agrees_with_the_cpu(width):
