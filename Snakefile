@@ -10,7 +10,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.stages.settings import resolved
 from brewlens.workflow.check.plan import offer_plan
 from brewlens.workflow.config_files import check_config_file
-from brewlens.workflow.exclusion import without_excluded
+from brewlens.workflow.config_files import without_excluded
 from brewlens.workflow.internals import Snakemake
 
 min_version("9.27")

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from brewlens.report.table_page import PLAIN_ROWS
 from brewlens.report.tables import write_table
-from brewlens.stages.catalogue import TABLES
 from brewlens.report.viewer.script import viewer_script
+from brewlens.stages.catalogue import TABLES
 from brewlens.storage import layout
 
 MARKUP = '</script><img src=x onerror="window.ran = 1">'
@@ -38,7 +38,12 @@ def folder(tmp_path_factory):
     (made / "figures/a").mkdir(parents=True)
     imsave(made / paths[1], [[0, 1]])
     write_table(FRAME.rename({"value": "vs_random_donor"}), made / "tables/onsets.csv", {})
-    write_table(FRAME.clear(), made / "tables/base_differences.csv", {}, TABLES["base_differences"].why_empty)
+    write_table(
+        FRAME.clear(),
+        made / "tables/base_differences.csv",
+        {},
+        TABLES["base_differences"].why_empty,
+    )
     write_table(index, made / "tables/index.csv", {}, links=["path"])
     return made
 

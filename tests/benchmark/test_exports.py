@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from brewlens.core.errors import BrewlensError
-from brewlens.data import excel, formats
+from brewlens.data.files import excel, formats
 from brewlens.data.pairs import read_pairs
 from brewlens.data.reader import read_examples
 

@@ -8,7 +8,8 @@ import pytest
 
 import brewlens
 from brewlens.core.errors import BrewlensError
-from brewlens.data import data_files, rows
+from brewlens.data import rows
+from brewlens.data.files import finding
 from brewlens.data.reader import read_examples
 
 ROWS = [
@@ -167,7 +168,7 @@ def test_a_folder_gives_the_split(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(data_files.MAX_BYTES + 1)
+        sparse.truncate(finding.MAX_BYTES + 1)
     with pytest.raises(BrewlensError, match="limit is 100 MB"):
         read_examples(Path(sparse.name))
     monkeypatch.setattr(rows, "MAX_ROWS", 1)

@@ -24,11 +24,11 @@ from brewlens.causal.samples import (
     shuffled,
 )
 from brewlens.causal.selection import false_answers
-from brewlens.causal.sparsity import hoyer
 from brewlens.causal.trials import SampleStates, layer_at, merged_arms
 from brewlens.core.task import Task
 from brewlens.engine.text.task_texts import targets_of
 from brewlens.engine.text.tokens import Tokens
+from brewlens.stages.sparsity import hoyer
 
 
 def samples(answers, **fields):

@@ -9,7 +9,7 @@ from tiny import tiny_module, tiny_tokenizer
 import brewlens
 from brewlens.engine.circuits.batch import Batch, taken_apart
 from brewlens.engine.circuits.graph import Graph
-from brewlens.engine.circuits.measure import Run, under_means
+from brewlens.engine.circuits.measure import EdgeChoice, under_means
 from brewlens.engine.passes import products
 from brewlens.engine.patching.pairs import encode_pairs
 
@@ -75,7 +75,7 @@ def test_mean_ablation_takes_each_senders_mean_by_place_from_the_end():
         return torch.stack([torch.stack(states).mean(0) for states in places])
 
     with taken_apart(model) as network:
-        found = under_means(network, pairs, [Run(graph.edges_named(edges))], "logit_diff")
+        found = under_means(network, pairs, [EdgeChoice(graph.edges_named(edges))], "logit_diff")
     for row, pair in enumerate(pairs):
         baseline = {name: means(name, len(pair.prompt)) for name in every[0]}
         masks = dict.fromkeys(edges, 1), {}, None

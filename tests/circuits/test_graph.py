@@ -9,7 +9,7 @@ import pytest
 
 import brewlens
 from brewlens.engine.circuits.graph import Graph
-from brewlens.figures.circuits import Layout, graph_figure
+from brewlens.figures.circuits import NodePlaces, graph_figure
 
 GPT2 = Graph(12, 12, 768, parallel=False)
 FOREIGN = {
@@ -98,7 +98,7 @@ def test_a_broken_file_is_refused_with_the_reason(content, message, tmp_path):
 def test_edges_go_upwards_and_around_the_boxes():
     edges = np.random.default_rng(0).choice(GPT2.n_edges, 60, replace=False)
     links = [(sender, receiver.partition("<")[0]) for sender, receiver in GPT2.names(edges)]
-    layout = Layout(links)
+    layout = NodePlaces(links)
     for route in layout.routes.values():
         assert set(np.diff([layout.level[name] for name in route])) == {1}
         for name in route:

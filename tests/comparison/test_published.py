@@ -5,7 +5,7 @@ import pytest
 
 from brewlens.figures import published as figures
 from brewlens.report.paper import counterparts
-from brewlens.report.paper.published import Run, against_paper, published_context
+from brewlens.report.paper.published import OurRun, against_paper, published_context
 
 SIX = ["value_tracking", "computing", "conditional", "function_call", "loop", "loop_unrolled"]
 ANCHOR = "Qwen/Qwen2.5-Coder-7B"
@@ -25,7 +25,7 @@ def one(frame, **where):
 
 def test_a_covered_model_gets_differences_and_another_only_context(published):
     ours = everything_at_50(published, "mine", "other")
-    run = Run({"mine": ANCHOR.lower(), "other": f"{ANCHOR}-Instruct"}, {}, SIX, SIX)
+    run = OurRun({"mine": ANCHOR.lower(), "other": f"{ANCHOR}-Instruct"}, {}, SIX, SIX)
     own, context = against_paper(published, ours, run), published_context(published, ours, run)
     assert own.height == published.filter(id=ANCHOR).height
     assert set(own["model"]) == {"mine"}
@@ -50,7 +50,7 @@ def test_a_covered_model_gets_differences_and_another_only_context(published):
 def test_the_papers_study_is_compared_with_every_published_value(published):
     lensed = {id_: id_ for id_ in published.filter(table="Table 12")["id"]}
     extra = {id_: id_ for id_ in published.filter(table="Table 59")["id"] if id_ not in lensed}
-    ours, run = everything_at_50(published, *lensed, *extra), Run(lensed, extra, SIX, SIX)
+    ours, run = everything_at_50(published, *lensed, *extra), OurRun(lensed, extra, SIX, SIX)
     assert against_paper(published, ours, run)["difference"].count() == published.height == 1468
     assert published_context(published, ours, run).is_empty()
 
@@ -58,7 +58,7 @@ def test_the_papers_study_is_compared_with_every_published_value(published):
 def test_pools_of_other_tasks_or_models_get_a_note_in_place_of_a_difference(published):
     ours = everything_at_50(published, "mine").filter(pl.col("metric") != "fpcl_median")
     # This run's `computing` is a user's own file of that name.
-    run = Run({"mine": ANCHOR}, {}, ["loop"], ["loop", "computing"])
+    run = OurRun({"mine": ANCHOR}, {}, ["loop"], ["loop", "computing"])
     own = against_paper(published, ours, run)
     assert set(own["task"]) == {"loop", "all"}
     assert "other tasks" in one(own, table="Table 12", metric="resolved_pct")["note"]
@@ -69,7 +69,7 @@ def test_pools_of_other_tasks_or_models_get_a_note_in_place_of_a_difference(publ
 
 
 def test_a_run_on_a_users_own_task_has_nothing_to_compare(published):
-    run = Run({"mine": "me/mine"}, {}, [], ["quiz"])
+    run = OurRun({"mine": "me/mine"}, {}, [], ["quiz"])
     ours = everything_at_50(published, "mine").filter(pl.col("metric") != "cruxeval_o_accuracy_pct")
     assert published_context(published, ours, run).is_empty()
     figure = figures.against_paper(against_paper(published, ours, run), "mine")
@@ -101,6 +101,6 @@ def test_rescue_rates_take_the_papers_condition_and_units():
 def test_cruxeval_accuracy_is_compared_in_percent(published):
     scores = {"model": "big", "n": 200, "accuracy": 0.5, "ci_low": 0.43, "ci_high": 0.57}
     ours = counterparts.from_cruxeval_accuracy(pl.DataFrame(scores))
-    run = Run({"small": "me/small"}, {"big": "Qwen/Qwen2.5-14B"}, ["loop"], ["loop"])
+    run = OurRun({"small": "me/small"}, {"big": "Qwen/Qwen2.5-14B"}, ["loop"], ["loop"])
     row = one(against_paper(published, ours, run), model="big")
     assert (row["value"], row["published"], row["difference"]) == (50, 51, -1)

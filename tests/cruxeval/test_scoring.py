@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from brewlens.analysis.comparison.cruxeval import against_resolved
 from brewlens.benchmark.cruxeval.items import BUILT_IN_TEMPLATE, select_items
 from brewlens.benchmark.cruxeval.scores import accuracy, graded, prediction, verdict
 from brewlens.core.errors import BrewlensError
+from brewlens.stages.cruxeval import against_resolved
 
 CRUXEVAL = Path(__file__).parents[3] / "shared/data/cruxeval/cruxeval.jsonl"
 

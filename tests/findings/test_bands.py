@@ -7,7 +7,7 @@ from scipy import stats
 from brewlens.analysis.findings.bands import Band, Programs
 from brewlens.analysis.findings.claims import Wording
 from brewlens.analysis.findings.family import beats, findings_of, ratio, step_down
-from brewlens.analysis.findings.tails import Search
+from brewlens.analysis.findings.tails import LayerSearch
 
 CLAIM = Wording("claim", "it holds", "it fails")
 
@@ -55,11 +55,13 @@ def test_the_p_of_paired_rates_is_mcnemars_exact_one(counts):
 
 def test_a_search_costs_at_most_bonferronis_price_and_copies_of_a_layer_cost_nothing():
     noise = np.random.default_rng(0).standard_normal((3000, 20))
-    assert Search(noise).critical(0.05) == pytest.approx(stats.norm.isf(0.05 / 20), abs=0.01)
-    assert Search(np.tile(noise[:, :1], 50)).critical(0.05) == pytest.approx(stats.norm.isf(0.05))
+    assert LayerSearch(noise).critical(0.05) == pytest.approx(stats.norm.isf(0.05 / 20), abs=0.01)
+    assert LayerSearch(np.tile(noise[:, :1], 50)).critical(0.05) == pytest.approx(
+        stats.norm.isf(0.05)
+    )
     drifting = noise.cumsum(axis=1)
     best = (drifting / drifting.std(axis=0)).max(axis=1)
-    assert 0.03 < np.mean(best > Search(drifting).critical(0.05)) <= 0.055
+    assert 0.03 < np.mean(best > LayerSearch(drifting).critical(0.05)) <= 0.055
 
 
 def test_each_claim_that_passes_leaves_its_share_to_the_rest():

@@ -16,6 +16,7 @@ from brewlens.report.glossary import TERMS
 from brewlens.report.summary.cases import cases_of
 from brewlens.report.summary.headline import headline, tone
 from brewlens.report.summary.page import summary_fragment
+from brewlens.report.summary.provenance import seeds
 from brewlens.report.summary.text import summary_text
 from brewlens.report.tables import write_table
 from brewlens.stages.presenting.summary import summary
@@ -60,7 +61,10 @@ def pages(study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     names = ("findings", "lens_bands", "outcome_shares")
     delivered = {"3 Outcomes": [f"tables/{name}.html" for name in names]}
-    settings = study._results.settings | {"delivered": delivered}
+    settings = study._results.settings | {
+        "delivered": delivered,
+        "seeds": dict(seeds(study._config)),
+    }
     for path, text in summary(study._results, settings).items():
         write_text(text, folder / path)
     for name in names:

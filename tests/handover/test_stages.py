@@ -128,7 +128,7 @@ def test_another_dtype_or_engine_finds_the_same_layer_and_heads(copier, tmp_path
 
 
 def test_every_pair_gets_its_shift_and_only_the_grid_its_layers(copier, copied, tmp_path):
-    results, settings = run_stages(tmp_path, copier, picking_examples(60))
+    results, _ = run_stages(tmp_path, copier, picking_examples(60))
     literal = results.table("handover_summary").row(0, named=True)
     assert [literal[name] for name in ("n", "n_grid", "n_handover")] == [60, 10, 10]
     rows = results.read(layout.HANDOVER, model="m")

@@ -14,8 +14,8 @@ from brewlens.analysis.statistics import stored_statistics, summarise
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
-from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.labels import label_frame
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
@@ -143,7 +143,7 @@ def test_the_null_equals_relabelling_under_every_permutation():
 def test_permutations_stay_within_configurations():
     rng = np.random.default_rng(0)
     configs, answers = rng.integers(5, size=60), rng.integers(10, size=60)
-    draws = Deal.of_fixed(answers, 10, configs).draws(20, rng)
+    draws = AnswerShuffle.of_fixed(answers, 10, configs).draws(20, rng)
     assert (np.sort(10 * configs + draws) == np.sort(10 * configs + answers)).all()
     assert len(np.unique(draws, axis=0)) == 20
 

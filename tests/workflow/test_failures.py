@@ -7,7 +7,7 @@ import pytest
 from checkout import tiny_config
 
 from brewlens import BrewlensError
-from brewlens.workflow.exclusion import without_excluded
+from brewlens.workflow.config_files import without_excluded
 from brewlens.workflow.failures import FailedJob, explain
 
 CONFIG = {

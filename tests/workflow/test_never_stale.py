@@ -9,6 +9,7 @@ from pathlib import Path
 
 from checkout import GPU_RULES, TASKS
 
+from brewlens.stages.presenting.figures import FIGURES
 from brewlens.storage import parquet
 from brewlens.storage.results import Results
 

@@ -12,7 +12,7 @@ from checkout import ROOT
 import brewlens
 from brewlens.core.config import validated
 from brewlens.core.installation import SCHEMAS
-from brewlens.data.data_files import data_digest
+from brewlens.data.files.finding import data_digest
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
 from brewlens.workflow.job import Job

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from brewlens.storage.records import Recipe, fingerprint, left_behind
-from brewlens.workflow import spares, staleness
+from brewlens.workflow import backups, staleness
 
 
 def make(recipe, text="made"):
@@ -93,14 +93,14 @@ def test_a_large_files_fingerprint_covers_both_ends(tmp_path, at):
 
 def test_a_spare_is_reused_only_for_the_same_recipe_and_inputs(jobs):
     recipe, inputs = jobs[1], jobs[1].fingerprints(jobs[1].inputs)
-    spares.keep(recipe.outputs)
+    backups.keep(recipe.outputs)
     for path in recipe.outputs:
         path.unlink()
-    assert not spares.reuse(replace(recipe, settings="other"), inputs)
-    assert not spares.reuse(recipe, dict.fromkeys(inputs, "other"))
-    assert spares.reuse(recipe, inputs)
+    assert not backups.reuse(replace(recipe, settings="other"), inputs)
+    assert not backups.reuse(recipe, dict.fromkeys(inputs, "other"))
+    assert backups.reuse(recipe, inputs)
     recipe.outputs[1].unlink()
-    spares.settle(recipe.outputs)
+    backups.settle(recipe.outputs)
     assert verdicts(jobs) == ["current"] * 3
     assert list(recipe.folder.glob(".*")) == []
 

@@ -1,6 +1,6 @@
 # What rules/data.smk takes from the config.
 
-from brewlens.data.data_files import data_digest
+from brewlens.data.files.finding import data_digest
 from brewlens.workflow.fingerprint import generator_digest, generator_file
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from brewlens.data.data_files import data_digest
 from brewlens.data.dataset import load_dataset
+from brewlens.data.files.finding import data_digest
 from brewlens.storage import parquet
 from brewlens.workflow.job import Job, run
 

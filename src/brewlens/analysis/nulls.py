@@ -1,4 +1,4 @@
-"""The permutation null: lenses and output stay, and the answers are dealt again."""
+"""The permutation null: lenses and output stay, and the answers are shuffled."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from brewlens.core.arrays import Doubles, Floats
 from brewlens.core.grouping import codes, group_totals
-from brewlens.outcomes.deal import Deal
+from brewlens.outcomes.shuffle import AnswerShuffle
 
 #: With hundreds of answers, columns are turned into floats a few at a time.
 _VALUES_PER_BLOCK = 4_000_000
@@ -19,39 +19,45 @@ class AnswerNull:
     """Methods take [n, answers, columns]: what each sample would add under each answer."""
 
     def __init__(
-        self, deal: Deal, programs: ArrayLike, permutations: int, rng: np.random.Generator
+        self,
+        shuffle: AnswerShuffle,
+        programs: ArrayLike,
+        permutations: int,
+        rng: np.random.Generator,
     ) -> None:
-        self.deal, self._swapped = deal, deal.swapped
-        n, n_answers = len(deal.answers), deal.classes.shape[1]
-        picked = (deal.draws(permutations, rng) + np.arange(n) * n_answers).ravel()
+        self.shuffle, self._swapped = shuffle, shuffle.swapped
+        n, n_answers = len(shuffle.answers), shuffle.classes.shape[1]
+        picked = (shuffle.draws(permutations, rng) + np.arange(n) * n_answers).ravel()
         self._picks = sparse.csr_array(
             (np.ones(picked.size, np.float32), picked, np.arange(permutations + 1) * n),
             shape=(permutations, n * n_answers),
         )
-        self._sizes = np.bincount(deal.groups)
-        self._frequencies = group_totals(np.eye(n_answers)[self._swapped], deal.groups)
+        self._sizes = np.bincount(shuffle.groups)
+        self._frequencies = group_totals(np.eye(n_answers)[self._swapped], shuffle.groups)
         self._frequencies /= self._sizes[:, None]
-        distinct = np.unique(np.column_stack([deal.groups, codes(programs)[deal.swaps]]), axis=0)
+        distinct = np.unique(
+            np.column_stack([shuffle.groups, codes(programs)[shuffle.swaps]]), axis=0
+        )
         self._programs = np.bincount(distinct[:, 0])
 
     def observed(self, possible: NDArray[Any]) -> NDArray[Any]:
         """[n, columns] under the true answers."""
-        return np.asarray(possible[np.arange(len(possible)), self.deal.answers])
+        return np.asarray(possible[np.arange(len(possible)), self.shuffle.answers])
 
     def sums(self, possible: NDArray[Any]) -> Floats:
         """[permutations, columns]."""
         return _in_blocks(lambda part: self._picks @ part.reshape(-1, part.shape[2]), possible)
 
     def expected(self, possible: NDArray[Any]) -> Doubles:
-        """[n, columns] that sum to the exact mean over all deals."""
+        """[n, columns] that sum to the exact mean over all shuffles."""
         return _in_blocks(self._expected, possible)
 
     def _expected(self, possible: NDArray[Any]) -> Doubles:
-        deal, found = self.deal, np.empty(possible.shape[::2])
-        found[~deal.swaps] = np.einsum("nk,nkc->nc", deal.odds, possible[~deal.swaps])
-        if deal.swaps.any():
-            aligned = possible[np.flatnonzero(deal.swaps)[:, None], deal.classes]
-            found[deal.swaps] = self._shared_out(aligned.astype(np.float64))
+        shuffle, found = self.shuffle, np.empty(possible.shape[::2])
+        found[~shuffle.swaps] = np.einsum("nk,nkc->nc", shuffle.odds, possible[~shuffle.swaps])
+        if shuffle.swaps.any():
+            aligned = possible[np.flatnonzero(shuffle.swaps)[:, None], shuffle.classes]
+            found[shuffle.swaps] = self._shared_out(aligned.astype(np.float64))
         return found
 
     def _shared_out(self, possible: Doubles) -> Doubles:
@@ -62,7 +68,7 @@ class AnswerNull:
         how much easier its own answer is for that group's lenses: a lens that always
         says "3" then leaves no residual.
         """
-        groups, answers = self.deal.groups, self._swapped
+        groups, answers = self.shuffle.groups, self._swapped
         by_lenses = np.einsum("nk,nkc->nc", self._frequencies[groups], possible)
         by_answer = group_totals(possible, groups) / self._sizes[:, None, None]
         overall = np.einsum("sk,skc->sc", self._frequencies, by_answer)

@@ -16,9 +16,9 @@ from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks
 from brewlens.core.arrays import Bools
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import POOLED, Task
-from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import Groups, logged_groups, null_groups
 from brewlens.outcomes.labels import verdicts_of
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import DURATIONS, Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout, parquet
@@ -110,8 +110,8 @@ def summarise(
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)
 
 
-def _units(task: Task, samples: pl.DataFrame, groups: Groups) -> tuple[pl.Series, Deal]:
-    return samples["program"], Deal.of(task, samples, groups.codes)
+def _units(task: Task, samples: pl.DataFrame, groups: Groups) -> tuple[pl.Series, AnswerShuffle]:
+    return samples["program"], AnswerShuffle.of(task, samples, groups.codes)
 
 
 def _shared_samples(traced: Sequence[Trajectories]) -> pl.DataFrame:

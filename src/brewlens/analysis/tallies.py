@@ -12,7 +12,7 @@ from brewlens.analysis.metrics import COLUMNS, in_depths
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Ints
 from brewlens.core.grouping import codes, group_totals
-from brewlens.outcomes.deal import Deal
+from brewlens.outcomes.shuffle import AnswerShuffle
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Tally(NamedTuple):
 def tally(
     models: Sequence[NDArray[Any]],
     program_names: ArrayLike,
-    deal: Deal,
+    shuffle: AnswerShuffle,
     resampling: Resampling,
     stream: int,
 ) -> list[Tally]:
@@ -52,7 +52,7 @@ def tally(
     """
     programs = codes(program_names)
     rng = np.random.default_rng([resampling.seed, stream, 1])
-    null = AnswerNull(deal, programs, resampling.permutations, rng)
+    null = AnswerNull(shuffle, programs, resampling.permutations, rng)
     observed = [null.observed(possible).astype(np.float32) for possible in models]
     expected = [null.expected(possible[..., : len(COLUMNS)]) for possible in models]
     bootstrap = Bootstrap(resampling.resamples, [resampling.seed, stream, 2])

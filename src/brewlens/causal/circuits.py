@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
-from brewlens.engine.circuits.measure import Run, Values, under_counterfactuals, under_means
+from brewlens.engine.circuits.measure import EdgeChoice, Values, under_counterfactuals, under_means
 from brewlens.engine.circuits.mib import Chosen
 from brewlens.engine.circuits.network import Network
 from brewlens.engine.circuits.search import Search
@@ -119,16 +119,16 @@ def trials(
         return TRIALS.to_frame()
     graph, rng, own = network.graph, np.random.default_rng(seed), [each.pair for each in pairs]
     random = [graph.redrawn(edges, rng) for _ in range(_DRAWS)]
-    arms = {"circuit": [Run(edges)], "random": list(map(Run, random))}
+    arms = {"circuit": [EdgeChoice(edges)], "random": list(map(EdgeChoice, random))}
     # Random circuits share the edges from the embeddings. To cut those would destroy the effect
     # for all of them alike, so they stay.
     cut, *random_cuts = (each[~graph.from_embeddings(each)] for each in (edges, *random))
     # Where random circuits are mostly the circuit itself, they are no control.
     if 2 * np.isin(random_cuts, cut).sum() < _DRAWS * len(cut):
-        arms["cut"] = [Run(cut, without=True)]
-        arms["random_cut"] = [Run(each, without=True) for each in random_cuts]
-    arms["resized"] = list(map(Run, resized))
-    arms["random_resized"] = [Run(graph.redrawn(each, rng)) for each in resized]
+        arms["cut"] = [EdgeChoice(cut, without=True)]
+        arms["random_cut"] = [EdgeChoice(each, without=True) for each in random_cuts]
+    arms["resized"] = list(map(EdgeChoice, resized))
+    arms["random_resized"] = [EdgeChoice(graph.redrawn(each, rng)) for each in resized]
     runs = [run for of_arm in arms.values() for run in of_arm]
     values, following = under_counterfactuals(network, own, runs, metric, seed)
     means = under_means(network, own, arms["circuit"], metric)
@@ -143,7 +143,7 @@ def trials(
 
 
 def _rows(
-    arms: Mapping[str, Sequence[Run]], values: Values, about: Mapping[str, object]
+    arms: Mapping[str, Sequence[EdgeChoice]], values: Values, about: Mapping[str, object]
 ) -> list[pl.DataFrame]:
     shared = {**about, "prompt_value": values.prompt, "baseline_value": values.baseline}
     runs = [(arm, len(run.edges)) for arm, of_arm in arms.items() for run in of_arm]

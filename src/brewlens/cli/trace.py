@@ -131,7 +131,7 @@ def _last_assigned(code: str, path: Path) -> str:
 
 
 def _listed(text: str) -> list[str] | str:
-    from brewlens.data.lists import parse_list
+    from brewlens.data.literals import parse_list
 
     if text == "open":
         return text

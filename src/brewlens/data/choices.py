@@ -13,8 +13,7 @@ import polars as pl
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import ALIASES
 from brewlens.data.cells import ANSWER_COLUMNS, Listed, cell_text
-from brewlens.data.lists import parse_list
-from brewlens.data.literals import parse_literal
+from brewlens.data.literals import parse_list, parse_literal
 from brewlens.data.records import is_blank
 from brewlens.data.rows import Row
 from brewlens.data.spelling import match_answer, shown, whole

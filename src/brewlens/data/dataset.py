@@ -13,9 +13,9 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.task import ALIASES, Kind, Task
 from brewlens.data.cells import TWIN_COLUMNS
 from brewlens.data.choices import with_other_answers
-from brewlens.data.data_files import stem
 from brewlens.data.doubts import warn_of_unfair_answers
 from brewlens.data.examples import config_name, example_frame, warn_of_whole_prompt_targets
+from brewlens.data.files.finding import stem
 from brewlens.data.levels import ordered
 from brewlens.data.own_task import own_task
 from brewlens.data.program_key import program_key, text_key

@@ -12,7 +12,7 @@ import polars as pl
 from brewlens.core.chats import is_chat
 from brewlens.core.task import Chat, Task
 from brewlens.data.cells import Listed
-from brewlens.data.lists import parse_list
+from brewlens.data.literals import parse_list
 from brewlens.data.rows import Row
 
 _LETTER = re.compile("[A-Za-z]")

@@ -7,7 +7,7 @@ import polars as pl
 
 from brewlens.core.errors import BrewlensError
 from brewlens.data.cells import ANSWER_COLUMNS, Listed
-from brewlens.data.data_files import SPLITS
+from brewlens.data.files.finding import SPLITS
 from brewlens.data.labelled import labelled_frame
 from brewlens.data.messages import read_chats
 from brewlens.data.program_key import text_key

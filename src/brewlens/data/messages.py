@@ -8,7 +8,7 @@ from brewlens.core.chats import MESSAGES, Messages, is_chat
 from brewlens.core.errors import BrewlensError
 from brewlens.data.cells import cell_text
 from brewlens.data.examples import last_line
-from brewlens.data.lists import parse_list
+from brewlens.data.literals import parse_list
 from brewlens.data.rows import Row
 
 ROLES = ("system", "user", "assistant")

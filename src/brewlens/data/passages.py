@@ -7,7 +7,7 @@ from random import Random
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
-from brewlens.data.data_files import MAX_BYTES
+from brewlens.data.files.finding import MAX_BYTES
 
 #: A file, the text itself, or several documents.
 Text = Path | str | Iterable[str]

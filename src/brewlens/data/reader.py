@@ -12,9 +12,9 @@ from brewlens.core.task import Chat
 from brewlens.data.answer_sets import Answers, AnswerSet, answer_set, is_open
 from brewlens.data.cells import ANSWER_COLUMNS, TEXT_COLUMNS, TWIN_COLUMNS, Listed
 from brewlens.data.choices import read_aliases, read_choices
-from brewlens.data.data_files import SPLITS
 from brewlens.data.doubts import warn_of_foreign_questions, warn_of_lists_as_text
 from brewlens.data.examples import last_line
+from brewlens.data.files.finding import SPLITS
 from brewlens.data.levels import level_spellings
 from brewlens.data.messages import read_chats
 from brewlens.data.records import Columns, column_name
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 Dimensions = Sequence[str] | Mapping[str, Sequence[object]]
 
 
-class Table(NamedTuple):
+class ExampleTable(NamedTuple):
     rows: pl.DataFrame
     answers: AnswerSet
     #: The columns that hold chats. One called `messages` may also be the user's own.
@@ -86,7 +86,7 @@ def read_table(
     dimensions: Dimensions,
     task: str | None,
     columns: Mapping[str, str | None] | None,
-) -> Table:
+) -> ExampleTable:
     """`read_examples`, with what it made of the answers and prompts."""
     rows = read_rows(path, columns, task)
     has_chats = read_chats(rows)
@@ -137,7 +137,7 @@ def read_table(
     known += [pl.Series(name, column(name), pl.String) for name in chats]
     taken = {series.name for series in known}
     others = (_typed(name, column(name)) for name in names if name not in taken)
-    return Table(pl.DataFrame([*known, *others]), allowed, chats)
+    return ExampleTable(pl.DataFrame([*known, *others]), allowed, chats)
 
 
 def _refuse_lists(rows: list[Row]) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from brewlens.core.errors import BrewlensError
 from brewlens.data.cells import text_cells
-from brewlens.data.data_files import (
+from brewlens.data.files.finding import (
     MAX_BYTES,
     SPLITS,
     data_files,
@@ -19,8 +19,8 @@ from brewlens.data.data_files import (
     skipped_files,
     stem,
 )
-from brewlens.data.formats import file_parts
-from brewlens.data.objects import object_parts
+from brewlens.data.files.formats import file_parts
+from brewlens.data.files.objects import object_parts
 from brewlens.data.records import (
     COLUMNS_HINT,
     Columns,

@@ -18,6 +18,7 @@ from brewlens.core.task import DIGITS
 from brewlens.engine.edits import SITES, Arm, Place, Position, Site, require_known
 from brewlens.engine.generation.replies import Decoding, Reply, arms_of, replies
 from brewlens.engine.generation.requests import Requests
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes import selection
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.components import Components, component_places
@@ -25,7 +26,6 @@ from brewlens.engine.passes.plan import Plan, floats, require_nested
 from brewlens.engine.passes.readout import Readout
 from brewlens.engine.passes.schedule import each_pass
 from brewlens.engine.scoring.choices import score
-from brewlens.engine.subject import Subject
 from brewlens.engine.text.chats import Prompt
 from brewlens.engine.text.positions import Locator
 from brewlens.engine.text.task_texts import each_in_chat
@@ -79,7 +79,7 @@ def _using(
     return within
 
 
-class Model(Subject):
+class Model(LoadedModel):
     """Made by `brewlens.load`."""
 
     def _repr_html_(self) -> str:

@@ -12,12 +12,12 @@ from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Chat
 from brewlens.engine.edits import Arm, Place
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.plan import Plan
 from brewlens.engine.passes.schedule import each_pass
 from brewlens.engine.passes.selection import non_finite
 from brewlens.engine.scoring.tries import tries_of
-from brewlens.engine.subject import Subject
 from brewlens.engine.text.positions import Locator
 from brewlens.engine.text.task_texts import variant
 from brewlens.engine.text.tokens import Tokens
@@ -88,7 +88,7 @@ class Telling:
             )
 
 
-def role_states(model: Subject, located: Located, layers: Sequence[int]) -> Floats:
+def role_states(model: LoadedModel, located: Located, layers: Sequence[int]) -> Floats:
     """[n, roles, layers, d]: those blocks' outputs. The model must be in use."""
     (n, roles), ids = located.positions.shape, located.ids
     if (size := 4 * n * roles * len(layers) * model.width) > MAX_STATE_BYTES:
@@ -124,7 +124,7 @@ def role_states(model: Subject, located: Located, layers: Sequence[int]) -> Floa
 
 
 def best_answers(
-    model: Subject, ids: list[list[int]], arms: Sequence[Sequence[Arm]], tokens: list[int]
+    model: LoadedModel, ids: list[list[int]], arms: Sequence[Sequence[Arm]], tokens: list[int]
 ) -> Ints:
     """For each arm of each prompt, which of `tokens` leads. The model must be in use.
 

@@ -41,7 +41,7 @@ _ARMS = {
 }
 
 
-class Layout:
+class NodePlaces:
     """Each node's place in inches: a row for each attention and each MLP that takes part.
 
     An edge gets a waypoint in every row that it passes, so that it goes around the boxes there.
@@ -165,9 +165,9 @@ def circuits_figure(
     return figure
 
 
-def _layout(edges: pl.DataFrame, room: float) -> Layout:
+def _layout(edges: pl.DataFrame, room: float) -> NodePlaces:
     ends = edges.select("sender", pl.col("receiver").str.replace("<.>", ""))
-    return Layout(ends.rows(), room)
+    return NodePlaces(ends.rows(), room)
 
 
 def _depth(name: str) -> float:
@@ -177,7 +177,7 @@ def _depth(name: str) -> float:
     return -1 if name == "input" else np.inf
 
 
-def _draw_graph(axes: Axes, edges: pl.DataFrame, max_edges: int, layout: Layout) -> None:
+def _draw_graph(axes: Axes, edges: pl.DataFrame, max_edges: int, layout: NodePlaces) -> None:
     shown = edges.head(max_edges).select("sender", "receiver", pl.col("score").fill_null(0))
     strongest = np.abs(shown["score"].to_numpy()).max() or 1
     for sender, receiver, score in shown.reverse().rows():

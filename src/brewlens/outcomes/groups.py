@@ -26,7 +26,7 @@ class Groups(NamedTuple):
     name: str
 
     def described(self, task: Task) -> str:
-        """For a null that deals answers."""
+        """For a null that shuffles answers."""
         return self.name if task.fixed else self.name + OWN_CHOICES
 
     def remark(self, task: Task) -> str | None:

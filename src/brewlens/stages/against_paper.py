@@ -38,7 +38,7 @@ def against_paper(results: Results, settings: _Settings) -> Frames:
         {model["name"]: model["id"] for model in models}
         for models in (settings["described"], settings["extra_models"])
     )
-    run = published.Run(ids, extra, settings["families"], settings["tasks"])
+    run = published.OurRun(ids, extra, settings["families"], settings["tasks"])
     given = published.read_published(PUBLISHED_VALUES), ours, run
     return {
         "against_paper": published.against_paper(*given),

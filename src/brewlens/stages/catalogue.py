@@ -2,18 +2,18 @@
 
 from brewlens.core.discovery import declared_in
 from brewlens.core.settings import Settings
-from brewlens.stages.stage import AnyStage, Part, Stage
+from brewlens.stages.stage import AnyStage, PartStage, Stage
 
 STAGES = {stage.name: stage for stage in declared_in("brewlens.stages", AnyStage)}
 WHOLE_RUN = [stage for stage in STAGES.values() if isinstance(stage, Stage)]
 TABLES = {table.name: table for stage in WHOLE_RUN for table in stage.tables}
 #: The stage that a study runs when it lacks a result, by its path in `layout` or its table's name.
-MAKERS: dict[str, Stage[object] | Part] = {
+MAKERS: dict[str, Stage[object] | PartStage] = {
     **{table.name: stage for stage in WHOLE_RUN for table in stage.tables},
     **{
         path: stage
         for stage in STAGES.values()
-        if isinstance(stage, Stage | Part)
+        if isinstance(stage, Stage | PartStage)
         for path in stage.files
     },
 }

@@ -3,7 +3,7 @@
 import logging
 
 from brewlens.benchmark.counterfactuals import counterfactual_pairs, twin_counts
-from brewlens.stages.stage import Frames, Part
+from brewlens.stages.stage import Frames, PartStage
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -22,7 +22,7 @@ def counterfactuals(results: Results, task: str, *, execute: bool, seed: int) ->
     return {layout.COUNTERFACTUALS: pairs}
 
 
-COUNTERFACTUALS = Part(
+COUNTERFACTUALS = PartStage(
     counterfactuals,
     lambda settings, names: {
         "execute": names["task"] in settings["executable"],

@@ -1,7 +1,7 @@
 """Stored CSD logits as the lens's distribution."""
 
 from brewlens.lenses.csd import csd_probs, margin
-from brewlens.stages.stage import Frames, Part
+from brewlens.stages.stage import Frames, PartStage
 from brewlens.storage import layout, parquet
 from brewlens.storage.lens_files import lens_frame, read_lens
 from brewlens.storage.results import Results
@@ -22,6 +22,6 @@ def csd(results: Results, model: str, task: str, residual_class: bool) -> Frames
     return {layout.CSD: frame.hstack(parquet.read(decoded, carried)) if carried else frame}
 
 
-CSD = Part(
+CSD = PartStage(
     csd, lambda settings, _: {"residual_class": settings["csd"]["residual_class"]}, [layout.CSD]
 )

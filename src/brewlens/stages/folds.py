@@ -3,7 +3,7 @@
 from typing import Any
 
 from brewlens.lenses.folds import assign_folds
-from brewlens.stages.stage import Frames, Part
+from brewlens.stages.stage import Frames, PartStage
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -12,4 +12,4 @@ def folds(results: Results, task: str, **evaluation: Any) -> Frames:
     return {layout.FOLDS: assign_folds(results.task(task), results.examples(task), **evaluation)}
 
 
-FOLDS = Part(folds, lambda settings, _: settings["evaluation"], [layout.FOLDS])
+FOLDS = PartStage(folds, lambda settings, _: settings["evaluation"], [layout.FOLDS])

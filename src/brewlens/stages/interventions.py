@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from brewlens.causal.catalogue import INJECTIONS
-from brewlens.stages.stage import Frames, Part
+from brewlens.stages.stage import Frames, PartStage
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -20,4 +20,4 @@ def interventions(results: Results, model: str, tasks: Sequence[str]) -> Frames:
     }
 
 
-INTERVENTIONS = Part(interventions, lambda settings, _: {"tasks": settings["tasks"]})
+INTERVENTIONS = PartStage(interventions, lambda settings, _: {"tasks": settings["tasks"]})

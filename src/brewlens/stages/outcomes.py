@@ -9,7 +9,7 @@ from brewlens.core.settings import OutcomeSettings, Run
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import read_trajectories
-from brewlens.stages.stage import Frames, Part, Stage
+from brewlens.stages.stage import Frames, PartStage, Stage
 from brewlens.stages.with_lenses import with_lenses
 from brewlens.storage import layout
 from brewlens.storage.results import Results
@@ -45,5 +45,7 @@ def with_causes(results: Results, settings: _Settings) -> pl.DataFrame:
     return stored.join(found, on=keys, how="left", maintain_order="left")
 
 
-LABEL_OUTCOMES = Part(label_outcomes, lambda settings, _: settings["outcomes"], [layout.LABELS])
+LABEL_OUTCOMES = PartStage(
+    label_outcomes, lambda settings, _: settings["outcomes"], [layout.LABELS]
+)
 OUTCOMES = Stage(outcomes, _Settings, files=[layout.OUTCOMES])

@@ -68,7 +68,7 @@ def variables_of(settings: Settings, task: str) -> Variables:
 
 
 def met_needs(settings: Settings) -> list[str]:
-    """What a run has, of all that a table or figure of the paper takes: see `report.paper.index`."""
+    """What a run has, of all that a table or figure of the paper may take."""
     described, causal = settings["described"], settings["causal"]
     sized = {(m["family"], m["size"]) for m in described if m["family"] and m["size"]}
     needs = {

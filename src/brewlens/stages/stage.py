@@ -87,7 +87,7 @@ class Stage(AnyStage, Generic[S]):
 
 
 @dataclass(frozen=True)
-class Part(AnyStage):
+class PartStage(AnyStage):
     """A stage for one model, one task or both: `function(results, model=, task=, **own)`."""
 
     function: Callable[..., Frames]
@@ -99,7 +99,7 @@ class Part(AnyStage):
 
 @dataclass(frozen=True)
 class Pass(AnyStage):
-    """A `Part` that runs a model, and fills a checkpoint with its outputs, shard by shard.
+    """A `PartStage` that runs a model, and fills a checkpoint with its outputs, shard by shard.
 
     It is called as `function(loaded, results, checkpoint, model=, task=, **own)`.
     """
@@ -115,7 +115,7 @@ def no_settings(_: Settings, __: Mapping[str, str]) -> dict[str, Any]:
 
 
 def deferred(address: str) -> Callable[..., Any]:
-    """The function MODULE:FUNCTION, imported when it is called, so that naming it needs no torch."""
+    """The function MODULE:FUNCTION, imported only when it is called, since it may need torch."""
     module, name = address.split(":")
 
     def call(*args: Any, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from brewlens.data.labelled import labelled_frame
 from brewlens.data.roles import role_names
 from brewlens.lenses.labels import Label
 from brewlens.stages.settings import variables_of
-from brewlens.stages.stage import Frames, Part
+from brewlens.stages.stage import Frames, PartStage
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -49,7 +49,7 @@ def variable_rows(
     return {layout.VARIABLE_ROWS: rows}
 
 
-VARIABLE_ROWS = Part(
+VARIABLE_ROWS = PartStage(
     variable_rows,
     lambda settings, names: {
         **variables_of(settings, names["task"]),

@@ -66,7 +66,7 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
         causal["rewrite"], layout.TASK_TRIALS, task=tasks[0], experiment="rewrite"
     )
     if not results.has(
-        layout.PROBE_TRAINING, model=settings["anchor"], task=settings["convergence"]["task"]
+        layout.PROBE_TRAINING, model=settings["anchor"], task=str(settings["convergence"]["task"])
     ):
         settings["convergence"]["epochs"] = 0  # Training them now would need torch.
     if not all(results.has(layout.TUNED_FIT, model=model) for model in models):

@@ -11,7 +11,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.settings import Settings
 from brewlens.report.tables import blanked
 from brewlens.stages.catalogue import MAKERS, table_names
-from brewlens.stages.stage import Frames, Part, Pass, Stage
+from brewlens.stages.stage import Frames, PartStage, Pass, Stage
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.parquet import File, MemoryFile
@@ -50,7 +50,7 @@ class StudyResults(Results):
         kept = {path.stem for path in stored if self.has(layout.TABLE, name=path.stem)}
         return sorted(kept.union(table_names(self.settings)))
 
-    def run(self, stage: Part, **names: str) -> None:
+    def run(self, stage: PartStage, **names: str) -> None:
         """Run a stage for one model or task, and keep what it returns."""
         own = stage.settings_of(self.settings, names)
         self.store(stage.name, stage.function(self, **names, **own), own, **names)
@@ -91,9 +91,9 @@ class StudyResults(Results):
         self.memory[place] = MemoryFile(place)
         return self.memory[place]
 
-    def _make(self, stage: Stage[Any] | Part, names: dict[str, str]) -> None:
+    def _make(self, stage: Stage[Any] | PartStage, names: dict[str, str]) -> None:
         names.pop("name", None)
-        if isinstance(stage, Part):
+        if isinstance(stage, PartStage):
             return self.run(stage, **names)
         own = stage.settings_of(self.settings)
         # What a stage gives besides stays as it was stored.

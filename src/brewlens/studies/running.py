@@ -61,10 +61,10 @@ def study(model: Any, examples: Source | None = None, **settings: Any) -> Study:
     if (text := config["tuned_lens"]["text"]) and not lens:
         passages(Path(text), seed=0)  # An unreadable file stops it before the model runs.
     results = StudyResults(_without_interventions(resolved(config)), records)
-    for task, rows, seed in tasks_of(config, examples):
-        described = {"rule": "examples", "task": asdict(task), "seed": seed, "models": {}}
-        results.put(rows, layout.EXAMPLES.format(task=task.name), described)
-        results.file(layout.FOLDS, task=task.name)  # Too few samples stop it before the model runs.
+    for spec, rows, seed in tasks_of(config, examples):
+        described = {"rule": "examples", "task": asdict(spec), "seed": seed, "models": {}}
+        results.put(rows, layout.EXAMPLES.format(task=spec.name), described)
+        results.file(layout.FOLDS, task=spec.name)  # Too few samples stop it before the model runs.
 
     steps: dict[str, Callable[[], object]] = {}
     for name, loaded in models.items():
@@ -104,7 +104,7 @@ def _keep_tuned_lens(
     """Without a `lens`, one is fitted as the settings say."""
     own = results.settings["tuned_lens"]
     lens = lens or fit_tuned_lens(
-        loaded, Path(str(own["text"])), own["tokens"], own["steps"], own["seed"]
+        loaded, Path(str(own["text"])), tokens=own["tokens"], steps=own["steps"], seed=own["seed"]
     )
     results.put_bytes(lens.to_bytes(), layout.TUNED_TRANSLATORS.format(model=model))
     results.store("tuned_lens_fit", {layout.TUNED_FIT: lens.kl}, own, model=model)

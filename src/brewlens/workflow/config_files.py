@@ -1,10 +1,12 @@
-"""Faults in a config file's text, which Snakemake would pass over or report without a place."""
+"""A config before any rule sees it: faults in its files' text, and its excluded models."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from brewlens.core.errors import BrewlensError
+from brewlens.core.settings import Config
 
 
 def check_config_file(path: Path) -> None:
@@ -61,3 +63,32 @@ def _repeats(node: yaml.Node, seen: set[yaml.Node]) -> list[str]:
         first.setdefault(name, line)
         found += _repeats(value, seen)
     return found
+
+
+def without_excluded(config: Config) -> Config:
+    """The config as if the excluded models had never been in it."""
+    excluded = set(config["exclude_models"])
+    known: set[str] = set()
+
+    def pruned(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {inner: pruned(inner, item) for inner, item in value.items()}
+        if key.endswith("models") and isinstance(value, list):
+            names = [item["name"] if isinstance(item, dict) else item for item in value]
+            known.update(names)
+            kept = (item for item, name in zip(value, names, strict=True) if name not in excluded)
+            return [pruned("", item) for item in kept]
+        return None if key == "base" and value in excluded else value
+
+    left: Config = pruned("", {**config, "exclude_models": []})
+    if unknown := ", ".join(sorted(excluded - known)):
+        raise BrewlensError(
+            f"exclude_models: {unknown} is not among the models ({', '.join(sorted(known))})."
+        )
+    if not left["models"]:
+        raise BrewlensError("exclude_models leaves no model to run.")
+    if left["anchor"] in excluded:
+        raise BrewlensError(
+            f"exclude_models names the anchor, {left['anchor']}. Set `anchor` to another model."
+        )
+    return left

@@ -18,7 +18,7 @@ from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
 from brewlens.storage.records import Recipe
 from brewlens.storage.results import JobResults, Results
-from brewlens.workflow import spares
+from brewlens.workflow import backups
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,8 @@ _INHERITED = ("seed", "template")
 class Job:
     rule: str
     code: str
-    settings: dict[str, Any]
+    #: As JSON gives them. Each stage has a type for its own.
+    settings: Any
     wildcards: dict[str, Any]
     named_inputs: dict[str, str | list[str]]
     named_outputs: dict[str, str]
@@ -144,11 +145,11 @@ def run(main: Callable[[Job], None]) -> None:
 def _run_and_record(main: Callable[[Job], None], job: Job, on_node: bool) -> None:
     recipe = job.recipe
     inputs = recipe.fingerprints(recipe.inputs)
-    if on_node and spares.reuse(recipe, inputs):
+    if on_node and backups.reuse(recipe, inputs):
         log.info("Kept from an earlier attempt.")
         return
     main(job)
     job.require_unchanged()
     recipe.write_record(inputs, recipe.fingerprints(recipe.outputs))
     if on_node:
-        spares.keep(recipe.outputs)
+        backups.keep(recipe.outputs)

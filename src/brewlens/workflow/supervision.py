@@ -12,7 +12,7 @@ from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.storage import layout
 from brewlens.storage.ownership import OwnFiles
 from brewlens.storage.records import Recipe
-from brewlens.workflow import locks, spares, staleness, upgrade
+from brewlens.workflow import backups, locks, staleness, upgrade
 from brewlens.workflow.failures import explain
 from brewlens.workflow.internals import Snakemake
 from brewlens.workflow.outdated import set_aside, set_aside_lens
@@ -36,7 +36,7 @@ class Supervisor:
         # With these kept, undoing a typo in a model's id or a data file reruns nothing.
         for step in filter(self.snakemake.will_run, self.snakemake.steps()):
             if step.recipe and not step.recipe.inputs:
-                spares.keep(step.recipe.outputs)
+                backups.keep(step.recipe.outputs)
         with _ending_in_one_line():
             for step in self.snakemake.steps():
                 if step.rule == "upgrade" and step.recipe:
@@ -91,7 +91,7 @@ class Supervisor:
                 OwnFiles(self.folder).require_replaceable(self._written(), advice)
 
     def _settle(self) -> None:
-        spares.settle(self._outputs())
+        backups.settle(self._outputs())
         OwnFiles(self.folder).drop_missing(self._claimed)
 
     def _written(self) -> list[Path]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from brewlens.core.chats import MESSAGES
 from brewlens.core.files import write_text
@@ -66,6 +67,7 @@ def _remembered(folder: Path) -> dict[str, str]:
 
 def _content(path: Path) -> str:
     """A digest of what a pass takes from a model's record, from examples or from folds."""
+    said: dict[str, Any]
     if path.suffix == ".json":
         said = json.loads(path.read_bytes())
     else:

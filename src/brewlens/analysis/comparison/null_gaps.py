@@ -14,9 +14,9 @@ from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
-from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import null_groups
 from brewlens.outcomes.labels import verdicts_of
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage.results import Results
@@ -53,8 +53,8 @@ def _permuted(traced: Trajectories, criteria: Criteria, resampling: Resampling) 
     """[permutations, METRICS]. The permutations depend on the task alone, so models share them."""
     task, samples = traced.task, traced.samples
     rng = np.random.default_rng([resampling.seed, zlib.crc32(task.name.encode()), 1])
-    deal = Deal.of(task, samples, null_groups(task, samples).codes)
-    null = AnswerNull(deal, samples["program"], resampling.permutations, rng)
+    shuffle = AnswerShuffle.of(task, samples, null_groups(task, samples).codes)
+    null = AnswerNull(shuffle, samples["program"], resampling.permutations, rng)
     sums = null.sums(metrics.contributions(verdicts_of(traced, criteria), traced.n_layers))
     known = {metric.name: metric for metric in metrics.ratios(traced.n_layers)}
     return np.column_stack([known[name].of(sums) for name in METRICS])

@@ -9,7 +9,7 @@ from brewlens.outcomes.taxonomy import OUTCOMES
 
 
 @dataclass(frozen=True)
-class Contrast:
+class Distinction:
     positive: str
     negative: tuple[str, ...]
     #: -1 where lower values point to the positive class. Fixed beforehand, never fitted.
@@ -33,9 +33,9 @@ class Contrast:
         return None
 
 
-RESOLVED_HIGH = Contrast("resolved", OUTCOMES[1:])
-_RESOLVED_LOW = Contrast("resolved", OUTCOMES[1:], direction=-1)
-_OVERPROCESSED = Contrast("overprocessed", ("resolved",))
+RESOLVED_HIGH = Distinction("resolved", OUTCOMES[1:])
+_RESOLVED_LOW = Distinction("resolved", OUTCOMES[1:], direction=-1)
+_OVERPROCESSED = Distinction("overprocessed", ("resolved",))
 
 #: Tables 29-31 and §3.4. `output_confidence` is a baseline that needs neither lens.
 DETECTORS = {
@@ -43,16 +43,16 @@ DETECTORS = {
     "rho_path": RESOLVED_HIGH,
     "rho_geo": RESOLVED_HIGH,
     "output_confidence": RESOLVED_HIGH,
-    "mu": Contrast("misresolved", ("resolved", "overprocessed")),
-    "omega": Contrast("overprocessed", ("unresolved",)),
-    "s_hat": Contrast("no_brewing", ("unresolved",), direction=-1),
+    "mu": Distinction("misresolved", ("resolved", "overprocessed")),
+    "omega": Distinction("overprocessed", ("unresolved",)),
+    "s_hat": Distinction("no_brewing", ("unresolved",), direction=-1),
     "entropy_rise": _OVERPROCESSED,
     "confidence_drop": _OVERPROCESSED,
     "overprocessing": _OVERPROCESSED,
 }
 
 
-def _one_lens(lens: str) -> dict[str, Contrast]:
+def _one_lens(lens: str) -> dict[str, Distinction]:
     return {
         f"{lens}_entropy": _RESOLVED_LOW,
         f"{lens}_confidence": RESOLVED_HIGH,

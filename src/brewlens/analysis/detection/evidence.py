@@ -12,7 +12,6 @@ from brewlens.analysis.by_program import programs
 from brewlens.core.arrays import Doubles, Ints
 from brewlens.core.grouping import row_codes
 from brewlens.core.task import POOLED
-from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import Groups, logged_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.scores import (
@@ -22,6 +21,7 @@ from brewlens.outcomes.scores import (
     signals_and_scores,
     why_no_scores,
 )
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.signals import over_answers
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import Trajectories
@@ -43,7 +43,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ScoredSamples:
     """Arrays have one entry per row of `scores`."""
 
     #: model, task, id, config, program and outcome, then one column per score.
@@ -60,7 +60,7 @@ class Evidence:
     #: By model and task, in the order of the rows: the groups that answers are permuted within.
     groups: dict[tuple[str, str], Groups]
     #: For those whose rows have choices of their own.
-    deals: dict[tuple[str, str], Deal]
+    shuffles: dict[tuple[str, str], AnswerShuffle]
     #: Those that have no rows, and why.
     left_out: dict[tuple[str, str], str]
 
@@ -75,10 +75,10 @@ class Evidence:
         return programs(self.scores)
 
 
-def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
+def gather(runs: Iterable[Trajectories], criteria: Criteria) -> ScoredSamples:
     """Score one model and task at a time. A model's tasks must follow each other."""
     frames, means, answers, possible = [], [], [], []
-    groups, deals, left_out = {}, {}, {}
+    groups, shuffles, left_out = {}, {}, {}
     for traced in map(scorable, runs):
         signals, blind = blind_scores(traced)
         verdicts = verdicts_of(traced, criteria).outcome.astype(np.int8)
@@ -95,13 +95,21 @@ def gather(runs: Iterable[Trajectories], criteria: Criteria) -> Evidence:
         if reason := why_no_scores(traced):
             left_out[run] = reason
         elif not traced.task.fixed:
-            deals[run] = Deal.of(traced.task, traced.samples, within.codes)
+            shuffles[run] = AnswerShuffle.of(traced.task, traced.samples, within.codes)
     widest = max(table.shape[1] for table in possible)
     table = np.vstack([np.pad(part, ((0, 0), (0, widest - part.shape[1]))) for part in possible])
     scores, answer = pl.concat(frames, rechunk=True), np.concatenate(answers)
     outcome = table[np.arange(len(table)), answer]
-    return Evidence(
-        scores, pl.concat(means), outcome, answer, table, _scopes(scores), groups, deals, left_out
+    return ScoredSamples(
+        scores,
+        pl.concat(means),
+        outcome,
+        answer,
+        table,
+        _scopes(scores),
+        groups,
+        shuffles,
+        left_out,
     )
 
 
@@ -118,7 +126,7 @@ def blind_scores(traced: Trajectories) -> tuple[dict[str, Doubles], dict[str, ND
     }
 
 
-def with_left_out(table: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+def with_left_out(table: pl.DataFrame, evidence: ScoredSamples) -> pl.DataFrame:
     """With a blank row and its `note` for each model and task that cannot be scored."""
     rows = [{"model": m, "task": t, "note": note} for (m, t), note in evidence.left_out.items()]
     return pl.concat([table, pl.DataFrame(rows)], how="diagonal") if rows else table

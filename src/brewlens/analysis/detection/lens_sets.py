@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import CSD_FEATURES, FEATURES, PROBE_FEATURES
-from brewlens.analysis.detection.evidence import Evidence, Row
+from brewlens.analysis.detection.evidence import Row, ScoredSamples
 from brewlens.analysis.detection.nulls import shuffled_within
 from brewlens.analysis.detection.roc import auc_with_interval
 from brewlens.analysis.detection.rule import ONE_PROGRAM
@@ -39,7 +39,7 @@ _COLUMNS = {
 Folds = list[tuple[Ints, Ints]]
 
 
-def lens_table(evidence: Evidence, seed: int) -> pl.DataFrame:
+def lens_table(evidence: ScoredSamples, seed: int) -> pl.DataFrame:
     """A row per lens set, for each model and for all models together."""
     runs, programs = evidence.runs(), evidence.programs()
     (shuffled,) = shuffled_within(evidence.outcome, runs, 1, np.random.default_rng(seed))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import DETECTORS
-from brewlens.analysis.detection.evidence import Evidence, Row, Scope
+from brewlens.analysis.detection.evidence import Row, Scope, ScoredSamples
 from brewlens.analysis.detection.roc import aucs
 from brewlens.analysis.intervals import band
 from brewlens.core.arrays import Doubles, Ints
@@ -31,7 +31,7 @@ _COLUMNS = {
 }
 
 
-def null_table(evidence: Evidence, permutations: int, seed: int) -> pl.DataFrame:
+def null_table(evidence: ScoredSamples, permutations: int, seed: int) -> pl.DataFrame:
     """A row per scope, detector and null: `outcomes_pooled`, `outcomes_within` or `answers`."""
     draws = _draws(evidence, permutations, np.random.default_rng(seed))
     rows = []
@@ -71,7 +71,7 @@ def shuffled_within(
 
 
 def _draws(
-    evidence: Evidence, permutations: int, rng: np.random.Generator
+    evidence: ScoredSamples, permutations: int, rng: np.random.Generator
 ) -> dict[tuple[int, str, str], list[Doubles]]:
     n = len(evidence.outcome)
     runs = evidence.runs()
@@ -82,8 +82,8 @@ def _draws(
         size = min(block, permutations - start)
         answers = shuffled_within(evidence.answer, groups, size, rng)
         for scope in evidence.scopes:
-            if deal := evidence.deals.get((scope.model, scope.task)):
-                answers[:, scope.rows] = deal.draws(size, rng)
+            if shuffle := evidence.shuffles.get((scope.model, scope.task)):
+                answers[:, scope.rows] = shuffle.draws(size, rng)
         shuffles = {
             "outcomes_within": shuffled_within(evidence.outcome, runs, size, rng),
             "answers": evidence.possible[np.arange(n), answers],
@@ -104,7 +104,7 @@ def _draws(
     return found
 
 
-def _group_names(evidence: Evidence, scope: Scope) -> str:
+def _group_names(evidence: ScoredSamples, scope: Scope) -> str:
     names = (
         groups.name
         for (model, task), groups in evidence.groups.items()

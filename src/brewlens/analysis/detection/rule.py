@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 from brewlens.analysis.columns import frame_of
 from brewlens.analysis.detection.contrasts import DETECTORS
-from brewlens.analysis.detection.evidence import Evidence, Row
+from brewlens.analysis.detection.evidence import Row, ScoredSamples
 from brewlens.analysis.detection.roc import youden_threshold
 from brewlens.analysis.held_out import grouped_folds
 from brewlens.analysis.intervals import Bootstrap
@@ -36,7 +36,7 @@ def decide(
     return decided
 
 
-def predict_out_of_fold(evidence: Evidence, seed: int) -> tuple[Predictions, pl.DataFrame]:
+def predict_out_of_fold(evidence: ScoredSamples, seed: int) -> tuple[Predictions, pl.DataFrame]:
     """Each sample's outcome under thresholds from other programs, and those thresholds.
 
     As in G.4, one set of thresholds serves every model and task.
@@ -55,7 +55,7 @@ def predict_out_of_fold(evidence: Evidence, seed: int) -> tuple[Predictions, pl.
     return predicted if folds else None, frame_of(rows, columns)
 
 
-def class_table(evidence: Evidence, predicted: Predictions) -> pl.DataFrame:
+def class_table(evidence: ScoredSamples, predicted: Predictions) -> pl.DataFrame:
     """Table 32. A class's `share` is the precision that guessing would get."""
     rows = [
         scope.key | row
@@ -74,7 +74,7 @@ def class_table(evidence: Evidence, predicted: Predictions) -> pl.DataFrame:
 
 
 def accuracy_table(
-    evidence: Evidence, predicted: Predictions, bootstrap: Bootstrap
+    evidence: ScoredSamples, predicted: Predictions, bootstrap: Bootstrap
 ) -> pl.DataFrame:
     """Table 32's last row and §3.4's agreement, each beside always guessing the commonest class."""
     programs = evidence.programs()
@@ -111,7 +111,7 @@ def accuracy_table(
     return frame_of(rows, columns)
 
 
-def _threshold(evidence: Evidence, name: str, train: Ints) -> Row:
+def _threshold(evidence: ScoredSamples, name: str, train: Ints) -> Row:
     contrast = DETECTORS[name]
     sides = contrast.sides(evidence.outcome[train])
     used = sides != 0

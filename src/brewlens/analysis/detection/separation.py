@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.columns import frame_of
-from brewlens.analysis.detection.contrasts import Contrast
-from brewlens.analysis.detection.evidence import Evidence, Row
+from brewlens.analysis.detection.contrasts import Distinction
+from brewlens.analysis.detection.evidence import Row, ScoredSamples
 from brewlens.analysis.detection.roc import auc_with_interval, best_f1
 from brewlens.core.task import POOLED
 
@@ -21,7 +21,7 @@ _COLUMNS = {
 }
 
 
-def auc_table(evidence: Evidence, contrasts: Mapping[str, Contrast]) -> pl.DataFrame:
+def auc_table(evidence: ScoredSamples, contrasts: Mapping[str, Distinction]) -> pl.DataFrame:
     """A row per scope and score. `auc` pools the samples; `mean_auc` averages model × task."""
     programs = evidence.programs()
     found: dict[str, list[Row]] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from brewlens.analysis.findings.bands import Band, Contrast
-from brewlens.analysis.findings.tails import Search, critical_score
+from brewlens.analysis.findings.tails import LayerSearch, critical_score
 from brewlens.analysis.intervals import Estimate
 from brewlens.core.arrays import Bools, Doubles
 
@@ -109,10 +109,10 @@ class Beats:
         return Band(self.leads)
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> LayerSearch:
         """The choice of layer, among the leads over each layer's strongest control."""
         strongest = self.band.above(0).argmin(axis=1)
-        return Search(self.leads.influence[:, np.arange(len(strongest)), strongest])
+        return LayerSearch(self.leads.influence[:, np.arange(len(strongest)), strongest])
 
     def too_small(self, smallest: Smallest, growth: float = 1.0) -> Bools:
         """For each layer: is the lead over some control shown to be too small to matter?"""

@@ -36,7 +36,7 @@ def degeneracy(evidence: Evidence, everyone: Subset) -> str | None:
     """The first of KINDS that fits."""
     traced, sizes, small = evidence.traced, evidence.class_sizes, evidence.too_small
     task, outputs, n_answers = traced.task, traced.outputs, traced.task.n_choices
-    if not task.fixed and everyone.deal.kept() >= NEARLY_ALL:
+    if not task.fixed and everyone.shuffle.kept() >= NEARLY_ALL:
         return GUESSABLE
     if traced.samples["output"].unique_counts().to_numpy().max() >= CONSTANT * len(outputs):
         return "constant_output"

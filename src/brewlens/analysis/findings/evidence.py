@@ -11,8 +11,8 @@ from brewlens.analysis.findings.bands import Contrast, Programs
 from brewlens.analysis.findings.next_steps import Supply
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Bools, Doubles, Ints
-from brewlens.outcomes.deal import Deal
 from brewlens.outcomes.groups import CONFIGURATION, null_groups
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.trajectories import Trajectories
 
 
@@ -65,9 +65,9 @@ class Subset:
         self.null_name = f"permuted answers{within}"
         if not traced.task.fixed:
             self.null_name = f"answers dealt again{within}"
-        self.deal = Deal.of(traced.task, samples, groups.codes)
+        self.shuffle = AnswerShuffle.of(traced.task, samples, groups.codes)
         # The null's mean is exact, so no permutation is drawn.
-        self._null = AnswerNull(self.deal, self.clusters.members, 0, np.random.default_rng(0))
+        self._null = AnswerNull(self.shuffle, self.clusters.members, 0, np.random.default_rng(0))
 
     def mean(self, values: NDArray[Any]) -> Contrast:
         return self.clusters.mean(values[self.rows])

@@ -10,7 +10,7 @@ from brewlens.analysis.findings.brewing import BREWING, Brewing
 from brewlens.analysis.findings.claims import Beats, Claim, Smallest, Untestable, Wording
 from brewlens.analysis.findings.evidence import Evidence, Subset
 from brewlens.analysis.findings.guesses import Copying, guesses
-from brewlens.analysis.findings.onsets import Curve, Reading
+from brewlens.analysis.findings.onsets import Curve, LensScore
 from brewlens.core.arrays import Bools
 
 SOLVES = Wording("solves", "the model does the task", "the model does not do the task")
@@ -36,7 +36,7 @@ _PEAK_FOLDS = 5
 def lens_claims(
     evidence: Evidence,
     everyone: Subset,
-    lenses: Mapping[str, Reading],
+    lenses: Mapping[str, LensScore],
     curves: Mapping[str, Curve],
     programs: Programs,
     smallest: Smallest,
@@ -79,7 +79,7 @@ def _solves(evidence: Evidence, everyone: Subset, copying: Copying, programs: Pr
     return _beside_copying(SOLVES, "it", right, rivals, says, everyone, copying, programs)
 
 
-def _decodable(csd: Reading, copying: Copying, programs: Programs) -> Beats:
+def _decodable(csd: LensScore, copying: Copying, programs: Programs) -> Beats:
     null, who = {csd.subset.null_name: csd.null}, "at layer {layer} it"
     return _beside_copying(
         DECODABLE, who, csd.accuracy, null, csd.says, csd.subset, copying, programs
@@ -111,7 +111,7 @@ def _beside_copying(
     )
 
 
-def _beats_text(evidence: Evidence, probe: Reading) -> Beats:
+def _beats_text(evidence: Evidence, probe: LensScore) -> Beats:
     """N-grams can overfit to below a blind guess, so the probe must beat that too, and its null."""
     baselines = [
         probe.subset.mean(evidence.baseline_right(name)[:, None]).cross_fitted()
@@ -130,7 +130,7 @@ def _beats_text(evidence: Evidence, probe: Reading) -> Beats:
     )
 
 
-def _overprocessing(evidence: Evidence, csd: Reading, notes: Sequence[str]) -> Beats:
+def _overprocessing(evidence: Evidence, csd: LensScore, notes: Sequence[str]) -> Beats:
     """At some layer CSD has answers that the output lacks: more than by chance, and on balance.
 
     The label's own excess would not do. A probe that is right makes every lucky layer of CSD an
@@ -154,7 +154,7 @@ def _overprocessing(evidence: Evidence, csd: Reading, notes: Sequence[str]) -> B
     )
 
 
-def _erasure(csd: Reading, notes: Sequence[str]) -> Beats:
+def _erasure(csd: LensScore, notes: Sequence[str]) -> Beats:
     """CSD is right more often at its peak than at the last layer.
 
     Both have the same prior taken out, which the output has not. No program helps to choose its
@@ -188,6 +188,6 @@ def _onset(curve: Curve, decodable: Beats, smallest: Smallest) -> list[str]:
     return [f"{sentence}, but may be copying there: {decodable.at(peak).grounds}."]
 
 
-def _left_out(reading: Reading, why: str) -> list[str]:
+def _left_out(reading: LensScore, why: str) -> list[str]:
     count = int(np.count_nonzero(~reading.subset.rows))
     return [f"This is without the {count:,} sample{'s' * (count > 1)} {why}."] if count else []

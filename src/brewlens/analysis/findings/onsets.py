@@ -10,7 +10,7 @@ import polars as pl
 from brewlens.analysis.findings.bands import Band, Contrast, Programs
 from brewlens.analysis.findings.claims import ALPHA, BLANK, Smallest
 from brewlens.analysis.findings.evidence import Evidence, Subset
-from brewlens.analysis.findings.tails import Search
+from brewlens.analysis.findings.tails import LayerSearch
 from brewlens.analysis.intervals import Estimate
 from brewlens.core.arrays import Bools, Doubles
 from brewlens.outcomes.taxonomy import chosen
@@ -19,7 +19,7 @@ from brewlens.outcomes.taxonomy import chosen
 TRACE = 0.25
 
 
-class Reading(NamedTuple):
+class LensScore(NamedTuple):
     """One lens on the samples where it means something."""
 
     subset: Subset
@@ -30,7 +30,7 @@ class Reading(NamedTuple):
     null: Contrast
 
 
-def readings(evidence: Evidence, everyone: Subset, programs: Programs) -> dict[str, Reading]:
+def readings(evidence: Evidence, everyone: Subset, programs: Programs) -> dict[str, LensScore]:
     """By lens, and LENS_first_token for longer answers. One without samples is left out."""
     traced, found = evidence.traced, {}
     usable = {"probe": evidence.fresh, "csd": traced.has_csd}
@@ -45,7 +45,7 @@ def readings(evidence: Evidence, everyone: Subset, programs: Programs) -> dict[s
             parts = [subset.clusters.mean(part) for part in subset.beside_null(says)]
             if lens == "probe":
                 parts = [part.cross_fitted() for part in parts]
-            found[name] = Reading(subset, says, *parts)
+            found[name] = LensScore(subset, says, *parts)
     return found
 
 
@@ -58,12 +58,12 @@ class Curve:
     excess: Band
 
     @classmethod
-    def of(cls, reading: Reading) -> "Curve":
+    def of(cls, reading: LensScore) -> "Curve":
         return cls(reading.accuracy, Band(reading.accuracy - reading.null))
 
     @cached_property
-    def search(self) -> Search:
-        return Search(self.excess.contrast.influence)
+    def search(self) -> LayerSearch:
+        return LayerSearch(self.excess.contrast.influence)
 
     @cached_property
     def bounds(self) -> tuple[Doubles, Doubles]:
@@ -111,7 +111,7 @@ def after_the_last(flat: Bools) -> int:
 
 
 def _bounds(band: Band) -> tuple[Doubles, Doubles]:
-    critical = Search(band.contrast.influence).critical(ALPHA / 2)
+    critical = LayerSearch(band.contrast.influence).critical(ALPHA / 2)
     return band.low(critical), band.high(critical)
 
 

@@ -107,7 +107,7 @@ def critical_score(level: float) -> float:
     return float(-ndtri(level))
 
 
-class Search:
+class LayerSearch:
     """The price of reporting the best of several layers: less, the more alike neighbours are.
 
     The best score passes z only if the first does, or if one layer does where the layer before it

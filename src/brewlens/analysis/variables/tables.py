@@ -10,7 +10,7 @@ import polars as pl
 from brewlens.analysis.findings.bands import Band, Programs
 from brewlens.analysis.findings.claims import ALPHA, Beats, Untestable, Wording
 from brewlens.analysis.findings.family import beats, findings_of
-from brewlens.analysis.findings.tails import Search
+from brewlens.analysis.findings.tails import LayerSearch
 from brewlens.analysis.patch_effects import mean_effects
 from brewlens.analysis.variables.trials import Trials, by_role
 
@@ -125,6 +125,6 @@ def _band(trials: Trials, arm: str, trained: bool = False) -> list[pl.Series]:
     bounds = np.full((2, len(trials.layers)), np.nan)
     if len(set(trials.groups)) > 1:
         band = Band(rate.cross_fitted() if trained else rate)
-        critical = Search(rate.influence).critical(ALPHA / 2)
+        critical = LayerSearch(rate.influence).critical(ALPHA / 2)
         bounds = np.clip([band.low(critical), band.high(critical)], 0, 1)
     return [pl.Series(values, nan_to_null=True) for values in (rate.value, *bounds)]

@@ -9,7 +9,7 @@ import polars as pl
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
-from brewlens.data.formats import read_records
+from brewlens.data.files.formats import read_records
 from brewlens.data.literals import NOT_A_LITERAL, parse_literal
 
 BUILT_IN_TEMPLATE = Path(__file__).with_name("prompt.txt")

@@ -27,7 +27,7 @@ _MIN_INERT = 5
 _MIN_RELABELLED = 5
 
 
-class Following(NamedTuple):
+class FollowTest(NamedTuple):
     """The share of pairs that are followed, the central 95% of its null, and a one-sided p."""
 
     rate: float
@@ -46,13 +46,13 @@ def follows(shift: ArrayLike) -> Doubles:
     return np.asarray((1 + np.sign(shifts) * (np.abs(shifts) > TIE)) / 2)
 
 
-def follow_test(pairs: pl.DataFrame, answers: Sequence[str]) -> Following:
+def follow_test(pairs: pl.DataFrame, answers: Sequence[str]) -> FollowTest:
     """Test one task's rows of `handover.parquet` against their `null_rates`."""
     if pairs.is_empty():
-        return Following(np.nan, np.nan, np.nan, np.nan)
+        return FollowTest(np.nan, np.nan, np.nan, np.nan)
     rate, null = follows(pairs["shift"].to_numpy()).mean(), null_rates(pairs, answers)
     low, high = np.quantile(null, [0.025, 0.975]).tolist()
-    return Following(float(rate), low, high, permutation_p(rate, null))
+    return FollowTest(float(rate), low, high, permutation_p(rate, null))
 
 
 def permutation_p(rate: float, null: Doubles) -> float:

@@ -13,7 +13,6 @@ from brewlens.core.task import Task
 from brewlens.engine.model import Model
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.patching.run import mean_heads, patch_pairs
-from brewlens.engine.patching.sites import site_path
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ _DRAWS = 5
 def heads_problem(model: Model) -> str | None:
     """Why this model's heads cannot be patched, or None if they can."""
     try:
-        site_path(model.structure, 0, "head")
+        model.structure.path(0, "head")
     except BrewlensError as reason:
         log.warning("No heads are ranked. %s", reason)
         return str(reason)

@@ -19,10 +19,10 @@ from brewlens.core.arrays import Bools, Floats, Ints
 from brewlens.engine.anatomy.watching import stream
 from brewlens.engine.circuits.blocks import Baseline, NoCircuits, calls_of
 from brewlens.engine.circuits.network import Network
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.selection import non_finite, tolerance
 from brewlens.engine.patching.metrics import NO_TOKEN, Metric, answer_sets, metric_values
 from brewlens.engine.patching.pairs import Pair
-from brewlens.engine.subject import Subject
 
 #: For each sublayer that ran: its receivers, the senders that it heard, its own senders, the leaf
 #: that its inputs' changes arrived in, and its outputs' changes.
@@ -179,7 +179,7 @@ class Batch:
 
 
 @contextmanager
-def taken_apart(model: Subject) -> Iterator[Network]:
+def taken_apart(model: LoadedModel) -> Iterator[Network]:
     """The model in use as a network, once its full and its empty circuit have reproduced it."""
     # Tensors that are made in inference mode can take no part in a gradient.
     with torch.inference_mode(False), model.in_use(), torch.no_grad():

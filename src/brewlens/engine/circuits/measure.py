@@ -18,7 +18,7 @@ _RELABELLINGS = 999
 
 
 @dataclass(frozen=True)
-class Run:
+class EdgeChoice:
     """The model with only these edges, or with all but these."""
 
     edges: Ints
@@ -39,7 +39,7 @@ class Values:
         return cls(*np.zeros((2, pairs), np.float32), *np.zeros((2, runs, pairs), np.float32))
 
 
-class Following:
+class AnswerShifts:
     """How far the change of each pair moves its answers, beside arbitrary tokens in their place.
 
     A random network also answers each change in a fixed way, so pairs that share their answers can
@@ -75,10 +75,10 @@ class Following:
 
 
 def under_counterfactuals(
-    network: Network, pairs: Sequence[Pair], runs: Sequence[Run], metric: Metric, seed: int
-) -> tuple[Values, Following]:
+    network: Network, pairs: Sequence[Pair], runs: Sequence[EdgeChoice], metric: Metric, seed: int
+) -> tuple[Values, AnswerShifts]:
     """Each run, with every edge that it lacks at its value on the counterfactual."""
-    values, following = Values.blank(len(runs), len(pairs)), Following(pairs, seed)
+    values, following = Values.blank(len(runs), len(pairs)), AnswerShifts(pairs, seed)
     with progress("Running circuits", len(pairs), "pair") as bar:
 
         def work(rows: Ints) -> None:
@@ -93,7 +93,7 @@ def under_counterfactuals(
 
 
 def under_means(
-    network: Network, pairs: Sequence[Pair], runs: Sequence[Run], metric: Metric
+    network: Network, pairs: Sequence[Pair], runs: Sequence[EdgeChoice], metric: Metric
 ) -> Values:
     """Each run, with every edge that it lacks at its mean over all prompts and counterfactuals.
 
@@ -132,7 +132,9 @@ def _places(pairs: Sequence[Pair]) -> Ints:
     return np.concatenate([[0, *range(len(pair.prompt) - 1, 0, -1)] for pair in pairs])
 
 
-def _fill(values: Values, rows: Ints, batch: Batch, runs: Sequence[Run], metric: Metric) -> None:
+def _fill(
+    values: Values, rows: Ints, batch: Batch, runs: Sequence[EdgeChoice], metric: Metric
+) -> None:
     values.prompt[rows] = batch.values(batch.prompt_final, metric)
     values.baseline[rows] = batch.values(batch.baseline_final, metric)
     for index, run in enumerate(runs):

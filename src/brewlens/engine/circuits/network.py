@@ -16,9 +16,9 @@ from brewlens.core.errors import BrewlensError
 from brewlens.engine.anatomy.watching import forwards_replaced
 from brewlens.engine.circuits.blocks import Block, calls_of
 from brewlens.engine.circuits.graph import Graph
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.products import product
 from brewlens.engine.patching.pairs import Pair
-from brewlens.engine.subject import Subject
 
 _TRIAL_TEXT = "x = 3\ny = x + 4"
 #: The model's batcher counts in tokens. One of those stands for this many floats of memory.
@@ -28,7 +28,7 @@ _FLOATS_PER_TOKEN = 2**17
 class Network:
     """The blocks of a model that is in use, its graph, and the two ends around them."""
 
-    def __init__(self, model: Subject) -> None:
+    def __init__(self, model: LoadedModel) -> None:
         structure = self.structure = model.structure
         self.model, self.device = model, structure.device
         self.trial_tokens = model.encode([_TRIAL_TEXT])[0]

@@ -19,10 +19,10 @@ from brewlens.engine.generation.fast import FastDecoder
 from brewlens.engine.generation.lockstep import LockstepDecoder
 from brewlens.engine.generation.requests import Requests
 from brewlens.engine.generation.sampling import generator_for, sampled
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.fast import FastEngine
 from brewlens.engine.passes.selection import non_finite
-from brewlens.engine.subject import Subject
 
 # A batch mostly holds cached keys and values, which are far lighter than a full pass's activations.
 _CACHED_TOKENS_PER_TOKEN = 4
@@ -111,7 +111,7 @@ def arms_of(edits: Any, arms: Any) -> list[Arm]:
     return [[*edits, *arm] for arm in arms or [[]]]
 
 
-def replies(model: Subject, requests: Requests, decoding: Decoding) -> list[Reply]:
+def replies(model: LoadedModel, requests: Requests, decoding: Decoding) -> list[Reply]:
     """One for each request. For use within `model.in_use()`."""
     done: dict[int, Reply] = {}
 
@@ -134,14 +134,14 @@ def replies(model: Subject, requests: Requests, decoding: Decoding) -> list[Repl
     return Replies(done[row] for row in range(len(longest)))
 
 
-def _fast_engine(model: Subject) -> FastEngine | None:
+def _fast_engine(model: LoadedModel) -> FastEngine | None:
     """It cannot follow a model that computes a text anew once that has passed some length."""
     engine = model.engine
     return engine if isinstance(engine, FastEngine) and not model.structure.switches else None
 
 
 @contextmanager
-def _decoder(model: Subject, requests: Requests) -> Iterator[Decoder]:
+def _decoder(model: LoadedModel, requests: Requests) -> Iterator[Decoder]:
     if engine := _fast_engine(model):
         with engine.prepared():
             yield FastDecoder(engine, requests)
@@ -150,7 +150,7 @@ def _decoder(model: Subject, requests: Requests) -> Iterator[Decoder]:
 
 
 def _written(
-    model: Subject, decoder: Decoder, prompts: list[list[int]], decoding: Decoding
+    model: LoadedModel, decoder: Decoder, prompts: list[list[int]], decoding: Decoding
 ) -> list[Reply]:
     end_tokens = _end_tokens(model)
     drafts = going = [_Draft(model, prompt, decoding, end_tokens) for prompt in prompts]
@@ -182,7 +182,7 @@ class _Draft:
     """A reply while it is written."""
 
     def __init__(
-        self, model: Subject, prompt: list[int], decoding: Decoding, end_tokens: set[int]
+        self, model: LoadedModel, prompt: list[int], decoding: Decoding, end_tokens: set[int]
     ) -> None:
         self._tokenizer, self._stop, self._end_tokens = model.tokenizer, decoding.stop, end_tokens
         self.sequence, self._start = list(prompt), len(prompt)
@@ -226,7 +226,7 @@ class _Draft:
         return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
 
-def _end_tokens(model: Subject) -> set[int]:
+def _end_tokens(model: LoadedModel) -> set[int]:
     config = getattr(model.module, "generation_config", None) or model.module.config
     configured = getattr(config, "eos_token_id", None)
     tokens = configured if isinstance(configured, list) else [configured]

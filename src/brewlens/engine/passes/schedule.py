@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from brewlens.core.arrays import Ints
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.plan import Plan
 from brewlens.engine.passes.selection import Kept
-from brewlens.engine.subject import Subject
 
 
 def each_pass(
-    model: Subject,
+    model: LoadedModel,
     ids: list[list[int]],
     plan: Plan,
     prefill: Callable[[list[list[int]], int], Kept],

@@ -12,8 +12,8 @@ from brewlens.core.sequences import shared_length
 from brewlens.core.task import Chat
 from brewlens.data.records import column_name
 from brewlens.data.roles import LAST
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.scoring.tries import Trie, tries_of
-from brewlens.engine.subject import Subject
 from brewlens.engine.text.chats import warn_of_renderings
 from brewlens.engine.text.positions import Locator
 from brewlens.engine.text.task_texts import variant
@@ -55,7 +55,7 @@ class Pair:
 
 
 def encode_pairs(
-    model: Subject,
+    model: LoadedModel,
     rows: Sequence[Mapping[str, Any]],
     names: Sequence[str] | None = None,
     chat: Chat | None = None,
@@ -146,7 +146,7 @@ def answers_of(pairs: Sequence[Pair]) -> Ints:
     return np.array([(pair.answer, pair.counterfactual_answer) for pair in pairs])
 
 
-def require_aligned(model: Subject, pairs: Sequence[Pair]) -> None:
+def require_aligned(model: LoadedModel, pairs: Sequence[Pair]) -> None:
     """Positions correspond only in prompts of equal length."""
     unequal = [pair for pair in pairs if not pair.aligned]
     if not unequal:
@@ -168,7 +168,7 @@ def require_aligned(model: Subject, pairs: Sequence[Pair]) -> None:
     )
 
 
-def token_texts(model: Subject, tokens: Sequence[int]) -> list[str]:
+def token_texts(model: LoadedModel, tokens: Sequence[int]) -> list[str]:
     return list(map(model.tokens.text, tokens))
 
 

@@ -16,6 +16,7 @@ from torch import Tensor
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.edits import Position
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.plan import Plan
 from brewlens.engine.passes.schedule import each_pass
@@ -23,7 +24,6 @@ from brewlens.engine.passes.trees import Tail, Tree
 from brewlens.engine.scoring.nodes import Node, Query, read_nodes
 from brewlens.engine.scoring.reading import Reading, greedy
 from brewlens.engine.scoring.tries import Trie, require_same_paths, tries_of
-from brewlens.engine.subject import Subject
 from brewlens.engine.text.chats import Prompt
 from brewlens.engine.text.positions import Locator
 
@@ -45,7 +45,7 @@ class Lensed:
 
 
 def score(
-    model: Subject,
+    model: LoadedModel,
     prompts: Sequence[Prompt],
     choices: Sequence[Sequence[str]],
     separate_answers: bool = False,
@@ -62,7 +62,7 @@ def score(
 
 
 def lens_reading(
-    model: Subject,
+    model: LoadedModel,
     prompts: Sequence[Prompt],
     choices: Sequence[Sequence[str]],
     *,
@@ -95,7 +95,7 @@ def lens_reading(
 
 
 def csd_reading(
-    model: Subject,
+    model: LoadedModel,
     prompts: Sequence[Prompt],
     choices: Sequence[Sequence[str]],
     targets: Sequence[Prompt],
@@ -138,7 +138,7 @@ def csd_reading(
 
 
 def _cut(
-    model: Subject,
+    model: LoadedModel,
     prompts: Sequence[Prompt],
     tries: list[Trie],
     position: Position | Sequence[Position],
@@ -149,7 +149,7 @@ def _cut(
 
 
 def _read(
-    model: Subject,
+    model: LoadedModel,
     label: str,
     tries: list[Trie],
     through: Callable[[list[_Key], Tensor], Tensor],
@@ -185,7 +185,7 @@ def _read(
     return found
 
 
-def _trees(model: Subject, tries: list[Trie]) -> Iterator[tuple[int, int, Tree]]:
+def _trees(model: LoadedModel, tries: list[Trie]) -> Iterator[tuple[int, int, Tree]]:
     """The parts of each trie that can share a pass, each with its regime and its row."""
     size = min(_TREE_NODES, model.batcher.tokens)
     for row, trie in enumerate(tries):

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.sequences import shared_length
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.selection import non_finite
 from brewlens.engine.passes.trees import Tree
 from brewlens.engine.scoring.nodes import Query, read_nodes
 from brewlens.engine.scoring.reading import Reading
 from brewlens.engine.scoring.tries import Trie, tries_of
-from brewlens.engine.subject import Subject
 from brewlens.engine.text.chats import like
 
 #: Merges are local, so so many characters stand for all texts that end in them.
@@ -24,7 +24,7 @@ _TWIGS = 1024
 
 
 def cut_scores(
-    model: Subject, texts: Sequence[str], choices: Sequence[str], name: str
+    model: LoadedModel, texts: Sequence[str], choices: Sequence[str], name: str
 ) -> tuple[Floats, Ints]:
     """Scores [texts, L, choices] by the logit lens, and each text's number of tokens.
 
@@ -42,7 +42,7 @@ def cut_scores(
     return _scores(model, tries, _states(model, sequences)), np.array(list(map(len, stems)))
 
 
-def _scores(model: Subject, tries: list[Trie], states: Tensor) -> Floats:
+def _scores(model: LoadedModel, tries: list[Trie], states: Tensor) -> Floats:
     """`states` has a row for each inner node of each trie."""
     first = tries[0].paths
     if len(states) == len(tries) and all(trie.paths == first for trie in tries):
@@ -56,7 +56,7 @@ def _scores(model: Subject, tries: list[Trie], states: Tensor) -> Floats:
     return Reading.of(tries, [{t: next(nodes) for t in trie.children} for trie in tries]).log_probs
 
 
-def _states(model: Subject, sequences: list[list[int]]) -> Tensor:
+def _states(model: LoadedModel, sequences: list[list[int]]) -> Tensor:
     """Block outputs [sequences, L, d] at each one's last token."""
     trees = list(_trees(model, sequences))
     found: dict[int, Tensor] = {}
@@ -70,7 +70,7 @@ def _states(model: Subject, sequences: list[list[int]]) -> Tensor:
     return torch.cat([found[index] for index in range(len(trees))])
 
 
-def _trees(model: Subject, sequences: list[list[int]]) -> Iterator[Tree]:
+def _trees(model: LoadedModel, sequences: list[list[int]]) -> Iterator[Tree]:
     """Runs of consecutive sequences that share a pass."""
     packed = model.engine is not model.reference
     for _, alike in groupby(sequences, lambda own: model.structure.regime(len(own))):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from brewlens.core.arrays import Floats, Ints
+from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.selection import non_finite
-from brewlens.engine.subject import Subject
 
 #: Logits held at once.
 _CPU_LOGITS, _GPU_LOGITS = 2**23, 2**27
@@ -41,7 +41,7 @@ class Node:
     top_log_probs: Floats
 
 
-def read_nodes(model: Subject, states: Tensor, queries: Sequence[Query]) -> list[Node]:
+def read_nodes(model: LoadedModel, states: Tensor, queries: Sequence[Query]) -> list[Node]:
     """`states` are [nodes, layers, d]."""
     held = _GPU_LOGITS if model.structure.device.type == "cuda" else _CPU_LOGITS
     step = max(1, held // (states.shape[1] * len(model.module.get_input_embeddings().weight)))

@@ -13,7 +13,7 @@ function interventions(sample) {
     return [note("None were run on this model. The config key causal.models chooses the models. In a notebook, call study.intervene().")];
   }
   const tables = Object.entries(sample.trials).map(([name, conditions]) => {
-    const [title, meaning] = EXPERIMENTS[name];
+    const [title, meaning] = EXPERIMENTS[name] ?? [name, ""];
     return element("div", {}, element("h4", {}, title), note(meaning), trialTable(conditions));
   });
   if (!tables.length) {

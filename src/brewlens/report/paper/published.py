@@ -15,7 +15,7 @@ _SIZES = r"^(n|op_n|n_layers|n_features)$|_count$|_ci_(low|high)$"
 _CRUXEVAL = "Table 59"
 
 
-class Run(NamedTuple):
+class OurRun(NamedTuple):
     #: Name -> id, of the models that went through the lenses and of those that only ran CRUXEval.
     models: Mapping[str, str]
     extra_models: Mapping[str, str]
@@ -34,7 +34,7 @@ def read_published(path: Path) -> pl.DataFrame:
     )
 
 
-def against_paper(published: pl.DataFrame, ours: pl.DataFrame, run: Run) -> pl.DataFrame:
+def against_paper(published: pl.DataFrame, ours: pl.DataFrame, run: OurRun) -> pl.DataFrame:
     """Every published value of a configured model, with ours and `difference` = ours - published.
 
     Where ours pools other tasks or models than the paper does, a note replaces the difference.
@@ -71,7 +71,7 @@ def against_paper(published: pl.DataFrame, ours: pl.DataFrame, run: Run) -> pl.D
     )
 
 
-def published_context(published: pl.DataFrame, ours: pl.DataFrame, run: Run) -> pl.DataFrame:
+def published_context(published: pl.DataFrame, ours: pl.DataFrame, run: OurRun) -> pl.DataFrame:
     """For each model that the paper did not study: ours, and what it gives for its own models.
 
     These are other models' numbers, so no difference is taken.
@@ -113,5 +113,5 @@ def _keys(models: Mapping[str, str]) -> set[str]:
     return {id_.lower() for id_ in models.values()}
 
 
-def _same_tasks(published: pl.DataFrame, run: Run) -> bool:
+def _same_tasks(published: pl.DataFrame, run: OurRun) -> bool:
     return set(run.families) == set(run.tasks) == set(published["task"]) - {POOLED}

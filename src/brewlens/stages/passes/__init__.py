@@ -7,7 +7,7 @@ from brewlens.causal.catalogue import EXPERIMENTS, INJECTIONS
 from brewlens.core.settings import Grids, Settings, SolverSettings, sliced
 from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.stages.settings import variables_of
-from brewlens.stages.stage import Part, Pass, deferred, no_settings
+from brewlens.stages.stage import PartStage, Pass, deferred, no_settings
 from brewlens.storage import layout
 
 _Names = Mapping[str, str]
@@ -81,11 +81,13 @@ LENS_PASSES = [
     Pass(deferred(f"{lens.module}:{lens.name}"), no_settings, {lens.name: lens.path})
     for lens in OPTIONAL_LENSES
 ]
-PROBES = Part(
+PROBES = PartStage(
     _here("probes:probes"),
     lambda settings, names: {**settings["probe"], **_fitting(settings, names)},
 )
-PROBE_TRAINING = Part(_here("probe_training:probe_training"), _training, [layout.PROBE_TRAINING])
+PROBE_TRAINING = PartStage(
+    _here("probe_training:probe_training"), _training, [layout.PROBE_TRAINING]
+)
 INTERVENE = Pass(
     _here("intervene:intervene"),
     _experiments,

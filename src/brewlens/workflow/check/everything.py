@@ -7,11 +7,11 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from brewlens.workflow.check.disk import check_disks, results_bytes
 from brewlens.workflow.check.inputs import check_models, check_tasks
 from brewlens.workflow.check.ledger import Ledger
-from brewlens.workflow.check.plan import Plan
+from brewlens.workflow.check.plan import RunPlan
 from brewlens.workflow.check.site import check_site
 
 
-def check_everything(ledger: Ledger, plan: Plan, wait: float) -> None:
+def check_everything(ledger: Ledger, plan: RunPlan, wait: float) -> None:
     config = plan.config
     assert config is not None
     ledger.say("ok      config")

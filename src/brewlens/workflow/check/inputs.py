@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -22,7 +23,7 @@ Examples = list[tuple[Task, pl.DataFrame]]
 
 
 @dataclass(frozen=True)
-class Model:
+class AvailableModel:
     """One whose files can be had."""
 
     small_files: ModelRecord
@@ -48,15 +49,19 @@ def check_tasks(ledger: Ledger, config: Config) -> Examples:
     return tasks
 
 
-def check_models(ledger: Ledger, config: Config, tasks: Examples, local: bool) -> dict[str, Model]:
+def check_models(
+    ledger: Ledger, config: Config, tasks: Examples, local: bool
+) -> dict[str, AvailableModel]:
     extra = config["cruxeval"]["extra_models"] * config["cruxeval"]["enabled"]
     models = {}
-    for entry in [*config["models"], *extra]:
+    for entry in [*config["models"], *cast(list[ModelEntry], extra)]:
         name, options, tokens = entry["name"], file_options(entry), None
         with ledger.check(f"model {name}") as facts:
             size, files = access(**options), fetch(**options, weights=False)
             tokens = load_tokens(**options, special_tokens=entry["special_tokens"])
-            models[name] = Model(files, size, 0 if entry in extra else _states(entry, files, local))
+            models[name] = AvailableModel(
+                files, size, 0 if entry in extra else _states(entry, files, local)
+            )
             facts.append(f"{size.total / 1e9:.1f} GB, {size.missing / 1e9:.1f} to download")
             if not local:
                 _check_size(entry, size)

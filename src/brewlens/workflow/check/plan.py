@@ -17,7 +17,7 @@ _DESTINATION = "BREWLENS_PLAN"
 
 
 @dataclass
-class Plan:
+class RunPlan:
     config: Config | None = None
     #: Options that the SLURM plugin adds to every job. None for a run on this machine.
     slurm: dict[str, str] | None = None
@@ -26,7 +26,7 @@ class Plan:
     refusal: str | None = None
 
 
-def read_plan(snakemake_command: list[str]) -> Plan:
+def read_plan(snakemake_command: list[str]) -> RunPlan:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "plan.json")
         # A dry run would cap each job's threads at one.
@@ -35,7 +35,7 @@ def read_plan(snakemake_command: list[str]) -> Plan:
         done = subprocess.run(
             command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
-        plan = Plan(**json.loads(file.read_bytes())) if file.exists() else Plan()
+        plan = RunPlan(**json.loads(file.read_bytes())) if file.exists() else RunPlan()
     if done.returncode or plan.config is None:
         _, marker, message = f"\n{done.stdout}".rpartition("\nbrewlens: ")
         plan.refusal = (message if marker else done.stdout[-2000:]).strip()

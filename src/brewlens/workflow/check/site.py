@@ -16,7 +16,7 @@ from brewlens.engine.loading.download import ModelRecord
 from brewlens.workflow.attempts import complaint
 from brewlens.workflow.check.disk import existing
 from brewlens.workflow.check.ledger import Ledger
-from brewlens.workflow.check.plan import Plan
+from brewlens.workflow.check.plan import RunPlan
 from brewlens.workflow.gpus import gpu_resources
 
 Resources = Mapping[str, Any]
@@ -42,7 +42,9 @@ def sbatch_options(resources: Resources) -> list[str]:
     return options + shlex.split(resources.get("slurm_extra", ""))
 
 
-def check_site(ledger: Ledger, plan: Plan, models: Mapping[str, ModelRecord], wait: float) -> None:
+def check_site(
+    ledger: Ledger, plan: RunPlan, models: Mapping[str, ModelRecord], wait: float
+) -> None:
     assert plan.config is not None
     assert plan.slurm is not None
     if not shutil.which("sbatch"):

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
-from brewlens.data.data_files import SPLITS
+from brewlens.data.files.finding import SPLITS
 from brewlens.data.records import (
     COLUMNS_HINT,
     Columns,

@@ -13,7 +13,7 @@ from brewlens.outcomes.groups import MEAN_SIZE
 
 
 @dataclass(frozen=True)
-class Deal:
+class AnswerShuffle:
     """Samples that share their choices swap answers. Each of the others draws from its own."""
 
     #: [n]: the true answers.
@@ -26,13 +26,13 @@ class Deal:
     odds: Doubles
 
     @classmethod
-    def of_fixed(cls, answers: Ints, n_answers: int, groups: Ints) -> "Deal":
+    def of_fixed(cls, answers: Ints, n_answers: int, groups: Ints) -> "AnswerShuffle":
         classes = np.broadcast_to(np.arange(n_answers), (len(answers), n_answers))
         everyone = np.ones(len(answers), bool)
         return cls(answers, everyone, codes(groups), classes, np.zeros((0, n_answers)))
 
     @classmethod
-    def of(cls, task: Task, samples: pl.DataFrame, groups: Ints) -> "Deal":
+    def of(cls, task: Task, samples: pl.DataFrame, groups: Ints) -> "AnswerShuffle":
         """Answers are never swapped across `groups`."""
         answers = task.labels_of(samples)
         if task.fixed or samples.is_empty():
@@ -63,8 +63,8 @@ class Deal:
         own, reached = self.swapped, self.odds.cumsum(axis=1)
         by_group, rows = np.argsort(self.groups, kind="stable"), np.flatnonzero(self.swaps)
         for draw in drawn:
-            dealt = own[np.argsort(self.groups + rng.random(len(own)))]
-            draw[rows[by_group]] = self.classes[by_group, dealt]
+            shuffled = own[np.argsort(self.groups + rng.random(len(own)))]
+            draw[rows[by_group]] = self.classes[by_group, shuffled]
             draw[~self.swaps] = (reached > reached[:, -1:] * rng.random((len(reached), 1))).argmax(
                 1
             )

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import read_text
-from brewlens.data.data_files import MAX_BYTES, file_format
-from brewlens.data.delimited import delimited_rows
-from brewlens.data.excel import sheets
-from brewlens.data.objects import object_parts
+from brewlens.data.files.delimited import delimited_rows
+from brewlens.data.files.excel import sheets
+from brewlens.data.files.finding import MAX_BYTES, file_format
+from brewlens.data.files.objects import object_parts
 from brewlens.data.records import (
     Columns,
     Part,

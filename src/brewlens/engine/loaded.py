@@ -24,7 +24,7 @@ _CPU_TOKENS, _GPU_TOKENS = 2048, 16384
 IN_MEMORY = "memory:"
 
 
-class Subject:
+class LoadedModel:
     """Between calls, `module` and `tokenizer` are exactly as they were found.
 
     `source` says which files they came from. A `shared` module's owner may change it between

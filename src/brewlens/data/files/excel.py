@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
-from brewlens.data.data_files import MAX_BYTES
+from brewlens.data.files.finding import MAX_BYTES
 from brewlens.data.records import MAX_TITLE_ROWS, Columns, Part, Rows, is_blank, named_cells
 
 #: In the rectangle from A1 to a sheet's last cell, all of which is held in memory.

@@ -16,7 +16,7 @@ from brewlens.analysis.statistics import summarise
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.task import Task
 from brewlens.outcomes import priors
-from brewlens.outcomes.deal import Deal
+from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -144,11 +144,11 @@ def test_deals_stay_among_a_rows_choices_and_average_to_the_exact_mean():
     rng = np.random.default_rng(3)
     lists = [*lists_of("colours", rng)[:40], *[["yes", "no"]] * 10]
     rows = rows_of(lists, [*rng.integers(3, size=40), *[0] * 7, *[1] * 3])
-    deal = Deal.of(TASK, rows, np.zeros(50, np.int64))
-    draws = deal.draws(50, rng)
+    shuffle = AnswerShuffle.of(TASK, rows, np.zeros(50, np.int64))
+    draws = shuffle.draws(50, rng)
     assert TASK.offered(rows)[np.arange(50), draws].all()
     assert set(draws[:, 40:].sum(axis=1)) == {3}
-    null, possible = AnswerNull(deal, rows["program"], 4000, rng), rng.random((50, 4, 3))
+    null, possible = AnswerNull(shuffle, rows["program"], 4000, rng), rng.random((50, 4, 3))
     assert null.sums(possible).mean(axis=0) == pytest.approx(
         null.expected(possible).sum(axis=0), abs=0.1
     )

@@ -15,33 +15,35 @@ log = logging.getLogger(__name__)
 
 def keep(outputs: Iterable[Path]) -> None:
     for path in filter(Path.is_file, outputs):
-        _spare(path).unlink(missing_ok=True)
+        _backup(path).unlink(missing_ok=True)
         try:
-            _spare(path).hardlink_to(path)
+            _backup(path).hardlink_to(path)
         except OSError as error:
             log.warning("After a failure, %s will have to be made again: %s.", path, error)
 
 
 def reuse(recipe: Recipe, inputs: Mapping[str, str]) -> bool:
     """Put back what an earlier attempt made from the same recipe and inputs, if all is there."""
-    spared = [path for path in recipe.outputs if _spare(path).is_file()]
-    outputs = {recipe.name(path): fingerprint(_spare(path)) for path in spared}
-    if len(spared) < len(recipe.outputs) or recipe.read_record() != recipe.record(inputs, outputs):
+    backed_up = [path for path in recipe.outputs if _backup(path).is_file()]
+    outputs = {recipe.name(path): fingerprint(_backup(path)) for path in backed_up}
+    if len(backed_up) < len(recipe.outputs) or recipe.read_record() != recipe.record(
+        inputs, outputs
+    ):
         return False
-    for path in spared:
+    for path in backed_up:
         path.unlink(missing_ok=True)
-        path.hardlink_to(_spare(path))
+        path.hardlink_to(_backup(path))
     return True
 
 
 def settle(outputs: Iterable[Path]) -> None:
-    """When a run ends, each spare takes the place of a deleted output, or goes."""
+    """When a run ends, each backup takes the place of a deleted output, or goes."""
     for path in outputs:
         if path.exists():
-            _spare(path).unlink(missing_ok=True)
-        elif _spare(path).exists():
-            _spare(path).rename(path)
+            _backup(path).unlink(missing_ok=True)
+        elif _backup(path).exists():
+            _backup(path).rename(path)
 
 
-def _spare(path: Path) -> Path:
+def _backup(path: Path) -> Path:
     return path.with_name(f".{path.name}.spare")

@@ -1,0 +1,1 @@
+"""From a user's files, or from data in memory, to records of cells."""

@@ -1,3 +1,0 @@
-from brewlens.engine.anatomy.structure import Structure
-
-site_path = Structure.path
