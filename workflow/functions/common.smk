@@ -204,7 +204,9 @@ def table(name):
     return {
         about.name: f"{stem}.csv",
         f"{about.name}_parquet": f"{stem}.parquet",
-        f"{about.name}_html": deliver(f"{stem}.html", about.section, f"Table: {about.title}", paper),
+        f"{about.name}_html": deliver(
+            f"{stem}.html", about.section, f"Table: {about.title}", paper
+        ),
     }
 
 

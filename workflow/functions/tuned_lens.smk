@@ -7,7 +7,10 @@ def tuned_lens_settings():
         content = content_digest([Path(config["tuned_lens"]["text"]).expanduser()])
     except BrewlensError as error:
         sys.exit(f"brewlens: tuned_lens: {error}")
-    return lambda w: config["tuned_lens"] | {"content": content, "model": RESOLVED["loading"][w.model]}
+    return lambda w: config["tuned_lens"] | {
+        "content": content,
+        "model": RESOLVED["loading"][w.model],
+    }
 
 
 def tuned_lens_resources():

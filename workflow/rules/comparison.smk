@@ -69,7 +69,10 @@ rule against_paper:
     conda:
         ANALYSIS_ENV
     params:
-        **stage_job("against_paper", more={"published": content_digest([ROOT / "resources" / "published_values.csv"])}),
+        **stage_job(
+            "against_paper",
+            more={"published": content_digest([ROOT / "resources" / "published_values.csv"])},
+        ),
     shell:
         RUN_SCRIPT
 

@@ -1,7 +1,6 @@
 # Detecting outcomes without the answer (§3.4 and Appendix G).
 
 
-
 rule detection:
     input:
         **trajectories_of(MODELS),

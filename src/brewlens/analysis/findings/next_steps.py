@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from brewlens.analysis.causal.coverage import Coverage
+from brewlens.causal.budget import Coverage
 
 
 @dataclass(frozen=True)
