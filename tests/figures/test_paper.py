@@ -10,6 +10,7 @@ import pytest
 from legibility import assert_printable, faults
 from matplotlib.colors import to_hex
 from matplotlib.text import Text
+from synthetic import write_results
 from tiny import tiny_module, tiny_tokenizer
 
 import brewlens
@@ -17,8 +18,9 @@ from brewlens import BrewlensError
 from brewlens.figures import circuits, patch_maps, theme
 from brewlens.figures.causal.interventions import interventions_figure
 from brewlens.stages.figures import MODEL_FIGURES, RUN_FIGURES
+from brewlens.storage import parquet
 
-#: These need a model that does a task. The tests of their experiments check them.
+#: These need other results than a small study has, and have tests of their own.
 CHECKED_APART = {"circuits", "variable_curves"}
 NAMES = sorted({*MODEL_FIGURES, *RUN_FIGURES} - CHECKED_APART)
 #: The figures that show outcomes, and so may use their colours.
@@ -104,6 +106,23 @@ def test_a_pooled_row_that_leaves_samples_out_says_so(study):
     assert "All tasks" not in fewer
     assert "Pooled subset*" in fewer
     assert "* Only the samples that got every edit" in fewer
+
+
+def test_a_finished_runs_variables_are_among_its_figures(tmp_path):
+    folder = write_results(tmp_path, ["first", "second"], ["loop"], 2, layers=3)
+    assert "variable_curves" not in brewlens.open_study(folder).figures
+    named = {"model": "second", "task": "loop", "label": "total"}
+    roles = pl.DataFrame([named | {"role": role} for role in ("start", "step", "last")])
+    rates = dict.fromkeys(("accuracy", "low", "high", "text", "patched"), 0.5)
+    rates |= {"patched_low": 0.1, "patched_high": 0.9}
+    tables = {
+        "variables": pl.DataFrame([rates | {"layer": layer} for layer in range(3)]),
+        "variable_findings": pl.DataFrame({"claim": "readable", "verdict": "cannot_tell"}),
+    }
+    for name, rows in tables.items():
+        parquet.write(roles.join(rows, how="cross"), folder / f"tables/{name}.parquet", {})
+    drawn = assert_printable(partial(brewlens.open_study(folder).figure, "variable_curves"))
+    assert len(drawn.axes) == 6
 
 
 def test_a_crowded_circuit_and_a_long_prompt_fit():

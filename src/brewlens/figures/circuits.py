@@ -17,7 +17,7 @@ from matplotlib.ticker import NullLocator
 from scipy.optimize import isotonic_regression
 
 from brewlens.figures import theme
-from brewlens.figures.marks import column, label_rows, sign_colours
+from brewlens.figures.marks import column, label_rows, labelled_artists, sign_colours
 
 #: By kind of input: its name, its line, and where it enters a head's box, in inches.
 _INPUTS = {
@@ -105,6 +105,7 @@ def curve_figure(table: pl.DataFrame) -> Figure:
     """`table` is what `analysis.circuits.faithfulness_table` gives."""
     figure, (axes,) = theme.panels(1, size=(6.0, 3.4))
     _draw_curve(axes, table)
+    theme.legend(figure, labelled_artists([axes]))
     return figure
 
 
@@ -161,7 +162,7 @@ def circuits_figure(
         # In the layout, the text would narrow its own column and then be cut off.
         words.text(0, 1, "\n\n".join(said), va="top", size="small", wrap=True, in_layout=False)
         words.set_axis_off()
-    theme.legend(figure, _key())
+    theme.legend(figure, [*_key(), *labelled_artists(figure.axes)])
     return figure
 
 
@@ -253,4 +254,3 @@ def _draw_curve(axes: Axes, table: pl.DataFrame) -> None:
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlabel="Edges", ylabel=f"Faithfulness on {table['n'][0]:,} held-out pairs")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.1))

@@ -131,8 +131,9 @@ def _rows_figure(
     """Panels that have one row for each value of `column`, and run from 0 to 1."""
     names = rows[column].unique(maintain_order=True).to_list()
     width = max(3.8, 3.4 + 0.08 * max(map(len, names)) / min(count, columns))
-    size = width, 1.0 + 0.27 * len(names)
-    figure, grid = theme.panels(count, columns, size, sharey=True, least=2.6)
+    size = width, 1.0 + (0.22 if theme.has_width() else 0.27) * len(names)
+    least = 2.0 if len(names) > 8 else 2.6  # Long lists, one under the other, would fill pages.
+    figure, grid = theme.panels(count, columns, size, sharey=True, least=least)
     for axes in grid:
         axes.set_yticks(range(len(names)), map(task_title, names) if column == "task" else names)
         axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.5, -0.5))

@@ -109,7 +109,7 @@ def _name(site: dict[str, Any]) -> str:
 
 def _ticks(tokens: Sequence[str]) -> tuple[range, list[str]]:
     """The last token always has a label."""
-    most = int(min(_MAX_LABELS, 7 * (theme.room() - 1.4)))
+    most = int(min(_MAX_LABELS, 7.2 * (theme.room() - 1.4)))
     places = range(len(tokens) - 1, -1, -len(tokens) // most)[::-1]
     return places, [_visible(tokens[place]) for place in places]
 

@@ -38,7 +38,7 @@ def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
     shown = comparison.filter(pl.col("task") != POOLED, pl.col("model").is_in(set(rows["model"])))
     families, tasks = (list(dict.fromkeys(shown[name])) for name in ("family", "task"))
     figure, panels = theme.panels(
-        len(families) * len(tasks), len(tasks), (2, 2.1), sharey=True, least=1.4
+        len(families) * len(tasks), len(tasks), (2, 2.0), sharey=True, least=1.4
     )
     for index, axes in enumerate(panels):
         family, task = families[index // len(tasks)], tasks[index % len(tasks)]
@@ -54,9 +54,11 @@ def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
         axes.plot(steps, *numbers(resolved, "null_mean"), ":", color="black")
         axes.set_xticks(steps, [f"{size:g}" for size in resolved["size"]])
         title = f"{family}\n{marks.task_title(task)}"
-        axes.set(title=title, xlabel=_SIZE, ylim=(0, 100), xlim=(0, steps[-1]))
+        axes.set(title=title, ylim=(0, 100), xlim=(0, steps[-1]))
         if theme.starts_row(axes):
             axes.set_ylabel("% of the samples that brew")
+        if index >= len(panels) - theme.columns_for(len(tasks), 1.4):
+            axes.set_xlabel(_SIZE)
     theme.legend(figure, [*marks.outcome_key(), key("Resolved under the null", "black", line=":")])
     return figure
 

@@ -76,7 +76,7 @@ def mean_figure(courses: Sequence[Course]) -> Figure:
 
 def _map(axes: Axes, probs: Floats) -> None:
     image = axes.imshow(probs, cmap=theme.HEATMAP, vmin=0, vmax=1, aspect="auto")
-    label = "Probability of the true answer (logit lens)"
+    label = "Probability of the true answer\n(logit lens)"
     where = "bottom" if theme.is_narrow() else "right"
     axes.figure.colorbar(image, ax=axes, label=label, location=where)
     axes.set_xlabel("Layer")

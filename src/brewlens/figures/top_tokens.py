@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.figures import theme
+from brewlens.figures.marks import labelled_artists
 from brewlens.outcomes.trajectories import LENS_NAMES
 
 _CHARACTERS = 13
@@ -38,6 +39,7 @@ def top_tokens_figure(
         _draw_tokens(axes, name, tokens[name], np.exp(log_probs[name][:, :shown]))
     if ranks:
         _draw_ranks(grid[-1], f"{answer!r:.24}", ranks)
+        theme.legend(figure, labelled_artists(grid))
     for axes in grid[::columns]:
         axes.set_ylabel("Layer")
     grid[0].set(ylim=(-0.5, layers - 0.5))
@@ -69,4 +71,3 @@ def _draw_ranks(axes: Axes, answer: str, ranks: Mapping[str, Ints]) -> None:
     axes.set_xlim(0.8, 1.5 * max(10, *(rank.max() for rank in ranks.values())))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.minorticks_off()
-    axes.legend()

@@ -1,9 +1,11 @@
 """A study as a results folder, laid out as the workflow's."""
 
+import gc
 import json
 import shutil
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +75,17 @@ def _files(folder: Path) -> list[Path]:
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
+@contextmanager
+def _old_objects_spared() -> Iterator[None]:
+    """Drawing sets off many garbage collections, and each would walk through all of torch."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@_old_objects_spared()
 def _write(results: HeldResults, config: dict[str, Any], folder: Path) -> None:
     settings = results.settings
     if results.source:
