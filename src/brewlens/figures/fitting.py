@@ -36,7 +36,7 @@ def fit(figure: Figure) -> None:
     """Change the figure until none of its words is cut off or lies on another."""
     for part in (figure, *figure.subfigs):
         for text in part.texts:
-            _wrap(text, 0.97 * part.bbox.width)
+            _wrap(text, 0.97 * part.get_window_extent().width)
     for axes in figure.axes:
         _wrap_row_names(axes.yaxis, _ROW_NAMES * figure.bbox.width)
         for axis in (axes.xaxis, axes.yaxis):
@@ -95,7 +95,7 @@ def _wrap_row_names(axis: Axis, room: float) -> None:
 def _shown(axis: Axis) -> list[Text]:
     """The tick labels that are drawn, from left to right or from the bottom up."""
     low, high = sorted(axis.get_view_interval())
-    slack, along = 1e-9 * (high - low), int(axis.axis_name == "y")
+    slack, along = 1e-9 * (high - low), int(axis is axis.axes.yaxis)
     labels = [
         label
         for label in axis.get_ticklabels()

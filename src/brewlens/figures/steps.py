@@ -66,7 +66,7 @@ def mean_figure(courses: Sequence[Course]) -> Figure:
     side.axvline(right[0], color=theme.CONTROL_COLOUR, linestyle=":", label="No reasoning")
     if courses[0].swapped is not None:
         swapped = np.mean([course.swapped == course.answer for course in courses])
-        side.axvline(swapped, color=theme.CONTROL_COLOUR, linestyle="--", label="Another's steps")
+        side.axvline(float(swapped), color=theme.CONTROL_COLOUR, linestyle="--", label="Another's steps")
     side.set(xlim=(-0.02, 1.02), xlabel="The model's best answer is right")
     side.xaxis.set_major_formatter(PercentFormatter(1))
     theme.legend(figure, labelled_artists([side]))

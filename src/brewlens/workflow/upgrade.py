@@ -67,12 +67,11 @@ def _remembered(folder: Path) -> dict[str, str]:
 
 def _content(path: Path) -> str:
     """A digest of what a pass takes from a model's record, from examples or from folds."""
-    said: dict[str, Any]
     if path.suffix == ".json":
-        said = json.loads(path.read_bytes())
+        said: dict[str, Any] = json.loads(path.read_bytes())
     else:
         columns = sorted(_READ.intersection(parquet.column_names(path)))
-        said = parquet.read(path, columns).to_dict(as_series=False)
+        said = {**parquet.read(path, columns).to_dict(as_series=False)}
         if stored := parquet.provenance(path).get("task"):
             said["task"] = asdict(replace(Task.from_stored(stored), title=""))
     return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()[:16]
