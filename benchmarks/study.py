@@ -1,6 +1,7 @@
-"""What `brewlens.study` costs beyond the model's passes, on 300 Value Tracking programs."""
+"""What `brewlens.study` costs beyond the model's passes, and what saving it costs."""
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -29,9 +30,13 @@ def main() -> None:
     model.capture, model.decode = timed(model.capture), timed(model.decode)
     drawn = programs(given.samples, "value_tracking")
     rows = [{"prompt": program.prompt, "answer": program.answer} for program in drawn]
-    seconds = measure(lambda: brewlens.study(model, rows)).seconds
+    studied = measure(lambda: brewlens.study(model, rows))
+    with tempfile.TemporaryDirectory() as folder:
+        saved = measure(lambda: studied.result.save(f"{folder}/saved"))
+    seconds = studied.seconds
     print(f"{model.record['id']}; {machine()}")
     print(f"{seconds:.1f} s, of which {seconds - sum(in_model):.1f} s beyond capture and CSD")
+    print(f"{saved.seconds:.1f} s to save it, with its figures and its report")
 
 
 if __name__ == "__main__":
