@@ -4,11 +4,16 @@ from functools import cache
 import polars as pl
 import pytest
 
-from brewlens.benchmark.counterfactuals import SCHEMA, counterfactual_pairs, twin_counts
+from brewlens.benchmark.counterfactuals import (
+    SCHEMA,
+    Twins,
+    counterfactual_pairs,
+    find_twins,
+    twin_counts,
+)
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
 from brewlens.benchmark.sampling import generate
-from brewlens.benchmark.twins import Twins, find_twins
 from brewlens.benchmark.variants import Variants
 from brewlens.core.task import DIGITS, Task
 

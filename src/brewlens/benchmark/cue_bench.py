@@ -4,15 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from brewlens.benchmark import (
-    composed,
-    computing,
-    conditional,
-    function_call,
-    loop,
-    loop_unrolled,
-    value_tracking,
-)
+from brewlens.benchmark import composed, computing, conditional, function_call, loop, value_tracking
 from brewlens.benchmark.protocol import Program, TaskGenerator
 from brewlens.core.cue_tasks import COMPOSED, CUE_TASKS
 
@@ -31,7 +23,7 @@ CUE_BENCH = {
         _family("conditional", conditional.draw),
         _family("function_call", function_call.draw),
         _family("loop", loop.draw, twins="loops"),
-        _family("loop_unrolled", loop_unrolled.draw, twins="loops"),
+        _family("loop_unrolled", loop.draw_unrolled, twins="loops"),
     )
 }
 _FAMILIES = CUE_BENCH | {COMPOSED.name: TaskGenerator(COMPOSED, composed.draw, residual=True)}

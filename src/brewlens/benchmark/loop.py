@@ -44,13 +44,22 @@ class Computation:
 
 
 def draw(rng: Random, residual: bool, body_type: str, iterations: int, init_offset: str) -> Program:
-    loop = draw_computation(rng, body_type, iterations, init_offset)
+    loop = _computation(rng, body_type, iterations, init_offset)
     over = loop.parameter if loop.items else call("range", loop.parameter)
     statement = block(f"for {loop.item} in {over}", loop.body.format(item=loop.item))
     return loop.written({loop.parameter: loop.items or iterations}, statement)
 
 
-def draw_computation(rng: Random, body_type: str, iterations: int, init_offset: str) -> Computation:
+def draw_unrolled(
+    rng: Random, residual: bool, body_type: str, iterations: int, init_offset: str
+) -> Program:
+    """Loop-unrolled: Loop's computation, with each iteration written out (C.3.6)."""
+    loop = _computation(rng, body_type, iterations, init_offset)
+    items = loop.items or range(iterations)
+    return loop.written({}, *(loop.body.format(item=item) for item in items))
+
+
+def _computation(rng: Random, body_type: str, iterations: int, init_offset: str) -> Computation:
     names = Names(rng)
     function, parameter = names.one(pools.FUNCTIONS), names.one(pools.PARAMETERS)
     start = rng.choice(_STARTS[init_offset])

@@ -12,7 +12,7 @@ from brewlens.benchmark.execution import verify
 from brewlens.benchmark.protocol import Program, Prompt, TaskGenerator
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
-from brewlens.data.cells import TWIN_COLUMNS
+from brewlens.data.cells import COUNTERFACTUAL_COLUMNS
 from brewlens.data.doubts import warn_of_unfair_answers
 from brewlens.data.examples import (
     config_name,
@@ -124,7 +124,9 @@ def _with_own_columns(
     """The samples' `columns`, as text. A residual sample has no twin, whose answer is a class."""
     columns = []
     for name in dict.fromkeys(name for own in given for name in own):
-        taken = name in {*RESERVED, *examples.columns, "choices", "messages"} - set(TWIN_COLUMNS)
+        taken = name in {*RESERVED, *examples.columns, "choices", "messages"} - set(
+            COUNTERFACTUAL_COLUMNS
+        )
         if taken or name != column_name(str(name)):
             raise BrewlensError(
                 f"The generator of {task.name} gives a column {name!r}. Use a name in lower case, "
@@ -133,7 +135,7 @@ def _with_own_columns(
         cells = [None if own.get(name) is None else str(own[name]) for own in given]
         columns.append(pl.Series(name, cells, pl.String))
     examples = examples.hstack(columns)
-    if twins := [name for name in TWIN_COLUMNS if name in examples]:
+    if twins := [name for name in COUNTERFACTUAL_COLUMNS if name in examples]:
         examples = examples.with_columns(pl.when(~pl.col("residual")).then(name) for name in twins)
         _require_twins(task, examples)
     return examples
@@ -141,7 +143,7 @@ def _with_own_columns(
 
 def _require_twins(task: Task, examples: pl.DataFrame) -> None:
     for row in examples.iter_rows(named=True):
-        twin, answer = (row.get(name) for name in TWIN_COLUMNS)
+        twin, answer = (row.get(name) for name in COUNTERFACTUAL_COLUMNS)
         if (twin or answer) and not (twin and answer in task.answers and answer != row["answer"]):
             raise BrewlensError(
                 f"The generator of {task.name}, sample {row['id']}: a twin needs a "

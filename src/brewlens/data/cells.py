@@ -12,7 +12,7 @@ from brewlens.data.records import ClassName, is_blank
 
 MAX_PROMPT_CHARACTERS = 100_000
 TEXT_COLUMNS = ("id", "prompt", "answer", "question", "split", "group", "code", "result_var")
-TWIN_COLUMNS = ("counterfactual", "counterfactual_answer")
+COUNTERFACTUAL_COLUMNS = ("counterfactual", "counterfactual_answer")
 ANSWER_COLUMNS = ("answer", "counterfactual_answer")
 _PROMPTS = ("prompt", "counterfactual")
 
@@ -50,7 +50,10 @@ def cell_text(value: Any, name: str, where: str) -> str:
         return json.dumps([dict(first), *value[1:]], default=str)  # It is known by its first key.
     if name in ANSWER_COLUMNS and isinstance(value, list | tuple | set | frozenset):
         return _listed(sorted(value, key=str) if isinstance(value, Set) else value, name, where)
-    if isinstance(value, list | tuple | dict | bytes) and name in (*TEXT_COLUMNS, *TWIN_COLUMNS):
+    if isinstance(value, list | tuple | dict | bytes) and name in (
+        *TEXT_COLUMNS,
+        *COUNTERFACTUAL_COLUMNS,
+    ):
         raise BrewlensError(f"{where}: `{name}` must be text or a number, not {value!r:.40}.")
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, default=str)

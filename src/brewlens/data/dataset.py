@@ -11,11 +11,11 @@ import polars as pl
 from brewlens.core.cue_tasks import CUE_TASKS
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import ALIASES, Kind, Task
-from brewlens.data.cells import TWIN_COLUMNS
+from brewlens.data.cells import COUNTERFACTUAL_COLUMNS
 from brewlens.data.choices import with_other_answers
 from brewlens.data.doubts import warn_of_unfair_answers
 from brewlens.data.examples import config_name, example_frame, warn_of_whole_prompt_targets
-from brewlens.data.files.finding import stem
+from brewlens.data.files.finding import bare_name
 from brewlens.data.levels import ordered
 from brewlens.data.own_task import own_task
 from brewlens.data.program_key import program_key, text_key
@@ -73,7 +73,7 @@ def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
     if "counterfactual_answer" in rows:
         if "counterfactual" in task.dimensions:
             raise BrewlensError(f"{task.name}: `counterfactual` holds prompts, not levels.")
-        examples = examples.hstack(rows.select(TWIN_COLUMNS))
+        examples = examples.hstack(rows.select(COUNTERFACTUAL_COLUMNS))
     if chats and "messages" in task.dimensions:
         raise BrewlensError(f"{task.name}: `messages` holds chats here. Rename the dimension.")
     aliases = [ALIASES] * (task.kind.open and ALIASES in rows)
@@ -94,7 +94,7 @@ def own_cells(entry: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def _describe(entry: Mapping[str, Any], rows: pl.DataFrame, kind: Kind) -> Task:
     """Files that carry a CUE-Bench task's name and columns get its description by default."""
     named, path = entry["dimensions"], source_path(entry["path"])
-    cue = CUE_TASKS.get(entry["task"] or (stem(path) if path else ""))
+    cue = CUE_TASKS.get(entry["task"] or (bare_name(path) if path else ""))
     if cue and set(cue.dimensions) <= set(rows.columns):
         defaults = {"title": cue.title, "neutral_target": cue.neutral_target}
         if named is None:

@@ -1,6 +1,5 @@
 """Users' prompts with a label and roles, for `brewlens.probe`."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -12,8 +11,8 @@ from brewlens.data.labelled import labelled_frame
 from brewlens.data.messages import read_chats
 from brewlens.data.program_key import text_key
 from brewlens.data.records import column_name
-from brewlens.data.rows import Source, column_names, read_rows, require
-from brewlens.data.spelling import whole
+from brewlens.data.rows import Source, column_names, meaning_of, read_rows, require
+from brewlens.data.spelling import whole, without_point_zero
 
 
 def read_labelled(
@@ -39,19 +38,16 @@ def read_labelled(
         for row in rows:
             row.cells.update({column: row.cells["answer"]} if "answer" in row.cells else {})
     require(rows, ["prompt", *(name for name in ("group", "split") if name in names)])
-    for number, (where, cells, _) in enumerate(rows, start=1):
+    for number, row in enumerate(rows, start=1):
+        where, cells, _ = row
         cells["where"], cells["id"] = where, cells.get("id", str(number))
         cells["group"] = whole(cells.get("group", text_key(cells["prompt"])))
         if not has_chats:
             cells.pop("messages", None)
         if "split" in cells:
-            if (split := SPLITS.get(whole(cells["split"]).lower())) is None:
-                raise BrewlensError(
-                    f"{where}: `split` is {cells['split']!r:.40}; write one of {', '.join(SPLITS)}."
-                )
-            cells["split"] = split
+            cells["split"] = meaning_of(row, "split", SPLITS)
         for name in cells.keys() & set(ANSWER_COLUMNS):
-            # The rest of a list are aliases, and whole numbers are often saved as floats.
+            # The rest of a list are aliases.
             text = cells[name].items[0] if isinstance(cells[name], Listed) else cells[name]
-            cells[name] = re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", text)
+            cells[name] = without_point_zero(text)
     return labelled_frame([row.cells for row in rows], [label], roles)

@@ -38,11 +38,6 @@ def readable(messages: Messages) -> str:
     return "\n".join(f"{message['role']}: {message['content']}" for message in messages)
 
 
-def last_question(messages: Messages) -> str:
-    """The default CSD target of a chat."""
-    return last_line([message["content"] for message in messages if message["role"] == "user"][-1])
-
-
 def read_chats(rows: list[Row]) -> bool:
     """Give each row that is a chat its `messages`, `prompt` and `question`. Is there any?"""
     chats = [_chat_of(row, "prompt") for row in rows]
@@ -68,7 +63,8 @@ def read_chats(rows: list[Row]) -> bool:
                 cells[text] = cell_text(readable(own), text, where)
                 cells[column] = json.dumps(own, ensure_ascii=False)
         if chat:
-            cells.setdefault("question", last_question(chat))
+            asked = [message["content"] for message in chat if message["role"] == "user"]
+            cells.setdefault("question", last_line(asked[-1]))
     return True
 
 

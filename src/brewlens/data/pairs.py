@@ -1,20 +1,20 @@
 """Users' pairs of prompts, for `brewlens.patch`."""
 
 import logging
-import re
 from collections.abc import Mapping
 
 import polars as pl
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Chat
-from brewlens.data.cells import ANSWER_COLUMNS, TWIN_COLUMNS, Listed
+from brewlens.data.cells import ANSWER_COLUMNS, COUNTERFACTUAL_COLUMNS, Listed
 from brewlens.data.choices import answered_by_label, chosen, has_choices, read_choices
 from brewlens.data.doubts import joined_answer, warn_of_lists_as_text
 from brewlens.data.messages import read_chats
 from brewlens.data.rows import Row, Source, column_names, read_rows, require
+from brewlens.data.spelling import without_point_zero
 
-PAIR_COLUMNS = ("prompt", "answer", *TWIN_COLUMNS)
+PAIR_COLUMNS = ("prompt", "answer", *COUNTERFACTUAL_COLUMNS)
 _SETS_HINT = "For a set of answers, give a real list: in Python, JSON or Parquet."
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def read_pairs(
     Unless `need_answers`, a row may have neither answer.
 
     >>> pair = {"prompt": "x = 1; x ==", "answer": " 1"}
-    >>> twin = {"counterfactual": "x = 2; x ==", "counterfactual_answer": " 2"}
-    >>> read_pairs([pair | twin]).row(0)
+    >>> other = {"counterfactual": "x = 2; x ==", "counterfactual_answer": " 2"}
+    >>> read_pairs([pair | other]).row(0)
     ('x = 1; x ==', ' 1', 'x = 2; x ==', ' 2', 'the list, row 1 (index 0)')
     """
     beside = "answer" if need_answers else "counterfactual"
@@ -71,8 +71,7 @@ def _read_answers(row: Row, has_choices: bool) -> None:
     where, cells, _ = row
     for name in ANSWER_COLUMNS:
         texts = cells[name].items if isinstance(cells[name], Listed) else [cells[name]]
-        # A column of whole numbers is often saved as floats.
-        cells[name] = [re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", text) for text in texts]
+        cells[name] = list(map(without_point_zero, texts))
     own, other = (cells[name] for name in ANSWER_COLUMNS)
     # Only checked: the other choices cancel out of a difference of two logits.
     for text in own if has_choices else ():

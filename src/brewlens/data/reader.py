@@ -10,7 +10,7 @@ from brewlens.core.chats import MESSAGES
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Chat
 from brewlens.data.answer_sets import Answers, AnswerSet, answer_set, is_open
-from brewlens.data.cells import ANSWER_COLUMNS, TEXT_COLUMNS, TWIN_COLUMNS, Listed
+from brewlens.data.cells import ANSWER_COLUMNS, COUNTERFACTUAL_COLUMNS, TEXT_COLUMNS, Listed
 from brewlens.data.choices import read_aliases, read_choices
 from brewlens.data.doubts import warn_of_foreign_questions, warn_of_lists_as_text
 from brewlens.data.examples import last_line
@@ -18,13 +18,14 @@ from brewlens.data.files.finding import SPLITS
 from brewlens.data.levels import level_spellings
 from brewlens.data.messages import read_chats
 from brewlens.data.records import Columns, column_name
-from brewlens.data.repeats import check_prompts, separate_ids
 from brewlens.data.rows import (
     Row,
     Source,
     column_names,
+    meaning_of,
     read_rows,
     require,
+    separate_ids,
     source_name,
 )
 from brewlens.data.spelling import TRUTH, WHOLE_NUMBER, match_answer, whole
@@ -34,7 +35,6 @@ _ALIASES_HINT = (
 )
 
 log = logging.getLogger(__name__)
-
 
 Dimensions = Sequence[str] | Mapping[str, Sequence[object]]
 
@@ -96,14 +96,14 @@ def read_table(
     require(
         rows, ["prompt", "answer", *(name for name in ("id", "split") if name in names), *levels]
     )
-    twins = TWIN_COLUMNS if "counterfactual_answer" in names else ()
-    if not twins and "counterfactual" in names and "counterfactual" not in levels:
+    paired = COUNTERFACTUAL_COLUMNS if "counterfactual_answer" in names else ()
+    if not paired and "counterfactual" in names and "counterfactual" not in levels:
         log.warning(
             f"{source_name(path)}: `counterfactual` is unused without its `counterfactual_answer`."
         )
 
     for row in rows:
-        row.cells["residual"] = "residual" in row.cells and _choice(row, "residual", TRUTH)
+        row.cells["residual"] = "residual" in row.cells and meaning_of(row, "residual", TRUTH)
     named = {ours for ours, theirs in Columns(columns).headers.items() if theirs}
     if "question" not in named:
         warn_of_foreign_questions(rows)
@@ -114,11 +114,11 @@ def read_table(
     allowed = answer_set(rows, answers, "choices" not in levels, "choices" in named)
     for number, row in enumerate(rows, start=1):
         _complete(row, number, allowed)
-        if twins:
-            _complete_twin(row, allowed)
+        if paired:
+            _complete_counterfactual(row, allowed)
     separate_ids(rows)
-    check_prompts(rows)
-    text_columns = (*TEXT_COLUMNS, *twins)
+    _check_repeats(rows)
+    text_columns = (*TEXT_COLUMNS, *paired)
     for name, listed in levels.items():
         if name not in (*text_columns, "residual"):
             _spell_levels(rows, name, listed)
@@ -126,15 +126,15 @@ def read_table(
     def column(name: str) -> list[Any]:
         return [row.cells.get(name) for row in rows]
 
-    known = [pl.Series(name, column(name), pl.String) for name in TEXT_COLUMNS]
-    known.append(pl.Series("residual", column("residual"), pl.Boolean))
-    known += [pl.Series(name, column(name), pl.String) for name in twins]
-    if allowed.kind.picks_choice:
-        known.append(pl.Series("choices", column("choices"), pl.List(pl.String)))
-    if has_aliases:
-        known.append(pl.Series("aliases", column("aliases"), pl.List(pl.String)))
     chats = [name for name in MESSAGES.values() if has_chats and name in names]
-    known += [pl.Series(name, column(name), pl.String) for name in chats]
+    lists = ["choices"] * allowed.kind.picks_choice + ["aliases"] * has_aliases
+    known = [
+        *(pl.Series(name, column(name), pl.String) for name in TEXT_COLUMNS),
+        pl.Series("residual", column("residual"), pl.Boolean),
+        *(pl.Series(name, column(name), pl.String) for name in paired),
+        *(pl.Series(name, column(name), pl.List(pl.String)) for name in lists),
+        *(pl.Series(name, column(name), pl.String) for name in chats),
+    ]
     taken = {series.name for series in known}
     others = (_typed(name, column(name)) for name in names if name not in taken)
     return ExampleTable(pl.DataFrame([*known, *others]), allowed, chats)
@@ -166,7 +166,7 @@ def _complete(row: Row, number: int, answers: AnswerSet) -> None:
     if "group" in cells:
         cells["group"] = cells["group"].strip()
     if "split" in cells:
-        cells["split"] = _choice(row, "split", SPLITS)
+        cells["split"] = meaning_of(row, "split", SPLITS)
     if answers.kind.picks_choice:
         cells["choices"] = read_choices(row)
 
@@ -186,30 +186,43 @@ def _complete(row: Row, number: int, answers: AnswerSet) -> None:
         )
 
 
-def _complete_twin(row: Row, answers: AnswerSet) -> None:
+def _complete_counterfactual(row: Row, answers: AnswerSet) -> None:
     where, cells, _ = row
-    if not any(name in cells for name in TWIN_COLUMNS):
+    if not any(name in cells for name in COUNTERFACTUAL_COLUMNS):
         return
-    if not all(name in cells for name in TWIN_COLUMNS):
+    if not all(name in cells for name in COUNTERFACTUAL_COLUMNS):
         raise BrewlensError(
             f"{where}: fill both `counterfactual` and `counterfactual_answer`, or neither."
         )
     cells["counterfactual_answer"] = answers.spelt(row, "counterfactual_answer")
-    for own, twin in zip(("prompt", "answer"), TWIN_COLUMNS, strict=True):
-        if cells[own] == cells[twin]:
+    for own, other in zip(("prompt", "answer"), COUNTERFACTUAL_COLUMNS, strict=True):
+        if cells[own] == cells[other]:
             raise BrewlensError(
-                f"{where}: `{twin}` equals `{own}`. A counterfactual is another prompt with "
+                f"{where}: `{other}` equals `{own}`. A counterfactual is another prompt with "
                 "another answer; leave both cells empty where there is none."
             )
 
 
-def _choice(row: Row, name: str, meanings: dict[str, Any]) -> Any:
-    text = row.cells[name]
-    if (word := whole(text).lower()) not in meanings:
-        raise BrewlensError(
-            f"{row.where}: `{name}` is {text!r:.40}; write one of {', '.join(meanings)}."
-        )
-    return meanings[word]
+def _check_repeats(rows: list[Row]) -> None:
+    """Refuse a prompt that is in both splits, or that has two answers."""
+    by_prompt: dict[str, Row] = {}
+    by_question: dict[tuple[str, frozenset[str]], Row] = {}
+    for row in rows:
+        where, cells, _ = row
+        first = by_prompt.setdefault(cells["prompt"], row)
+        if first.cells.get("split") != cells.get("split"):
+            raise BrewlensError(
+                f"{where}: this prompt is in both splits (also at {first.where}), so a probe "
+                "would be scored on what it was trained on. Remove one."
+            )
+        # With other choices, the same prompt is another question.
+        own = cells["choices"] if isinstance(cells.get("choices"), list) else ()
+        first = by_question.setdefault((cells["prompt"], frozenset(own)), row)
+        if first.cells["answer"] != cells["answer"]:
+            raise BrewlensError(
+                f"{where}: this prompt has two answers, {cells['answer']!r:.40} here and "
+                f"{first.cells['answer']!r:.40} at {first.where}. Correct or remove one."
+            )
 
 
 def _spell_levels(rows: list[Row], name: str, listed: Sequence[object] | None) -> None:

@@ -10,8 +10,7 @@ from brewlens.data.answer_sets import Answers, answer_set, require_usable
 from brewlens.data.cells import Listed
 from brewlens.data.choices import read_choices
 from brewlens.data.messages import read_chats
-from brewlens.data.repeats import separate_ids
-from brewlens.data.rows import Row, Source, read_rows, require, source_name
+from brewlens.data.rows import Row, Source, read_rows, require, separate_ids, source_name
 
 #: A step begins with the white space before it, so that a cut never ends in any.
 _BOUNDARIES = {

@@ -14,21 +14,15 @@ from brewlens.data.cells import text_cells
 from brewlens.data.files.finding import (
     MAX_BYTES,
     SPLITS,
+    bare_name,
     data_files,
     named_splits,
     skipped_files,
-    stem,
 )
 from brewlens.data.files.formats import file_parts
 from brewlens.data.files.objects import object_parts
-from brewlens.data.records import (
-    COLUMNS_HINT,
-    Columns,
-    Part,
-    Record,
-    Rows,
-    records,
-)
+from brewlens.data.records import COLUMNS_HINT, Columns, Part, Record, Rows, records
+from brewlens.data.spelling import whole
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
@@ -125,6 +119,33 @@ def require(rows: list[Row], names: Iterable[str]) -> None:
                 )
 
 
+def meaning_of(row: Row, name: str, meanings: Mapping[str, Any]) -> Any:
+    """What the word in the column `name` means. A word that `meanings` lacks is refused."""
+    text = row.cells[name]
+    if (word := whole(text).lower()) not in meanings:
+        raise BrewlensError(
+            f"{row.where}: `{name}` is {text!r:.40}; write one of {', '.join(meanings)}."
+        )
+    return meanings[word]
+
+
+def separate_ids(rows: list[Row]) -> None:
+    """Ids that restart in each file or split get its name in front."""
+    scopes = [row.part or row.cells.get("split") for row in rows]
+    seen: dict[tuple[str | None, ...], Row] = {}
+    for row, scope in zip(rows, scopes, strict=True):
+        name = row.cells["id"]
+        # With the same prompt it is no restart, but a copy.
+        for key in ((name, scope), (name, None, row.cells["prompt"])):
+            if (first := seen.setdefault(key, row)) is not row:
+                raise BrewlensError(
+                    f"{row.where}: duplicate id '{name}', first used at {first.where}."
+                )
+    if len({row.cells["id"] for row in rows}) < len(rows):
+        for row, scope in zip(rows, scopes, strict=True):
+            row.cells["id"] = f"{scope}/{row.cells['id']}"
+
+
 def _origins(source: Source, task: str | None, columns: Columns) -> Iterator[_Origin]:
     if (path := source_path(source)) is None:
         if task is not None:
@@ -138,7 +159,7 @@ def _origins(source: Source, task: str | None, columns: Columns) -> Iterator[_Or
         more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
         log.warning(f"{path}: skipped {', '.join(skipped[:20])}{more}, which are not read as data.")
     for file, (name, split) in files.items():
-        label = "" if file == path else file.with_name(stem(file)).relative_to(path).as_posix()
+        label = "" if file == path else file.with_name(bare_name(file)).relative_to(path).as_posix()
         for inner in _within(file_parts(file, columns)):
             yield _Origin(
                 inner.rows,

@@ -8,12 +8,18 @@ from brewlens.data.records import ClassName
 
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2}|\.)?")
+_SHOWN = 12
 
 
 def whole(text: str) -> str:
     """`7`, ` 7 `, `7.0` and `7,0` are one value. `7.000` could be thousands, and is left alone."""
     number = WHOLE_NUMBER.fullmatch(text.strip())
     return number[1] if number else text.strip()
+
+
+def without_point_zero(text: str) -> str:
+    """Undo the saving of a whole number as a float. Unlike `whole`, this keeps white space."""
+    return re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", text)
 
 
 def plain(value: object) -> str | int:
@@ -44,8 +50,7 @@ def readings(pairs: Iterable[tuple[str, str]]) -> str:
     return ", ".join(f"{text!r} is read as {meaning!r}" for text, meaning in pairs)
 
 
-def shown(answers: Collection[str], most: int = 12) -> str:
-    listed = ", ".join(
-        text if len(text) < 40 else f"{text[:39]}…" for text in islice(answers, most)
-    )
-    return listed + ", …" * (len(answers) > most)
+def shown(answers: Collection[str]) -> str:
+    """The first few answers, for a message."""
+    texts = (text if len(text) < 40 else f"{text[:39]}…" for text in islice(answers, _SHOWN))
+    return ", ".join(texts) + ", …" * (len(answers) > _SHOWN)

@@ -28,7 +28,8 @@ def file_format(file: Path) -> str | None:
     return suffix if suffix in (_TEXT_SUFFIXES if name.endswith(".gz") else SUFFIXES) else None
 
 
-def stem(file: Path) -> str:
+def bare_name(file: Path) -> str:
+    """The file's name without the suffix of its format, and without any .gz."""
     return Path(file.stem).stem if file.suffix.lower() == ".gz" else file.stem
 
 
@@ -68,11 +69,11 @@ def data_files(path: Path, task: str | None = None) -> dict[Path, tuple[str, str
     elif not file_format(path):
         raise BrewlensError(f"{path}: the name must end in one of {_FORMATS}.")
     else:
-        files = {path: (stem(path), None)}
+        files = {path: (bare_name(path), None)}
     if task is not None:
-        names = sorted({name or stem(file) for file, (name, _) in files.items()})
+        names = sorted({name or bare_name(file) for file, (name, _) in files.items()})
         chosen = {file: found for file, found in files.items() if found[0] == task}
-        files = chosen or {file: (task, None) for file in files if stem(file) == task}
+        files = chosen or {file: (task, None) for file in files if bare_name(file) == task}
         if not files:
             raise BrewlensError(
                 f"{path} has no file for task '{task}', only for {', '.join(names)}."
@@ -115,10 +116,10 @@ def _folder_files(folder: Path) -> dict[Path, tuple[str, str | None]]:
     if not (files := _candidates(folder)):
         others = ", ".join(skipped_files(folder)[:10]) or "nothing"
         raise BrewlensError(f"{folder} holds no {_FORMATS} file. It has {others}.")
-    names = named_splits(map(stem, files))
+    names = named_splits(map(bare_name, files))
     return {
-        file: (names[stem(file)][0], SPLITS[file.parent.name.lower()])
+        file: (names[bare_name(file)][0], SPLITS[file.parent.name.lower()])
         if file.parent != folder
-        else names[stem(file)]
+        else names[bare_name(file)]
         for file in files
     }

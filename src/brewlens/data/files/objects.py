@@ -8,13 +8,7 @@ import polars as pl
 
 from brewlens.core.errors import BrewlensError
 from brewlens.data.files.finding import SPLITS
-from brewlens.data.records import (
-    COLUMNS_HINT,
-    Columns,
-    Part,
-    named_cells,
-    with_class_names,
-)
+from brewlens.data.records import COLUMNS_HINT, Columns, Part, named_cells, with_class_names
 
 
 def object_parts(value: object, name: str, columns: Columns, *, indexed: bool) -> list[Part]:
