@@ -3,10 +3,11 @@
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from brewlens import __version__
-from brewlens.cli import check, patch, trace
+from brewlens.cli import patch, trace
 from brewlens.cli.pipes import survive_closed_pipes
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import write_text
@@ -51,6 +52,23 @@ def snakemake_command(options: list[str]) -> list[str]:
     return [sys.executable, "-P", "-m", "snakemake", *cores, *snakefile, *expanded]
 
 
+def check(command: list[str], wait: float) -> None:
+    """Find what would make the Snakemake `command` fail. Heavy imports wait for the config."""
+    from brewlens.workflow.check.ledger import Ledger
+    from brewlens.workflow.check.plan import read_plan
+
+    ledger, plan = Ledger(partial(print, flush=True)), read_plan(command)
+    if plan.config is None:
+        raise BrewlensError(f"{plan.refusal}\nThe other checks need the config.")
+
+    from brewlens.workflow.check.everything import check_everything
+
+    check_everything(ledger, plan, wait)
+    if ledger.problems:
+        raise BrewlensError(ledger.summary())
+    print("No problem found.")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="brewlens",
@@ -70,8 +88,22 @@ def _parser() -> argparse.ArgumentParser:
         "--configfile FILE, or --profile slurm, which runs config/paper.yaml on a cluster. "
         "Snakemake's own output goes to a file under .snakemake/log.",
     )
-    check.add_arguments(
-        commands.add_parser("check", help="find what would make a run fail", allow_abbrev=False)
+    checker = commands.add_parser(
+        "check",
+        help="find what would make a run fail",
+        usage="brewlens check [--wait SECONDS] [SNAKEMAKE OPTIONS]",
+        description="Find all that would make `brewlens run` fail with the same options: the "
+        "config, the data, access to each model, tokenizers and answer tokens, and disk space. "
+        "With --profile slurm, also the account and partitions and, through one short job, a "
+        "node's GPU and its view of the cache. No weights are downloaded.",
+        allow_abbrev=False,
+    )
+    checker.add_argument(
+        "--wait",
+        type=float,
+        default=180,
+        metavar="SECONDS",
+        help="how long the short job may queue (default: 180)",
     )
     for name, module, purpose in (
         ("trace", trace, "follow one prompt through a model's layers"),
@@ -93,7 +125,7 @@ def main() -> None:
             run.main(snakemake_command(arguments[1:]))
         elif arguments[:1] == ["check"]:
             given, options = _parser().parse_known_args(arguments)
-            check.main(snakemake_command(options), given.wait)
+            check(snakemake_command(options), given.wait)
         elif (given := _parser().parse_args(arguments)).command == "init":
             init(given.folder)
         else:

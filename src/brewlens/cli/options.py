@@ -2,11 +2,12 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from brewlens.core.errors import BrewlensError
-from brewlens.core.files import atomic
+from brewlens.core.files import atomic, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,11 +69,31 @@ def _variable(text: str) -> tuple[str, Any]:
         return name, value
 
 
+def add_output_options(parser: argparse.ArgumentParser, plotted: str) -> None:
+    add = parser.add_argument
+    add("--plot", type=Path, metavar="FILE", help=f"save the {plotted} as .png, .pdf or .svg")
+    add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
+
+
 def check_plot(path: Path | None) -> None:
     if path and path.suffix.lower() not in _PLOT_FORMATS:
         raise BrewlensError(f"--plot {path} must end in one of {', '.join(_PLOT_FORMATS)}.")
 
 
-def save_plot(figure: "Figure", path: Path) -> None:
-    with atomic(path) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+def write_outputs(
+    args: argparse.Namespace,
+    show: Callable[[], None],
+    numbers: Callable[[], str],
+    figure: Callable[[], "Figure"],
+) -> None:
+    """Print the table, and save the numbers and the figure where --json and --plot say."""
+    if args.json == "-":
+        print(numbers())
+    else:
+        show()
+        if args.json:
+            write_text(numbers() + "\n", Path(args.json))
+    if args.plot:
+        drawn = figure()
+        with atomic(args.plot) as scratch:
+            drawn.savefig(scratch, format=args.plot.suffix[1:].lower(), dpi=150)

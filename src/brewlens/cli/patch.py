@@ -5,19 +5,10 @@ import json
 import re
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from brewlens.cli.options import (
-    add_chat_options,
-    add_model_options,
-    chat_setting,
-    check_plot,
-    model_options,
-    save_plot,
-)
+from brewlens.cli import options
 from brewlens.core.errors import BrewlensError
-from brewlens.core.files import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,31 +44,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--direction", choices=["restore", "corrupt"], default="restore")
     add("--receivers", type=_receiver, nargs="+", metavar="L.H.q", help="patch only these paths")
     add("--pattern", type=_head, metavar="L.H", help="show where this head looks instead")
-    add("--plot", type=Path, metavar="FILE", help="save the picture as .png, .pdf or .svg")
-    add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
-    add_chat_options(parser)
-    add_model_options(parser, "a Hugging Face id or a folder", required=True)
+    options.add_output_options(parser, "picture")
+    options.add_chat_options(parser)
+    options.add_model_options(parser, "a Hugging Face id or a folder", required=True)
 
 
 def main(args: argparse.Namespace) -> None:
-    check_plot(args.plot)
+    options.check_plot(args.plot)
     pair, roles = _pair(args)
 
     from brewlens.cli.patch_view import show_map, show_patterns
-    from brewlens.data.own_task import chat_of
+    from brewlens.core.chat_setting import chat_of
     from brewlens.engine.loading.load import load
     from brewlens.engine.text.task_texts import in_chat
     from brewlens.studies.patch_pictures import attention_pattern, patch_map
 
-    model = load(args.model, **model_options(args))
-    chat = chat_setting(args)
+    model = load(args.model, **options.model_options(args))
+    chat = options.chat_setting(args)
     if args.pattern:
         texts = [in_chat(text, None, chat_of(chat)) for text in (args.prompt, args.counterfactual)]
         patterns = [attention_pattern(model, text, *args.pattern) for text in texts]
-        numbers = json.dumps(
-            [asdict(own) for own in patterns], default=lambda array: array.tolist()
-        )
-        figure, show = patterns[0].figure, partial(show_patterns, *patterns)
+        fields = [asdict(pattern) for pattern in patterns]
+        numbers = partial(json.dumps, fields, default=lambda array: array.tolist())
+        options.write_outputs(args, partial(show_patterns, *patterns), numbers, patterns[0].figure)
     else:
         asked = args.site, args.positions, args.direct, args.direction, args.receivers, chat
         found = patch_map(
@@ -89,15 +78,9 @@ def main(args: argparse.Namespace) -> None:
             metric=args.metric,
             separate_answers=args.separate_answers,
         )
-        numbers, figure, show = found.effects.write_json(), found.figure, partial(show_map, found)
-    if args.json == "-":
-        print(numbers)
-    else:
-        show()
-        if args.json:
-            write_text(numbers + "\n", Path(args.json))
-    if args.plot:
-        save_plot(figure(), args.plot)
+        options.write_outputs(
+            args, partial(show_map, found), found.effects.write_json, found.figure
+        )
 
 
 def _pair(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:

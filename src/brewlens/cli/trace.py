@@ -3,18 +3,12 @@
 import argparse
 import ast
 import re
+from functools import partial
 from pathlib import Path
 
-from brewlens.cli.options import (
-    add_chat_options,
-    add_model_options,
-    chat_setting,
-    check_plot,
-    model_options,
-    save_plot,
-)
+from brewlens.cli import options
 from brewlens.core.errors import BrewlensError
-from brewlens.core.files import read_text, write_text
+from brewlens.core.files import read_text
 
 #: Far beyond any context length, and still quick to parse.
 MAX_PROGRAM_BYTES = 1_000_000
@@ -47,16 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--tuned-lens", type=Path, metavar="FILE", help="a tuned lens's .safetensors")
     add("--probes", type=Path, metavar="FOLDER", help="a finished run's results/lenses/MODEL/TASK")
-    add("--plot", type=Path, metavar="FILE", help="save the trajectory as .png, .pdf or .svg")
-    add("--json", metavar="FILE", help="save every number; - prints them in place of the table")
-    add_chat_options(parser)
-    add_model_options(parser, "a Hugging Face id or a folder (default: the model of --probes)")
+    options.add_output_options(parser, "trajectory")
+    options.add_chat_options(parser)
+    options.add_model_options(
+        parser, "a Hugging Face id or a folder (default: the model of --probes)"
+    )
 
 
 def main(args: argparse.Namespace) -> None:
     if args.model is None and args.probes is None:
         raise BrewlensError("Name a model with --model, or a finished run with --probes.")
-    check_plot(args.plot)
+    options.check_plot(args.plot)
     if args.var and args.program is None:
         raise BrewlensError("--var goes with a program file. A --prompt holds its own question.")
     prompt = _prompt(args)
@@ -67,23 +62,18 @@ def main(args: argparse.Namespace) -> None:
     from brewlens.studies.prompt_trace import trace
 
     run = FinishedRun(args.probes) if args.probes else None
-    name, options = args.model, model_options(args)
+    name, loading = args.model, options.model_options(args)
     if run and name in (None, run.model["id"]):
-        name, options = run.model["id"], run.load_options() | options
+        name, loading = run.model["id"], run.load_options() | loading
     asked = {key: vars(args)[key] for key in _PASSED_ON}
-    traced = trace(load(name, **options), prompt, probes=run, chat=chat_setting(args), **asked)
+    model = load(name, **loading)
+    traced = trace(model, prompt, probes=run, chat=options.chat_setting(args), **asked)
     # The digits are only a guess at the answer set, unless the prompt or the model bears it out.
     guessed = args.answers is None and not run
     digits_fit = args.program or traced.answer is not None or traced.output in traced.answers
     by_answer = not traced.open and bool(digits_fit or not guessed)
-    if args.json == "-":
-        print(traced.to_json())
-    else:
-        show(traced, by_answer=by_answer, by_token=guessed or traced.open)
-        if args.json:
-            write_text(traced.to_json() + "\n", Path(args.json))
-    if args.plot:
-        save_plot(traced.figure(tokens=not by_answer), args.plot)
+    table = partial(show, traced, by_answer=by_answer, by_token=guessed or traced.open)
+    options.write_outputs(args, table, traced.to_json, partial(traced.figure, tokens=not by_answer))
 
 
 def _prompt(args: argparse.Namespace) -> str | list[dict[str, str]]:

@@ -7,9 +7,11 @@ from typing import Any
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import CHAT_DATE, Chat
 
+ChatSetting = bool | Mapping[str, Any] | None
 
-def chat_of(setting: bool | Mapping[str, Any] | None) -> Chat | None:
-    """From true, or from a mapping with a `system` prompt, a started `reply` and a `date`.
+
+def chat_of(setting: ChatSetting) -> Chat | None:
+    """Read true, or a mapping with a `system` prompt, a started `reply` and a `date`.
 
     The mapping's other keys are variables for the model's template.
     """

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from brewlens.analysis.stacking import Vote, fit_stack
+from brewlens.core.chat_setting import ChatSetting, chat_of
 from brewlens.core.grouping import codes
 from brewlens.core.notebook import view
 from brewlens.core.task import DIGITS, Task
 from brewlens.data.cells import TEXT_COLUMNS
 from brewlens.data.doubts import warn_of_unfair_answers
-from brewlens.data.own_task import chat_of
 from brewlens.data.reader import read_table
 from brewlens.data.rows import Source
 from brewlens.data.spelling import plain
@@ -56,7 +55,7 @@ def fit_readout(
     answers: Sequence[str | int] = DIGITS,
     answer_prefix: str = "",
     *,
-    chat: bool | Mapping[str, Any] | None = None,
+    chat: ChatSetting = None,
     columns: Mapping[str, str | None] | None = None,
 ) -> AnswerReader:
     """Learn from labelled examples how to read a model's answer from its last layers.

@@ -14,19 +14,16 @@ import polars as pl
 from brewlens.analysis.circuits import circuit_findings, edge_table, faithfulness_table
 from brewlens.causal.circuits import FAITHFULNESS, Numbered, digest, find, numbered, trials
 from brewlens.core.arrays import Ints
+from brewlens.core.chat_setting import ChatSetting
 from brewlens.core.errors import BrewlensError
 from brewlens.core.notebook import view
-from brewlens.data.own_task import chat_of
-from brewlens.data.pairs import read_pairs
 from brewlens.data.rows import Source
 from brewlens.engine.circuits import mib
 from brewlens.engine.circuits.batch import taken_apart
 from brewlens.engine.circuits.graph import Graph
-from brewlens.engine.loading.load import load
 from brewlens.engine.model import Model
 from brewlens.engine.patching.metrics import Metric, require_metric
-from brewlens.engine.patching.pairs import encode_pairs
-from brewlens.studies.patching import ChatSetting
+from brewlens.studies.patching import encoded_pairs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -146,9 +143,9 @@ def find_circuit(
     With neither, it is the fewest that reach 0.9. `model`, `pairs`, `metric`, `chat`, `columns` and
     `separate_answers` are as for `patch`.
 
-    held_out: the share of the pairs that take no part in the search, and judge its result. Pairs
-        with one value in a column `group` stay on one side.
-    tolerance: the circuit is `sufficient` if its faithfulness is shown to lie so near to 1.
+    - `held_out`: the share of the pairs that take no part in the search, and judge its result.
+      Pairs with one value in a column `group` stay on one side.
+    - `tolerance`: the circuit is `sufficient` if its faithfulness is shown to lie so near to 1.
     """
     if size is not None and faithfulness is not None:
         raise BrewlensError("Give a `size` or a `faithfulness`, not both.")
@@ -184,9 +181,9 @@ def check_circuit(
 
     Give one of these three:
 
-    circuit: what `find_circuit` returned, or the path of a file in MIB's JSON format.
-    edges: (sender, receiver), such as [("input", "m0"), ("m0", "a9.h6<v>"), ("a9.h6", "logits")].
-    nodes: such as ["m0", "a9.h6"], for all edges among them, `input` and `logits`.
+    - `circuit`: what `find_circuit` returned, or the path of a file in MIB's JSON format.
+    - `edges`: (sender, receiver), as in [("input", "m0"), ("m0", "a9.h6<v>"), ("a9.h6", "logits")].
+    - `nodes`: names such as ["m0", "a9.h6"], for all edges among them, `input` and `logits`.
 
     `metric` is by default the circuit's own, or else "logit_diff". The other arguments are those
     of `find_circuit`. Pairs that chose the circuit get their rows, and no say in its verdicts.
@@ -231,12 +228,8 @@ def _read(
     separate_answers: bool,
 ) -> tuple[Model, list[Numbered], int]:
     """The loaded model, the pairs of equal length, and how many others there were."""
-    setting = chat_of(chat)
-    rows = read_pairs(pairs, columns, setting, need_answers=metric != "kl").to_dicts()
-    names = [f"{index} ({row['where']})" for index, row in enumerate(rows)]
-    with (model := load(model)).in_use():
-        encoded = encode_pairs(model, rows, names, setting, separate_answers)
-    usable = numbered(encoded, [row.get("group") for row in rows])
+    model, encoded, groups = encoded_pairs(model, pairs, metric, chat, columns, separate_answers)
+    usable = numbered(encoded, groups)
     if unequal := [pair for pair in encoded if not pair.aligned]:
         first = unequal[0]
         example = (

@@ -53,11 +53,7 @@ def run(
         raise BrewlensError(f"The study holds no weights of {lacking[0]}. Pass the model.")
 
     earlier = dict(results.memory)
-    results.settings = {
-        **before,
-        "causal": wanted["causal"],
-        "counterfactuals": wanted["counterfactuals"],
-    }
+    results.settings = results.with_experiments(wanted)
     try:
         for name in names:
             _require_same_states(results, loaded[name], name, before["tasks"][0])

@@ -18,6 +18,12 @@ from brewlens.storage.results import Results
 from brewlens.studies.results import StudyResults
 from brewlens.studies.view import Study
 
+#: The sections of a config that name no model and no task.
+_OF_ANY_RUN = (
+    *("benchmark", "csd", "evaluation", "explorer"),
+    *("findings", "probe", "statistics", "tuned_lens"),
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -101,25 +107,12 @@ def _config(
     own = {entry["name"] for key in ("datasets", "generators") for entry in written.get(key, [])}
     own |= {CRUXEVAL_TASK} if written.get("cruxeval", {}).get("lenses") else set()
     if list(entries) != models or own | set(written["tasks"]) != set(tasks):
-        written = _reduced(written, entries, records, models, tasks)
+        # The config is another run's, or missing: keep what holds for these models and tasks.
+        kept = [entries.get(name) or {"name": name, "id": records[name]["id"]} for name in models]
+        written = {key: written[key] for key in _OF_ANY_RUN if key in written} | {
+            "models": [m | {"base": None} if m.get("base") not in models else m for m in kept],
+            "tasks": [task for task in tasks if task in CUE_TASKS],
+            "datasets": [{"name": t, "path": "unknown"} for t in tasks if t not in CUE_TASKS],
+        }
     criteria = stored.provenance(layout.LABELS, model=models[0], task=tasks[0])["settings"]
     return validated(written | {"outcomes": criteria}, SCHEMAS)
-
-
-def _reduced(
-    written: dict[str, Any],
-    entries: dict[str, Any],
-    records: dict[str, Any],
-    models: list[str],
-    tasks: list[str],
-) -> dict[str, Any]:
-    """The config of just these models and tasks."""
-    kept = [entries.get(name) or {"name": name, "id": records[name]["id"]} for name in models]
-    sections = ("benchmark", "csd", "evaluation", "explorer", "findings", "probe", "statistics")
-    return {key: written[key] for key in (*sections, "tuned_lens") if key in written} | {
-        "models": [
-            entry | {"base": None} if entry.get("base") not in models else entry for entry in kept
-        ],
-        "tasks": [task for task in tasks if task in CUE_TASKS],
-        "datasets": [{"name": task, "path": "unknown"} for task in tasks if task not in CUE_TASKS],
-    }

@@ -10,6 +10,7 @@ import polars as pl
 
 from brewlens.analysis.patch_effects import mean_effects
 from brewlens.core.arrays import Floats
+from brewlens.core.chat_setting import ChatSetting
 from brewlens.core.errors import BrewlensError
 from brewlens.core.notebook import view
 from brewlens.core.sequences import shared_length
@@ -30,13 +31,7 @@ from brewlens.engine.patching.pairs import Pair, require_aligned, token_texts
 from brewlens.engine.patching.pattern import head_pattern
 from brewlens.engine.patching.run import Patched
 from brewlens.engine.text.chats import Prompt
-from brewlens.studies.patching import (
-    ChatSetting,
-    effects_table,
-    encoded_pairs,
-    listed,
-    run_experiment,
-)
+from brewlens.studies.patching import effects_table, encoded_pairs, receiver_list, run_experiment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +44,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PatchMap:
+    """What `patch_map` gives. A notebook shows the map and its strongest sites."""
+
     #: A row for each site: layer, head, position (-1 is the last token), token, n, effect, low
     #: and high, and any role or neuron. Tokens before the first at which any pair differs have no
     #: effect, and no row.
@@ -124,16 +121,14 @@ def patch_map(
     named = [] if roles is None else role_names(roles)
     positions = positions or ("last" if named or site in FEEDS else "each")
     experiment = Experiment(
-        site, positions, direct, direction, listed(receivers), layers=layers, roles=named
+        site, positions, direct, direction, receiver_list(receivers), layers=layers, roles=named
     )
     if site in FEEDS and (positions == "each" or len(named) > 1):
         raise BrewlensError(
             f"Layers, {site}s and tokens do not fit in one map. Use positions 'last' or 'all', or "
             "one role, or take the rows of `brewlens.patch`."
         )
-    model, encoded = encoded_pairs(
-        model, pairs, chat, columns, separate_answers, metric != "kl", named
-    )
+    model, encoded, _ = encoded_pairs(model, pairs, metric, chat, columns, separate_answers, named)
     if positions == "each":
         require_aligned(model, encoded)
         _warn_of_templates(model, encoded)

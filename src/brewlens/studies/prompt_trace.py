@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.core.arrays import Floats
+from brewlens.core.chat_setting import ChatSetting
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import Task
 from brewlens.data.doubts import warn_of_unfair_answers
@@ -25,7 +26,7 @@ from brewlens.lenses.tuned import TunedLens, tuned_lens_of
 from brewlens.outcomes.scores import detection_scores
 from brewlens.outcomes.taxonomy import OUTCOMES, verdicts
 from brewlens.studies.finished_run import FinishedRun
-from brewlens.studies.trace_request import Request
+from brewlens.studies.trace_request import example_to_trace
 from brewlens.studies.traced import Trace
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def trace(
     answers: Sequence[str | int] | str | None = None,
     answer_prefix: str | None = None,
     answer_suffix: str | None = None,
-    chat: bool | Mapping[str, Any] | None = None,
+    chat: ChatSetting = None,
     question: str | None = None,
     position: int | str = -1,
     tuned_lens: TunedLens | str | Path | None = None,
@@ -70,10 +71,14 @@ def trace(
     if tuned:
         tuned.require_model(record)
     truth = None if answer is None else str(answer)
-    asked = Request(
-        prompt, truth, answers, answer_prefix, answer_suffix, separate_answers, chat, question
+    spelling = {
+        "answer_prefix": answer_prefix,
+        "answer_suffix": answer_suffix,
+        "separate_answers": separate_answers,
+    }
+    task, row = example_to_trace(
+        model.tokens, run, prompt, question, truth, answers, chat, spelling
     )
-    task, row = asked.example(model.tokens, run)
     if answers is not None or not task.fixed:
         warn_of_unfair_answers(task, row)
 

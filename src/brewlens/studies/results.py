@@ -50,6 +50,11 @@ class StudyResults(Results):
         kept = {path.stem for path in stored if self.has(layout.TABLE, name=path.stem)}
         return sorted(kept.union(table_names(self.settings)))
 
+    def with_experiments(self, wanted: Settings) -> Settings:
+        """This study's settings, with the two sections of `wanted` that `intervene` changes."""
+        causal, counterfactuals = wanted["causal"], wanted["counterfactuals"]
+        return {**self.settings, "causal": causal, "counterfactuals": counterfactuals}
+
     def run(self, stage: PartStage, **names: str) -> None:
         """Run a stage for one model or task, and keep what it returns."""
         own = stage.settings_of(self.settings, names)

@@ -12,7 +12,7 @@ import polars as pl
 from scipy.special import softmax
 
 from brewlens.analysis.steps import Course, overprocessing, step_findings
-from brewlens.core.chat_setting import chat_of
+from brewlens.core.chat_setting import ChatSetting, chat_of
 from brewlens.core.errors import BrewlensError
 from brewlens.core.notebook import view
 from brewlens.core.reasoning import Reasoning
@@ -141,7 +141,7 @@ def trace_steps(
     stop: str | Sequence[str] = (),
     temperature: float = 0.0,
     seed: int = 0,
-    chat: bool | Mapping[str, Any] | None = None,
+    chat: ChatSetting = None,
     columns: Mapping[str, str | None] | None = None,
 ) -> Steps:
     """Every layer's answer after each step of a reasoning, with the step at which it settles.

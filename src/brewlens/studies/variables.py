@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from brewlens.analysis.variables.tables import curves, variable_findings
+from brewlens.core.chat_setting import ChatSetting, chat_of
 from brewlens.core.errors import BrewlensError
 from brewlens.core.notebook import view
 from brewlens.data.cells import ANSWER_COLUMNS
 from brewlens.data.doubts import joined_answer
 from brewlens.data.labelled_reader import read_labelled
-from brewlens.data.own_task import chat_of
 from brewlens.data.roles import LAST, role_names
 from brewlens.data.rows import Source
 from brewlens.engine.loading.load import load
@@ -23,7 +23,6 @@ from brewlens.engine.passes.batching import progress
 from brewlens.engine.patching.experiment import require_layers
 from brewlens.lenses.labels import Label
 from brewlens.stages.passes.variables import Moves, Prompts, read_label
-from brewlens.studies.patching import ChatSetting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,12 +108,12 @@ def probe(
     `model` is what `load` takes or gives. `examples` is a path, a frame or a list of dicts with a
     `prompt`, the label and the roles. Each row is scored by probes that saw no row of its `group`.
 
-    roles: columns that hold a piece of each prompt, and stand for its last token; or "last".
-    test: other examples, which are read by probes that were fitted on all of `examples`.
-    layers: the layers to read, if not all.
-    C, max_iterations: as for `fit_probes`.
-    chat, columns, separate_answers: as for `patch`.
-    answer_prefix: goes before each `answer`, which only `intervene` needs; usually "" or " ".
+    - `roles`: columns that hold a piece of each prompt, and stand for its last token; or "last".
+    - `test`: other examples, which are read by probes that were fitted on all of `examples`.
+    - `layers`: the layers to read, if not all.
+    - `C`, `max_iterations`: as for `fit_probes`.
+    - `chat`, `columns`, `separate_answers`: as for `patch`.
+    - `answer_prefix`: goes before each `answer`, which only `intervene` needs; usually "" or " ".
 
     docs/variables.md has the rest.
     """

@@ -161,12 +161,7 @@ class Study:
 
     def _intervened(self) -> Settings:
         """The settings that it would have after `intervene()`."""
-        wanted = resolved(self._config)
-        return {
-            **self._results.settings,
-            "causal": wanted["causal"],
-            "counterfactuals": wanted["counterfactuals"],
-        }
+        return self._results.with_experiments(resolved(self._config))
 
     def __repr__(self) -> str:
         return terminal_summary(self._results)
