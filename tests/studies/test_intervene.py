@@ -36,14 +36,14 @@ def patched(study):
 def test_a_raised_cap_gives_what_a_new_study_would_and_repeats_nothing_else(model, monkeypatch):
     raised = brewlens.study(model, ROWS, causal=SMALL, **GIVEN).intervene()
     assert patched(raised) == [3, 3]
-    monkeypatch.setattr(interventions, "handover", None)
+    monkeypatch.setattr(interventions, "_run_handover", None)
     with monkeypatch.context() as lenses:
         lenses.setattr(model, "decode", None)
         raised.intervene(causal={"patching": {"max_samples": 9}})
     assert patched(raised) == [9, 9]
 
     monkeypatch.undo()
-    monkeypatch.setattr(interventions, "intervene", None)
+    monkeypatch.setattr(interventions, "_run_experiments", None)
     raised.intervene(counterfactuals={"max_samples": 25})
     assert raised.table("handover_summary")["n"].to_list() == [25]
 
@@ -73,7 +73,7 @@ def test_an_interrupted_call_leaves_the_earlier_results(study, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(interventions, "handover", interrupt)
+    monkeypatch.setattr(interventions, "_run_handover", interrupt)
     with pytest.raises(KeyboardInterrupt):
         study.intervene(causal={"patching": {"max_samples": 9}}, counterfactuals={"seed": 1})
     monkeypatch.undo()

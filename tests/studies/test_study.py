@@ -198,7 +198,7 @@ def test_saving_over_a_study_replaces_all_of_it_and_nothing_else(saved, tmp_path
     for path in mine:
         path.parent.mkdir(exist_ok=True)
         shutil.copy("outcomes.parquet", path)
-    monkeypatch.setattr(saving, "figure_names", lambda needs: ["lens_accuracy"])
+    monkeypatch.setattr(saving, "FIGURES", {"lens_accuracy": saving.FIGURES["lens_accuracy"]})
     whole.save(".", overwrite=True)
     assert all(path.is_file() for path in mine)
     assert [path.name for path in Path("figures").iterdir()] == whole.models
