@@ -8,7 +8,7 @@ from brewlens.benchmark.names import Names
 from brewlens.benchmark.protocol import Program
 from brewlens.benchmark.snippets import block, call, define
 
-#: Stands for the tracked literal until the program and its twin are written out.
+#: Stands for the tracked literal until the program and its counterfactual are written out.
 _SLOT = "@"
 
 
@@ -24,9 +24,9 @@ def draw(
     threshold = rng.choice([digit for digit in range(2, 8) if digit != value])
     below, above = range(threshold), range(threshold + 1, 10)
     near, far = (below, above) if value < threshold else (above, below)
-    control, (decoy, twin) = rng.choice([x for x in near if x != value]), rng.sample(far, 2)
+    control, (decoy, contrast) = rng.choice([x for x in near if x != value]), rng.sample(far, 2)
     pool = range(10, 100) if residual else range(max_answer + 1)
-    taken = {value, threshold, control, decoy, twin}
+    taken = {value, threshold, control, decoy, contrast}
     returns = rng.sample([number for number in pool if number not in taken], 2)
 
     function, parameter, symbol = (
@@ -59,7 +59,7 @@ def draw(
             "literal": f"{before_literal}{literal}",
         }
 
-    (own, columns), (other, changed) = written(value), written(twin)
+    (own, columns), (other, changed) = written(value), written(contrast)
     columns |= {
         "argument": f"= {function}({tracked}",
         "call": f"= {function}({tracked})",

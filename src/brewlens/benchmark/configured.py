@@ -21,7 +21,7 @@ from brewlens.data.dataset import load_dataset
 class Configured(NamedTuple):
     name: str
     make: Callable[[], tuple[Task, pl.DataFrame]]
-    #: The one that draws its examples.
+    #: The seed that draws the task's examples.
     seed: int
 
 

@@ -49,7 +49,7 @@ class Twin(NamedTuple):
 
 
 class Twins(NamedTuple):
-    """Each is None where the program has none."""
+    """A program's counterfactual twins. Each is None where the program has none of its kind."""
 
     literal: Twin | None = None
     #: Another literal twin, drawn in the same way.
@@ -136,7 +136,7 @@ def _generated(example: Mapping[str, Any], task: Task, seed: int) -> Iterator[_R
 
 
 def find_twins(original: Program, answers: Collection[str], seed: str) -> Twins:
-    """Executes the program, which must come from a generator, never from a data file.
+    """Find twins by executing the program, which must come from a generator, never a data file.
 
     The literal is drawn evenly from those that can change the answer, and then its value. Numbers
     keep their count of digits. Strings and truth values, which may change the prompt's length,
@@ -212,7 +212,7 @@ def _replacements(
 
 
 def _swaps(literals: list[Literal], rng: Random) -> Iterator[_Change]:
-    """Numbers of one width, so that every token between the two stays in its place."""
+    """Exchanges of two literals. Numbers have one width, so the tokens between stay in place."""
     pairs = [
         (a, b)
         for a, b in combinations(literals, 2)

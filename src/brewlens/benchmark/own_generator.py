@@ -14,7 +14,7 @@ from brewlens.data.own_task import own_task
 
 
 def load_generator(entry: Mapping[str, Any]) -> TaskGenerator:
-    """`entry` is an item of the config's `generators`, with its defaults filled in."""
+    """Import the function of an item of the config's `generators`, with its defaults filled in."""
     location, _, name = entry["function"].rpartition(":")
     file = Path(location).expanduser()
     task = own_task(entry, entry["dimensions"])

@@ -17,7 +17,7 @@ class Program:
     code: str
     result_var: str
     answer: str | int
-    #: Further columns of the sample, kept as text: its variables, roles and any twin.
+    #: Further columns of the sample, kept as text: its variables, roles and any counterfactual.
     columns: Mapping[str, object] = field(default_factory=dict, hash=False)
 
     @property
@@ -40,7 +40,7 @@ class Prompt:
     question: str | None = None
     #: Samples of one group count as one program in folds and intervals.
     group: str | None = None
-    #: As for `Program`.
+    #: Further columns of the sample, as for `Program`.
     columns: Mapping[str, object] = field(default_factory=dict, hash=False)
 
 
@@ -50,5 +50,6 @@ class TaskGenerator:
     draw: Callable[..., Program | Prompt | None]
     #: Whether `draw` is also asked for residual-class samples.
     residual: bool = False
-    #: Generators with one `twins` name receive the same random numbers, and share pair ids.
+    #: Generators with one `twins` name draw the same random numbers and share pair ids, as a loop
+    #: and its unrolled twin do.
     twins: str | None = None

@@ -121,7 +121,7 @@ def _fill(
 def _with_own_columns(
     task: Task, examples: pl.DataFrame, given: list[Mapping[str, object]]
 ) -> pl.DataFrame:
-    """The samples' `columns`, as text. A residual sample has no twin, whose answer is a class."""
+    """Add the samples' `columns`, as text. Residual samples, in no class, lose counterfactuals."""
     columns = []
     for name in dict.fromkeys(name for own in given for name in own):
         taken = name in {*RESERVED, *examples.columns, "choices", "messages"} - set(
@@ -135,16 +135,17 @@ def _with_own_columns(
         cells = [None if own.get(name) is None else str(own[name]) for own in given]
         columns.append(pl.Series(name, cells, pl.String))
     examples = examples.hstack(columns)
-    if twins := [name for name in COUNTERFACTUAL_COLUMNS if name in examples]:
-        examples = examples.with_columns(pl.when(~pl.col("residual")).then(name) for name in twins)
-        _require_twins(task, examples)
+    if paired := [name for name in COUNTERFACTUAL_COLUMNS if name in examples]:
+        examples = examples.with_columns(pl.when(~pl.col("residual")).then(name) for name in paired)
+        _require_counterfactuals(task, examples)
     return examples
 
 
-def _require_twins(task: Task, examples: pl.DataFrame) -> None:
+def _require_counterfactuals(task: Task, examples: pl.DataFrame) -> None:
     for row in examples.iter_rows(named=True):
-        twin, answer = (row.get(name) for name in COUNTERFACTUAL_COLUMNS)
-        if (twin or answer) and not (twin and answer in task.answers and answer != row["answer"]):
+        prompt, answer = (row.get(name) for name in COUNTERFACTUAL_COLUMNS)
+        usable = prompt and answer in task.answers and answer != row["answer"]
+        if (prompt or answer) and not usable:
             raise BrewlensError(
                 f"The generator of {task.name}, sample {row['id']}: a twin needs a "
                 f"`counterfactual`, and a `counterfactual_answer` that is another of "

@@ -56,7 +56,7 @@ def benchmark_summary(benchmarks: Sequence[Benchmark]) -> pl.DataFrame:
 
 
 def benchmark_configs(benchmarks: Sequence[Benchmark]) -> pl.DataFrame:
-    """The same counts per configuration."""
+    """The counts of `benchmark_summary`, for each configuration."""
     return pl.concat(
         examples.group_by(pl.lit(task.name).alias("task"), "config", maintain_order=True).agg(
             _counts()
@@ -104,7 +104,7 @@ def _against_uniform(task: Task, examples: pl.DataFrame) -> tuple[float | None, 
 
 
 def _association(task: Task, examples: pl.DataFrame, dimension: str) -> dict[str, float]:
-    """Only the measures that these examples define."""
+    """The measures of association between answers and a dimension that these examples define."""
     evaluated = examples.filter(_EVALUATED)
     order = task.dimensions[dimension]
     ranks = np.array([order.index(level) for level in evaluated[dimension]])

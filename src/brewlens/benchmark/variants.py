@@ -35,7 +35,7 @@ class Literal(NamedTuple):
 
 
 class _PastLimit(BaseException):
-    """No Exception, which the program might catch."""
+    """Stops a program at a limit. It is no Exception, which the program might catch."""
 
 
 class Variants:
@@ -64,7 +64,7 @@ class Variants:
         try:
             exec(self._compiled, scope)
             answer = str(scope[self._result_var])
-        except (Exception, _PastLimit):  # noqa: BLE001 - whatever it raises, it is no twin.
+        except (Exception, _PastLimit):  # noqa: BLE001 - whatever it raises, it has no answer.
             return None
         return answer if self._steps <= self._limit else None
 
@@ -130,7 +130,7 @@ class _Instrumented:
         self.tree = self._rewritten(ast.parse(code), free=True)
 
     def _rewritten(self, node: Any, free: bool) -> Any:
-        """Literals are not `free` in patterns and f-strings."""
+        """The node with its checks. Literals become variables where `free`: not in f-strings."""
         if isinstance(node, ast.Constant):
             return self._variable(node) if free else node
         if not isinstance(node, ast.AST) or isinstance(node, ast.Name | ast.pattern):

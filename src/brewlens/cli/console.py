@@ -6,7 +6,7 @@ from rich.console import Console
 
 
 def plain_console(**options: Any) -> Console:
-    """With markup off, a user's brackets and colons stay text."""
+    """A console without markup, so that a user's brackets and colons stay text."""
     return Console(markup=False, emoji=False, highlight=False, **options)
 
 

@@ -54,8 +54,10 @@ _ENOUGH = 0.08
 
 
 def main(command: Sequence[str]) -> None:
-    """`command` ends in Snakemake's arguments. It runs in this process, so that Ctrl-C, a kill
-    and the exit status are Snakemake's own."""
+    """Run a Snakemake `command` and show its progress.
+
+    It runs in this process, so that Ctrl-C, a kill and the exit status are Snakemake's own.
+    """
     arguments = list(command[command.index("snakemake") + 1 :])
     if any(argument.startswith(_ASKING) for argument in arguments):
         sys.exit(_run_snakemake(arguments))
@@ -75,7 +77,7 @@ def main(command: Sequence[str]) -> None:
 
 
 def _run_snakemake(arguments: Sequence[str]) -> str | int | None:
-    """Run it as `python -m snakemake` would, and return its exit status."""
+    """Run Snakemake as `python -m snakemake` would, and return its exit status."""
     sys.argv = ["snakemake", *arguments]
     try:
         runpy.run_module("snakemake", run_name="__main__")
@@ -92,11 +94,11 @@ class Progress:
         self.finished: Counter[str] = Counter()
         #: The rule of each running job, by the job's id.
         self.running: dict[int, str] = {}
-        #: False throughout a dry run, or where there is nothing to do.
+        #: Whether a job has started. None does in a dry run, or where there is nothing to do.
         self.begun = False
 
     def hear(self, record: LogRecord) -> None:
-        """The counts are replaced, never changed, since another thread draws them."""
+        """Count one event. The counts are replaced, never changed, as another thread draws them."""
         match vars(record):
             case {"event": LogEvent.RUN_INFO, "stats": stats}:
                 self.planned = Counter({rule: n for rule, n in stats.items() if rule != "total"})
@@ -115,12 +117,12 @@ class Progress:
 
     @property
     def share(self) -> float:
-        """Of the expected work."""
+        """The share of the expected work that is done."""
         return min(1.0, _cost(self.finished) / max(_cost(self.planned), 1))
 
     @property
     def stage(self) -> str:
-        """That of the slowest job now running."""
+        """The stage of the slowest job now running."""
         running = [_SLOW.get(rule, _OTHER) for rule in self.running.values()]
         return max(running, key=lambda stage: stage[1], default=("starting jobs", 0))[0]
 
@@ -208,7 +210,7 @@ class RunView:
         return self.progress.describe(time.monotonic() - self._start)
 
     def _show_warnings(self) -> None:
-        """Jobs are processes of their own, so their warnings reach us only through the log."""
+        """Print the log's new warnings. Jobs are processes of their own, and can only log them."""
         with self._reading, self.log.open("rb") as log:
             log.seek(self._read_up_to)
             lines, end, _ = log.read().rpartition(b"\n")

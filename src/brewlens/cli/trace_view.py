@@ -22,7 +22,7 @@ _SCORES = {
 
 
 def show(traced: Trace, by_answer: bool, by_token: bool) -> None:
-    """With a table over the answer set, one over the whole vocabulary, or both."""
+    """Print a trace, with a table over the answer set, one over the whole vocabulary, or both."""
     console = plain_console()
     console.print(printable(traced.prompt), style="dim", soft_wrap=True)
     console.print()

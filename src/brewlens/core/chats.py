@@ -1,4 +1,4 @@
-"""How examples hold chats. Apart from their reader, so that an edit there reruns no model."""
+"""How examples hold chats. This is apart from their reader, whose edits then rerun no model."""
 
 import re
 

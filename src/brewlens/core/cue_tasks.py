@@ -56,7 +56,7 @@ CUE_TASKS = {
     )
 }
 
-#: Not in the paper, and run only on request.
+#: This task is not in the paper, and is run only on request.
 COMPOSED = _task(
     "composed",
     "Composed",
@@ -65,7 +65,7 @@ COMPOSED = _task(
     depth=[1, 2],
     branch_type=["if_else", "guard_clause"],
 )
-#: What it declares, as an item of the config's `variables.declared`.
+#: The composed task's variables, as an item of the config's `variables.declared`.
 COMPOSED_VARIABLES: Declaration = {
     "name": COMPOSED.name,
     "labels": ["value", "branch"],

@@ -40,7 +40,7 @@ def file_digest(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """Without a byte-order mark, and with every line end as \\n."""
+    """A file's text, without a byte-order mark, and with every line end as \\n."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -1,4 +1,4 @@
-"""Whether two records are of one model. What was fitted to other weights means nothing."""
+"""Tell whether two provenance records are of one model, so that a lens is used on no other."""
 
 from collections.abc import Mapping
 from typing import Any

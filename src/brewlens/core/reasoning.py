@@ -21,7 +21,7 @@ class Reasoning:
 
 
 def reasoning_of(setting: bool | Mapping[str, Any] | None) -> Reasoning | None:
-    """From a setting that the schema has checked."""
+    """Read the setting `reasoning`, which the schema has checked."""
     if isinstance(setting, Mapping):
         return Reasoning(**setting)
     return Reasoning() if setting else None

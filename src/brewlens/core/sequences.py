@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def shared_length(sequences: Sequence[Sequence[object]]) -> int:
-    """How many items they all begin with."""
+    """The length of the beginning that all the sequences share."""
     columns = zip(*sequences, strict=False)
     differing = (n for n, column in enumerate(columns) if len(set(column)) > 1)
     return next(differing, min(map(len, sequences)))

@@ -13,7 +13,7 @@ CapSetting = int | None | Literal["auto"]
 
 
 class ForModels(TypedDict):
-    #: Names. A config may also say "all" or "anchor", which `stages.settings.resolved` replaces.
+    #: The models' names. `stages.settings.resolved` replaces a config's "all" or "anchor".
     models: Sequence[str]
 
 
@@ -140,6 +140,8 @@ class RewriteSettings(ForModels):
 
 
 class TwinSettings(TypedDict):
+    """Which loops are compared with their unrolled twins, and at which depths."""
+
     body_types: list[str]
     depths: list[float]
 
@@ -262,7 +264,7 @@ class Settings(_Sections):
     models: list[str]
     anchor: str
     described: list[Described]
-    #: By model.
+    #: How each model is loaded, by its name.
     loading: dict[str, Loading]
     family_of: dict[str, str]
     #: The models that run CRUXEval-O and nothing else.

@@ -92,7 +92,7 @@ class Continuation(str):
 
 @dataclass(frozen=True)
 class Task:
-    """Stored under `task` in the provenance of `benchmark/{task}.parquet`.
+    """A task's description, stored under `task` in the provenance of `benchmark/{task}.parquet`.
 
     Lenses have `n_choices` classes, and class k of a row is its k-th choice. Methods that take
     `rows` need their `choices` column, unless the answers are fixed.
@@ -100,7 +100,7 @@ class Task:
 
     name: str
     title: str
-    #: Empty unless `kind` is "fixed".
+    #: The answers that all rows share. There are none unless `kind` is "fixed".
     answers: tuple[str, ...] = DIGITS
     #: Text between prompt and answer that belongs to the answer's token, usually "" or " ".
     answer_prefix: str = ""
@@ -137,7 +137,7 @@ class Task:
 
     @property
     def n_choices(self) -> int:
-        """A lens's classes, without any residual class."""
+        """The number of a lens's classes, without any residual class."""
         return len(self.answers) if self.fixed else self.most_choices
 
     @property

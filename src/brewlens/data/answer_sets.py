@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class AnswerSet:
     kind: Kind
-    #: Empty unless the kind is "fixed". The keys keep their order.
+    #: The answers in their order, as keys. There are none unless the kind is "fixed".
     fixed: dict[str, None]
 
     def spelt(self, row: Row, name: str) -> str:

@@ -27,7 +27,7 @@ class Listed(str):
 
 
 def text_cells(raw: Mapping[str, Any], where: str, verbatim: Collection[str]) -> dict[str, Any]:
-    """Without the blank cells. In the `verbatim` columns, white space alone is no blank."""
+    """A row's filled cells as text. In the `verbatim` columns, white space alone fills a cell."""
     return {
         name: text
         for name, value in raw.items()
@@ -37,7 +37,7 @@ def text_cells(raw: Mapping[str, Any], where: str, verbatim: Collection[str]) ->
 
 
 def cell_text(value: Any, name: str, where: str) -> str:
-    """A list becomes JSON, as it would be in a CSV file."""
+    """One cell as text. A list becomes JSON, as it would be in a CSV file."""
     if isinstance(value, ClassName):
         return value
     if name in _PROMPTS and isinstance(value, list | tuple) and value:

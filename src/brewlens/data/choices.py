@@ -18,9 +18,9 @@ from brewlens.data.records import is_blank
 from brewlens.data.rows import Row
 from brewlens.data.spelling import match_answer, shown, whole
 
-#: Of one row, and of a fixed answer set.
+#: The most choices of one row, and the most answers of a fixed set.
 MAX_CHOICES = 1000
-#: Of a row with an open answer, that one included.
+#: How many choices a row with an open answer gets, its own answer included.
 OPEN_CHOICES = 10
 ALIASES_TYPE = pl.List(pl.List(pl.String))
 _DRAWS = 200
@@ -103,7 +103,7 @@ def labels_to_texts(rows: list[Row], asked: bool) -> bool:
 
 
 def checked_choices(items: Sequence[Any], where: str) -> list[str]:
-    """As text. Their white space is kept, like a prompt's."""
+    """One row's choices as text. Their white space is kept, like a prompt's."""
     if not 2 <= len(items) <= MAX_CHOICES:
         raise BrewlensError(
             f"{where}: there are {len(items):,} choices. List 2 to {MAX_CHOICES:,}, or use open "

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def load_dataset(entry: Mapping[str, Any]) -> tuple[Task, pl.DataFrame]:
-    """`entry` is an item of the config's `datasets`, with its defaults filled in.
+    """The task and examples of an item of the config's `datasets`, with its defaults filled in.
 
     Its `path` may also be data in memory, as for `read_examples`.
     """
@@ -92,7 +92,7 @@ def own_cells(entry: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _describe(entry: Mapping[str, Any], rows: pl.DataFrame, kind: Kind) -> Task:
-    """Files that carry a CUE-Bench task's name and columns get its description by default."""
+    """The data set's `Task`. One with a CUE-Bench task's name and columns gets its defaults."""
     named, path = entry["dimensions"], source_path(entry["path"])
     cue = CUE_TASKS.get(entry["task"] or (bare_name(path) if path else ""))
     if cue and set(cue.dimensions) <= set(rows.columns):

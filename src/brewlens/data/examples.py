@@ -55,7 +55,7 @@ def warn_of_whole_prompt_targets(task: Task, examples: pl.DataFrame) -> None:
 
 
 def example_frame(task: Task, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
-    """Columns that a row lacks are null."""
+    """The rows as a frame with the task's columns. Those that a row lacks are null."""
     dimensions = {
         name: pl.Int64 if isinstance(levels[0], int) else pl.String
         for name, levels in task.dimensions.items()

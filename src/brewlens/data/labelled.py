@@ -31,8 +31,8 @@ def labelled_frame(
 ) -> pl.DataFrame:
     """The rows, checked, with all that a probe may read of them as text, or else null.
 
-    That is where, id, group, split, the prompt and its twin with their answers and messages, and
-    the `declared_columns`.
+    That is where, id, group, split, the prompt and its counterfactual with their answers and
+    messages, and the `declared_columns`.
     """
     require_roles(rows, roles)
     for label in map(column_name, labels):

@@ -48,7 +48,7 @@ def level_spellings(
 
 
 def ordered(levels: list[Any]) -> list[Any]:
-    """Numbers by size; words as they first appear."""
+    """The levels in order: numbers by size, and words as they first appear."""
     keys = {level: _key(re.sub(r"\A0+(?=[0-9])", "", str(level))) for level in levels}
     if any(isinstance(key, str) for key in keys.values()):
         return levels
@@ -56,7 +56,7 @@ def ordered(levels: list[Any]) -> list[Any]:
 
 
 def _key(text: str) -> str | Decimal:
-    """Equal for the spellings of one level."""
+    """A key that is equal for all spellings of one level."""
     text = whole(" ".join(unicodedata.normalize("NFKC", text).casefold().split()))
     if not _NUMBER.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
         text = text.replace(grouped[1], "")
@@ -71,7 +71,7 @@ def _tidy(text: str) -> str:
 
 
 def _doubtful(texts: Collection[str]) -> dict[str, Decimal]:
-    """Such cells -> their value as thousands, unless another shows the mark to be a decimal one."""
+    """Each cell such as 1,125 -> its value as thousands, unless another has that decimal mark."""
     unsure = [text for text in texts if _DOUBTFUL.fullmatch(text.strip())]
     sure = "".join(text for text in texts if text not in unsure and _NUMBER.fullmatch(text.strip()))
     return {

@@ -32,14 +32,14 @@ def parse_messages(text: str, where: str) -> Messages:
 
 
 def readable(messages: Messages) -> str:
-    """For people and for comparing rows. A model gets the messages in its own template."""
+    """A chat as plain text, for people and for comparing rows. A model gets its own template."""
     if len(messages) == 1:
         return messages[0]["content"]
     return "\n".join(f"{message['role']}: {message['content']}" for message in messages)
 
 
 def read_chats(rows: list[Row]) -> bool:
-    """Give each row that is a chat its `messages`, `prompt` and `question`. Is there any?"""
+    """Give each row that is a chat its `messages`, `prompt` and `question`, and say if any is."""
     chats = [_chat_of(row, "prompt") for row in rows]
     unused = [row for row, chat in zip(rows, chats, strict=True) if not chat]
     if unused := [row for row in unused if is_chat(row.cells.get("messages", ""))]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from brewlens.core.chat_setting import chat_of as chat_of
+from brewlens.core.chat_setting import chat_of
 from brewlens.core.errors import BrewlensError
 from brewlens.core.reasoning import reasoning_of
 from brewlens.core.task import ALIASES, Kind, Task
@@ -26,7 +26,7 @@ RESERVED = {
 def own_task(
     entry: Mapping[str, Any], dimensions: Mapping[str, Sequence[str | int]], kind: Kind = Kind.FIXED
 ) -> Task:
-    """`entry` is an item of `datasets` or `generators`, with its defaults filled in."""
+    """The task of an item of `datasets` or `generators`, with its defaults filled in."""
     name, answers = entry["name"], tuple(str(plain(answer)) for answer in entry["answers"])
     if kind.fixed:
         require_usable(answers, name)

@@ -17,7 +17,7 @@ _PASSAGE = re.compile(r".{1,512}\Z|.{255,511}\S(?=\s)|.{512}", re.DOTALL)
 
 
 def passages(text: Text, seed: int) -> list[str]:
-    """In random order, and each only once, so that none that is held out was trained on."""
+    """The text's passages, shuffled. None repeats, so none that is held out was trained on."""
     if isinstance(text, Path):
         text = text.expanduser()
         if text.is_file() and text.stat().st_size > MAX_BYTES:

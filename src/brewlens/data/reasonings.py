@@ -26,19 +26,19 @@ _BOUNDARIES = {
 class Reasoned:
     id: str
     prompt: str
-    #: As JSON, if the prompt is a chat.
+    #: The prompt's messages as JSON, if it is a chat.
     messages: str | None
     answer: str
     choices: tuple[str, ...]
     group: str | None
-    #: None if the model is to write them.
+    #: The steps of its reasoning, or None if the model is to write them.
     steps: list[str] | None
 
 
 def read_reasoned(
     source: Source, answers: Answers, columns: Mapping[str, str | None] | None, by: str
 ) -> list[Reasoned]:
-    """As `read_examples`, but a prompt may recur with another reasoning and another answer.
+    """Read as `read_examples` does, but a prompt may recur with another reasoning and answer.
 
     A `reasoning` that is one text, and no list, is cut `by` lines or sentences.
     """
@@ -82,7 +82,7 @@ def split_steps(text: str, by: str) -> list[str]:
 
 
 def _steps(row: Row, by: str) -> list[str] | None:
-    """A list has become JSON by now, as it is in a CSV file."""
+    """The steps in a row's `reasoning`, if it has one. A list has become JSON by now."""
     if (text := row.cells.get("reasoning")) is None:
         return None
     try:

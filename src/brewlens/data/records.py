@@ -82,7 +82,7 @@ class Columns:
 
 @lru_cache(maxsize=1024)
 def column_name(header: str) -> str:
-    """Headers match whatever their case and spacing.
+    """A header in its standard form, so that headers match whatever their case and spacing.
 
     >>> column_name(" Result  Var "), column_name("metadata.depth")
     ('result_var', 'depth')
@@ -124,7 +124,7 @@ def named_cells(pairs: Iterable[tuple[object, Any]], where: str) -> dict[str, An
 
 
 def with_class_names(row: dict[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
-    """`names` lists the classes of each ClassLabel column. The number -1 means unlabelled."""
+    """Replace each ClassLabel column's number by its class in `names`. A -1 means unlabelled."""
     for column, classes in names.items():
         number, row[column] = row.get(column), None
         if number is not None and 0 <= number < len(classes):

@@ -45,8 +45,8 @@ def piece_of(row: Mapping[str, Any], role: str, side: str = "prompt") -> str | N
     """The role's text in the row's `prompt` or `counterfactual`. The role `last` has none."""
     if (column := column_name(role)) == LAST:
         return None
-    twin = row.get(twin_column(role)) if side == "counterfactual" else None
-    piece: str = row[column] if twin is None else twin
+    changed = row.get(twin_column(role)) if side == "counterfactual" else None
+    piece: str = row[column] if changed is None else changed
     return piece
 
 

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class Row(NamedTuple):
     where: str
-    #: Without the blank ones.
+    #: The cells by column name, without the blank ones.
     cells: dict[str, Any]
     #: The file, sheet or split that it came from.
     part: str
@@ -54,7 +54,7 @@ def source_path(source: Source) -> Path | None:
 
 
 def source_name(source: Source) -> str:
-    """What messages call it."""
+    """What messages call the source."""
     return str(source_path(source) or f"the {type(source).__name__}")
 
 

@@ -39,7 +39,7 @@ class Checkpoint:
         self._parts: dict[str, list[File]] = {}
 
     def pending(self, shards: int) -> Iterator[int]:
-        """Those of so many shards that are still to compute."""
+        """The numbers of the shards that are still to compute, of `shards` in all."""
         digest = hashlib.sha256(f"{self.key}/{shards}".encode()).hexdigest()[:32]
         for other in self._folder.glob("*") if self._folder else ():
             if other.name != digest:

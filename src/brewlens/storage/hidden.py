@@ -41,7 +41,7 @@ class HiddenStates:
             self.n_layers = len(file.schema_arrow) - 1
 
     def layer(self, layer: int) -> Floats:
-        """[n, d], in the order of `ids`."""
+        """One layer's [n, d] states, in the order of `ids`."""
         with parquet.reader(self.path) as file:
             return _floats(file.read([f"layer_{layer}"]), f"layer_{layer}")
 
@@ -53,7 +53,7 @@ class HiddenStates:
                 yield table["id"].to_pylist(), self._stack(table)
 
     def take(self, ids: Sequence[str] | pl.Series) -> Floats:
-        """[len(ids), L, d]. Reads only the row groups that hold them."""
+        """These samples' [n, L, d] states. Only the row groups that hold them are read."""
         rows = positions(ids, self.ids, self.path)
         with parquet.reader(self.path) as file:
             width = _floats(file.schema_arrow.empty_table(), "layer_0").shape[1]

@@ -8,14 +8,14 @@ FOLDS = "folds/{task}.parquet"
 BASELINES = "baselines.parquet"
 DOWNLOADED = "models/{model}.json"
 
-#: Only for a task on which the model writes before its answer is read.
+#: This exists only for a task on which the model writes before its answer is read.
 REASONING = "reasoning/{model}/{task}.parquet"
 HIDDEN = "states/{model}/{task}/hidden.parquet"
 OUTPUT = "lenses/{model}/{task}/output.parquet"
 LOGIT_LENS = "lenses/{model}/{task}/logit_lens.parquet"
 #: Any lens, by its name.
 LENS = "lenses/{model}/{task}/{lens}.parquet"
-#: Only if the config asks for a tuned lens: its translators, and how well they fit.
+#: A tuned lens's translators, and how well they fit, if the config asks for one.
 TUNED_TRANSLATORS = "lenses/{model}/tuned_lens.safetensors"
 TUNED_FIT = "lenses/{model}/tuned_lens_fit.parquet"
 DECODED = "lenses/{model}/{task}/decoded.parquet"
@@ -34,6 +34,7 @@ DETECTION = "detection.parquet"
 TASK_TRIALS = "causal/{model}/{task}/{experiment}.parquet"
 TRIALS = "causal/{model}/{experiment}.parquet"
 SPARSITY = "causal/{model}/{task}/sparsity.parquet"
+#: The experiments on loops and their unrolled twins.
 TWIN_GAPS = "causal/{model}/twin_gaps.parquet"
 TRANSPLANT = "causal/{model}/transplant.parquet"
 HANDOVER = "causal/{model}/handover.parquet"
@@ -47,7 +48,7 @@ HANDOVER_FILES = {
 CIRCUIT_EDGES = "causal/{model}/circuit_edges.parquet"
 CIRCUIT_TRIALS = "causal/{model}/circuit_trials.parquet"
 
-#: Only for a task that declares variables: its rows with them, and each model's results.
+#: A task's rows with the variables that it declares, if any, and each model's results on them.
 VARIABLE_ROWS = "variables/{task}.parquet"
 VARIABLE_FILES = {
     "trials": "variables/{model}/{task}/trials.parquet",

@@ -30,11 +30,11 @@ class OwnFiles:
             self._names = set(map(self._name, _of_earlier_releases(folder)))
 
     def __contains__(self, path: Path) -> bool:
-        """A Parquet file that was copied in from other results says itself that it is ours."""
+        """Whether the file is on the list, or is a Parquet file that says that it is ours."""
         return self._name(path) in self._names or parquet.is_ours(path)
 
     def __iter__(self) -> Iterator[Path]:
-        """Those on the list that exist. No list reaches outside its folder."""
+        """The files on the list that exist. Any that lie outside the folder are left out."""
         paths = (self.folder / name for name in sorted(self._names))
         return (path for path in paths if path.is_file() and self._name(path)[:3] != "../")
 
@@ -53,7 +53,7 @@ class OwnFiles:
         self._write()
 
     def drop_missing(self, paths: Iterable[Path]) -> None:
-        """Free those of `paths` that do not exist, since the user may put a file there."""
+        """Take missing `paths` off the list, since the user may put a file there."""
         self._names -= {self._name(path) for path in paths if not path.exists()}
         self._write()
 
@@ -65,7 +65,7 @@ class OwnFiles:
 
 
 def _of_earlier_releases(folder: Path) -> Iterator[Path]:
-    """Releases that kept no list left records, or Parquet files that vouch for the rest."""
+    """Our files in a folder that has no list, as its records and Parquet files tell them."""
     for file, record in read_records(folder).items():
         yield from (file, *(folder / name for name in record["outputs"]))
 
@@ -87,8 +87,8 @@ def _of_earlier_releases(folder: Path) -> Iterator[Path]:
     yield from filter(parquet.is_ours, found(*stored))
     yield from found(layout.CRUXEVAL_DATA, layout.TUNED_TRANSLATORS)
     delivered = {caption.stem for caption in CAPTIONS.glob("*.rst")}
-    for shelf in ("", layout.OUTDATED.format(path="")):
-        shown = found(f"{shelf}tables/*", f"{shelf}figures/*", f"{shelf}figures/*/*")
+    for parent in ("", layout.OUTDATED.format(path="")):
+        shown = found(f"{parent}tables/*", f"{parent}figures/*", f"{parent}figures/*/*")
         yield from (p for p in shown if p.stem in delivered and p.suffix in layout.DELIVERED_AS)
     if parquet.is_ours(folder / layout.OUTCOMES):
         yield from found(*_PAGES)

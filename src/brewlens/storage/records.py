@@ -40,13 +40,13 @@ class Recipe:
 
     @classmethod
     def of(cls, code: str, settings: Mapping[str, Any], files: Mapping[str, Any]) -> "Recipe":
-        """From the params that `job` in common.smk gives a rule."""
+        """Read a recipe from the params that `job` in common.smk gives a rule."""
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         inputs, outputs = _paths(files["named_inputs"]), _paths(files["named_outputs"])
         return cls(Path(files["folder"]), code, digest, inputs, outputs)
 
     def name(self, path: Path) -> str:
-        """From the output folder, which may be moved or renamed."""
+        """The path from the output folder, since that folder may be moved or renamed."""
         return os.path.relpath(path, self.folder)
 
     def fingerprints(self, paths: Iterable[Path]) -> dict[str, str]:
@@ -102,7 +102,7 @@ def left_behind(folder: Path) -> set[str]:
 
 
 def _read(file: Path) -> dict[str, Any] | None:
-    """A record that is missing or cut short vouches for nothing, and nor does other JSON."""
+    """The record in a file, or None if the file is missing, cut short or other JSON."""
     try:
         record = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError):

@@ -40,7 +40,7 @@ class Results:
         return Task.from_stored(stored)
 
     def examples(self, task: str, model: str | None = None) -> pl.DataFrame:
-        """With a `model`, they have whatever it wrote before its answers, as `WRITTEN`."""
+        """A task's examples. With a `model`, the column `WRITTEN` has any reasoning of its own."""
         examples = self.read(layout.EXAMPLES, task=task)
         if model is None or self.task(task).reasoning is None:
             return examples

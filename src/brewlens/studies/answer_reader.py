@@ -20,7 +20,7 @@ from brewlens.engine.text.task_texts import each_in_chat, prompts_of
 
 @dataclass(frozen=True)
 class AnswerReader:
-    """What `fit_readout` gives."""
+    """A trained way to read a model's answer from its last layers, as `fit_readout` gives it."""
 
     _model: Model
     _task: Task
@@ -34,7 +34,7 @@ class AnswerReader:
     def predict(self, prompts: Sequence[Prompt]) -> list[str]:
         """An answer for each prompt, which is put into the chat that the examples were put into.
 
-        None depends on the other prompts.
+        No answer depends on the other prompts.
         """
         texts = each_in_chat(prompts, self._task.chat)
         logits = self._model.capture(texts, self._task.continuations).logit_lens

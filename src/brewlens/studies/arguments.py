@@ -25,7 +25,7 @@ _DESCRIBES_A_MODEL = {"name", "family", "size", "base"}
 def config_of(
     records: Mapping[str, Any], examples: Source | None, settings: Mapping[str, Any]
 ) -> Config:
-    """`records` has each model's provenance. The examples become the first of `datasets`."""
+    """The study's config, from each model's record. The examples become the first of `datasets`."""
     given = _as_in_yaml(settings)
     cruxeval = given["cruxeval"] if isinstance(given.get("cruxeval"), dict) else {}
     unused = [key for key in _WORKFLOW_ONLY if key in given]
@@ -82,7 +82,7 @@ def _models(records: Mapping[str, Any], described: list[dict[str, Any]]) -> list
 
 
 def _as_in_yaml(value: Any) -> Any:
-    """Tuples, ranges, arrays and paths are natural in Python, and unknown to the schemas."""
+    """Turn tuples, ranges, arrays and paths into the lists and texts that the schemas know."""
     if isinstance(value, Mapping):
         return {key: _as_in_yaml(item) for key, item in value.items()}
     if isinstance(value, np.generic):

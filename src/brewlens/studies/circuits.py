@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CheckedCircuit:
-    """What `check_circuit` gives. docs/circuits.md explains the columns."""
+    """A circuit's test, as `check_circuit` gives it. docs/circuits.md explains the columns."""
 
     #: A row for each pair: pair, value, prompt_value, counterfactual_value, error, kl and judges.
     pairs: pl.DataFrame
@@ -46,7 +46,7 @@ class CheckedCircuit:
 
     @property
     def faithfulness(self) -> float | None:
-        """0 at the counterfactuals' own mean value, and 1 at the prompts'."""
+        """The circuit's mean value, where 0 is the counterfactuals' and 1 is the prompts'."""
         return cast(float | None, self.table.filter(arm="circuit")["faithfulness"].first())
 
     def figure(self, *, width: float | None = None) -> "Figure":
@@ -67,7 +67,7 @@ class Circuit:
     """What `find_circuit` and `load_circuit` give. A notebook shows its graph and its verdicts."""
 
     _chosen: mib.Chosen
-    #: Its test on the pairs that the search kept back. A circuit from a file has none.
+    #: The circuit's test on the pairs that the search kept back. A circuit from a file has none.
     checked: CheckedCircuit | None = None
 
     @property
@@ -102,7 +102,7 @@ class Circuit:
         return theme.at_width(width, circuits.curve_figure, self._tested().table)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write it as MIB's JSON. Only a file that this method wrote is ever replaced."""
+        """Write the circuit as MIB's JSON. Only a file that this method wrote is ever replaced."""
         mib.write(self._chosen, Path(path).expanduser())
 
     def _tested(self) -> CheckedCircuit:

@@ -57,7 +57,7 @@ class FinishedRun:
         self.criteria = Criteria(**settings(layout.LABELS))
 
     def require_model(self, record: Mapping[str, Any]) -> None:
-        """Probes of other weights would give numbers that look fine and mean nothing."""
+        """Refuse another model than the run's, whose numbers would look fine and mean nothing."""
         if not same_model(record, self.model):
             raise BrewlensError(
                 f"The probes in {self.folder} were fitted on another model: "

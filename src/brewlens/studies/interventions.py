@@ -87,7 +87,7 @@ def _models(settings: Settings) -> dict[str, Sequence[str]]:
 
 def _run_handover(results: StudyResults, loaded: Model, model: str) -> None:
     for task in results.settings["tasks"]:
-        # Twins are checked by execution, so a study that may not execute keeps those that it has.
+        # Pairs are found by execution, so a study that may not execute keeps those that it has.
         own = COUNTERFACTUALS.settings_of(results.settings, {"task": task})
         if not results.has(layout.COUNTERFACTUALS, task=task) or (
             own["execute"]
@@ -120,7 +120,7 @@ def named_models(given: Any, records: Mapping[str, Any]) -> dict[str, Model]:
 
 
 def _require_same_states(results: StudyResults, loaded: Model, model: str, task: str) -> None:
-    """A model in memory may have been trained since, and one given later may be another."""
+    """Refuse a model whose logits are not the stored ones: it is another, or was trained since."""
     stored = results.read(layout.OUTPUT, ["logits"], model=model, task=task).head(_SPOT_CHECKS)
     spec = results.task(task)
     single = has_single_tokens(spec, results.file(layout.OUTPUT, model=model, task=task))

@@ -72,13 +72,13 @@ def _intervals(columns: list[str]) -> list[tuple[str, str, str | None]]:
     """Each interval's two columns, and its estimate's if that is there and has no interval yet."""
     found: list[tuple[str, str, str | None]] = []
     for place, low in enumerate(columns):
-        high, stem = low.removesuffix("low") + "high", low.removesuffix("low").removesuffix("_")
+        high, prefix = low.removesuffix("low") + "high", low.removesuffix("low").removesuffix("_")
         if low.split("_")[-1] != "low" or high not in columns:
             continue
-        if stem in ("", "ci", "program_ci"):
+        if prefix in ("", "ci", "program_ci"):
             owners = [name for name in columns[:place] if name in _ESTIMATES][-1:]
         else:
-            owners = [stem + end for end in ("", "_mean", "_accuracy", "_difference")]
+            owners = [prefix + end for end in ("", "_mean", "_accuracy", "_difference")]
         taken = {estimate for _, _, estimate in found}
         found.append(
             (low, high, next((n for n in owners if n in columns and n not in taken), None))
@@ -87,7 +87,7 @@ def _intervals(columns: list[str]) -> list[tuple[str, str, str | None]]:
 
 
 def _text(value: Any, digits: int) -> str:
-    """One line. A number that would round to nothing keeps its first digit, as a p-value must."""
+    """A cell as one line. A tiny number keeps its first digit, as a p-value must."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float):

@@ -18,7 +18,7 @@ from brewlens.storage.results import Results
 from brewlens.studies.results import StudyResults
 from brewlens.studies.view import Study
 
-#: The sections of a config that name no model and no task.
+#: These sections of a config are kept even if it names other models or tasks than the results.
 _OF_ANY_RUN = (
     *("benchmark", "csd", "evaluation", "explorer"),
     *("findings", "probe", "statistics", "tuned_lens"),
@@ -81,7 +81,7 @@ def open_study(folder: str | Path = layout.DEFAULT_FOLDER) -> Study:
 
 
 def _of_an_earlier_run(folder: Path) -> set[str]:
-    """The files that do not belong with the folder's outcomes, of which it warns."""
+    """Find the files that are from an earlier run than the folder's outcomes, and warn of them."""
     earlier = left_behind(folder)
     if layout.OUTCOMES in earlier:
         log.warning(
@@ -100,7 +100,7 @@ def _of_an_earlier_run(folder: Path) -> set[str]:
 def _config(
     stored: Results, records: dict[str, Any], models: list[str], tasks: list[str]
 ) -> Config:
-    """A run that stopped short of its report has no config; its files say what matters of it."""
+    """The run's config. If it stopped before writing one, its files give the keys that matter."""
     file = stored.folder / layout.CONFIG
     written = json.loads(read_text(file)) if file.is_file() else {}
     entries = {entry["name"]: entry for entry in written.get("models", [])}

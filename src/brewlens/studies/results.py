@@ -28,7 +28,7 @@ class StudyResults(Results):
         """`records` has each model's provenance, and `folder` any results that are stored."""
         self.settings, self.records, self.source = settings, records, folder
         self.memory: dict[str, MemoryFile] = {}
-        #: Files of the folder that no longer hold.
+        #: The folder's files that are out of date, and so are not read.
         self.outdated: set[str] = set()
 
     def file(self, path: str, **names: str) -> File:
@@ -41,7 +41,7 @@ class StudyResults(Results):
         return found
 
     def has(self, path: str, **names: str) -> bool:
-        """Without making it."""
+        """Whether the file exists already. Unlike `file`, this makes nothing."""
         return self._found(path.format(**names)) is not None
 
     def table_names(self) -> list[str]:

@@ -101,7 +101,7 @@ def _passes(results: StudyResults, task: str) -> Iterator[Pass]:
 def _keep_tuned_lens(
     results: StudyResults, loaded: Model, model: str, lens: TunedLens | None
 ) -> None:
-    """Without a `lens`, one is fitted as the settings say."""
+    """Store the model's tuned lens. Without a `lens`, one is fitted as the settings say."""
     own = results.settings["tuned_lens"]
     lens = lens or fit_tuned_lens(
         loaded, Path(str(own["text"])), tokens=own["tokens"], steps=own["steps"], seed=own["seed"]
@@ -111,7 +111,7 @@ def _keep_tuned_lens(
 
 
 def _without_interventions(settings: Settings) -> Settings:
-    """`Study.intervene` adds those, and only the workflow probes variables."""
+    """Turn off the experiments, which `Study.intervene` adds, and the workflow's `variables`."""
     causal = settings["causal"]
     for section in (causal, causal["rewrite"], settings["counterfactuals"], settings["variables"]):
         section["models"] = []

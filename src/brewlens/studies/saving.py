@@ -79,7 +79,7 @@ def _files(folder: Path) -> list[Path]:
 
 @contextmanager
 def _old_objects_spared() -> Iterator[None]:
-    """Drawing sets off many garbage collections, and each would walk through all of torch."""
+    """Hide old objects from the garbage collector. Drawing would send it through all of torch."""
     gc.freeze()
     try:
         yield

@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Example:
     given: Reasoned
-    #: As the model reads it, in any chat template.
+    #: The prompt as the model reads it, in any chat template.
     prompt: str
     steps: list[str]
     #: The choices as the model would write them.
@@ -52,13 +52,13 @@ class _Example:
 
     @property
     def group(self) -> str:
-        """Several reasonings on one question are one piece of evidence."""
+        """The key that makes several reasonings on one question count as one piece of evidence."""
         return self.given.group or repr((self.prompt, self.given.answer))
 
 
 @dataclass(frozen=True)
 class Steps:
-    """What `brewlens.trace_steps` gives. Step 0 has no reasoning."""
+    """The answers after each step, as `brewlens.trace_steps` gives. Step 0 has no reasoning."""
 
     _examples: list[_Example] = field(repr=False)
     _courses: list[Course] = field(repr=False)
@@ -217,7 +217,7 @@ def _require_readable(model: Model, example: _Example, cue: str) -> None:
 
 
 def _donors(examples: list[_Example], seed: int) -> Sequence[_Example | None]:
-    """For each example one of another group, drawn without regard to their answers."""
+    """For each example, a random one of another group, whose steps replace its own as a control."""
     groups = np.unique([example.group for example in examples], return_inverse=True)[1]
     if not groups.any():
         return [None] * len(examples)

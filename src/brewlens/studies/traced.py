@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trace:
-    """Each lens is [L, answers] probabilities, with any residual class last.
+    """One prompt through every lens: [L, answers] probabilities, with any residual class last.
 
-    The dicts go by lens. What they hold of CSD is raw: no baseline is subtracted.
+    The dicts have a key for each lens. What they hold of CSD is raw: no baseline is subtracted.
     """
 
     model: dict[str, Any]
@@ -36,18 +36,18 @@ class Trace:
     logit_lens: Floats
     #: [L]: the share of CSD's raw distribution that lies outside the answer set.
     non_answer_mass: Floats
-    #: These need a run's probes.
+    #: The probe, its fold, the criteria and the scores need a run's probes.
     probe: Floats | None = None
     fold: int | None = None
     criteria: Criteria | None = None
     scores: dict[str, float] = field(default_factory=dict)
-    #: These need the answer too. An onset that is never reached stays None.
+    #: The onsets and the outcome need the answer too. An onset that is never reached stays None.
     fpcl: int | None = None
     fjc: int | None = None
     delta_brew: int | None = None
     outcome: str | None = None
     tuned_lens: Floats | None = None
-    #: Whether the answer is held against the whole vocabulary, whose best is the residual class.
+    #: Whether the answer competes with the whole vocabulary, whose best is the residual class.
     open: bool = False
     #: The index and the text of the token that was read.
     position: int = -1

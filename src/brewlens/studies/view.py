@@ -90,7 +90,7 @@ class Study:
         return sorted(name for name in FIGURES if FIGURES[name].in_run(self._results.settings))
 
     def table(self, name: str) -> pl.DataFrame:
-        """Any of `tables`. It is computed when first asked for."""
+        """A table by its name in `tables`. It is computed when first asked for."""
         if name not in self.tables:
             raise _unknown("table", name, self.tables, name in table_names(self._intervened()))
         return self._results.table(name)
@@ -98,7 +98,7 @@ class Study:
     def figure(
         self, name: str = MAIN_FIGURE, model: str | None = None, *, width: float | None = None
     ) -> "Figure":
-        """Any of `figures`. One that shows a single model shows `model`, or else the anchor.
+        """A figure by its name in `figures`. One of a single model shows `model` or the anchor.
 
         With a `width` in inches, such as 3.3 or 6.75, it is laid out to be printed at that size.
         """
@@ -160,7 +160,7 @@ class Study:
         return save(self._results, self._config, Path(folder).expanduser(), overwrite)
 
     def _intervened(self) -> Settings:
-        """The settings that it would have after `intervene()`."""
+        """The settings that the study would have after `intervene()`."""
         return self._results.with_experiments(resolved(self._config))
 
     def __repr__(self) -> str:

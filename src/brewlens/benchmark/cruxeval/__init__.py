@@ -1,0 +1,1 @@
+"""CRUXEval-O, in which a model predicts what a Python function returns."""

@@ -14,7 +14,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.data.files.finding import MAX_BYTES
 from brewlens.data.records import MAX_TITLE_ROWS, Columns, Part, Rows, is_blank, named_cells
 
-#: In the rectangle from A1 to a sheet's last cell, all of which is held in memory.
+#: The most cells in the rectangle from A1 to a sheet's last cell, all of which is read into memory.
 MAX_CELLS = 10_000_000
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def _check_size(path: Path) -> None:
 
 
 def _body(book: Any, name: str, skipped: int) -> pl.DataFrame:
-    """As text, since guessing types blanks words such as None. It only finds the booleans."""
+    """The rows as text. Guessing types blanks words such as None, so it only finds booleans."""
     load = partial(book.load_sheet, name, header_row=None, skip_rows=skipped)
     text: pl.DataFrame = load(dtypes="string").to_polars()
     spelt = {"true": "True", "false": "False"}

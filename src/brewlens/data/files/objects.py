@@ -12,7 +12,7 @@ from brewlens.data.records import COLUMNS_HINT, Columns, Part, named_cells, with
 
 
 def object_parts(value: object, name: str, columns: Columns, *, indexed: bool) -> list[Part]:
-    """With `indexed`, messages also give each row's index, which Python counts from 0."""
+    """The tables in an object. With `indexed`, messages also give each row's index, from 0."""
 
     def part(table: object, key: str = "") -> Part:
         place = f"{name}, {key}" if key else name
@@ -30,7 +30,7 @@ def object_parts(value: object, name: str, columns: Columns, *, indexed: bool) -
 
 
 def _is(value: object, library: str, name: str) -> bool:
-    """An object of a library that nobody has imported cannot be here."""
+    """`isinstance` without an import: a library that nobody has imported has no objects yet."""
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
 
