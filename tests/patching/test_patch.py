@@ -13,7 +13,7 @@ from tiny import tiny_module, tiny_tokenizer
 
 import brewlens
 from brewlens import BrewlensError
-from brewlens.engine.passes import suffixes
+from brewlens.engine.passes.staircase import Suffixes
 from brewlens.engine.patching import run
 from brewlens.engine.patching.pairs import encode_pairs
 
@@ -216,8 +216,8 @@ def test_an_architecture_without_the_site_is_refused_but_has_blocks(name, option
 
 
 def test_a_fast_path_that_disagrees_with_the_definition_is_refused(monkeypatch):
-    model, plain = loaded("qwen3"), suffixes.Suffixes.attend
-    monkeypatch.setattr(suffixes.Suffixes, "attend", lambda *a, **k: plain(*a, **k) * 1.05)
+    model, plain = loaded("qwen3"), Suffixes.attend
+    monkeypatch.setattr(Suffixes, "attend", lambda *a, **k: plain(*a, **k) * 1.05)
     monkeypatch.setattr(run, "_each_batch", None)  # It must stop before any real work.
     for _ in range(2):
         with pytest.raises(BrewlensError, match=r"differs from nnsight's.*engine 'nnsight'"):

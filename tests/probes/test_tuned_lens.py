@@ -12,7 +12,7 @@ from tiny import WORDS, tiny_module, tiny_tokenizer
 import brewlens
 from brewlens import BrewlensError
 from brewlens.data.passages import passages
-from brewlens.lenses.translator import Translator
+from brewlens.lenses.tuned_fit import Translator
 
 ROWS = [
     {"prompt": f'{name} = {n}\n# The value of {name} is "', "answer": n}

@@ -14,7 +14,7 @@ from unit_hooks import edited, hooked_generate
 
 from brewlens import BrewlensError
 from brewlens.engine.edits import ALL, Edit
-from brewlens.engine.generation.sampling import generator_for, sampled
+from brewlens.engine.generation.replies import generator_for, sampled
 from brewlens.engine.model import Model
 
 PREAMBLE = "def f(x):\n    return x\n"

@@ -1,11 +1,13 @@
 """A module and its tokenizer, checked, with the engine that runs them and their provenance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 
+from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import DIGITS
 from brewlens.engine.anatomy import structure
@@ -14,6 +16,7 @@ from brewlens.engine.loading.adapters import active_adapters
 from brewlens.engine.loading.provenance import couples_rows, fingerprint, quantisation
 from brewlens.engine.passes import selection
 from brewlens.engine.passes.batching import Batcher
+from brewlens.engine.passes.plan import Plan
 from brewlens.engine.passes.reference import ReferenceEngine
 from brewlens.engine.text.chats import Prompt
 from brewlens.engine.text.tokens import Tokens, context_length
@@ -86,6 +89,34 @@ class LoadedModel:
                 "`model.tokenizer.decode([token])` gives the text of a token id."
             )
         return self.tokens.answer_ids(prompts, answers)
+
+    def each_pass(
+        self, ids: list[list[int]], plan: Plan, work: Callable[[Any, Plan, Ints], None]
+    ) -> None:
+        """Run a plan's passes in batches, with each prompt computed once.
+
+        `work` gets what the engine's `prefill` kept of some prompts, a part of the plan on those
+        prompts, and the rows of that part's passes in the whole plan.
+        """
+        lengths, reach = np.array([len(prompt) for prompt in ids]), plan.reach()
+        # A resumed pass runs from its first edited token on; a traced one is the whole prompt.
+        costs = lengths[plan.prompt] if self.engine is self.reference else 1 + reach
+        # Passes that start together fill every block that they run, and in the same few shapes.
+        by_entry = np.argsort(plan.entries(self.n_layers), kind="stable")
+
+        def with_prefix(batch: Ints) -> None:
+            local = np.full(len(ids), -1)
+            local[batch] = np.arange(len(batch))
+            passes = by_entry[local[plan.prompt[by_entry]] >= 0]
+            prefix = self.engine.prefill([ids[row] for row in batch], reach[passes].max(initial=0))
+
+            def resume(rows: Ints) -> None:
+                chosen = passes[rows]
+                work(prefix, plan.select(chosen, local[plan.prompt[chosen]]), chosen)
+
+            self.batcher.each(costs[passes], resume)
+
+        self.batcher.each(lengths, with_prefix, regime=self.structure.regime)
 
     def _described(self) -> dict[str, Any]:
         weights = fingerprint(self.module)

@@ -24,7 +24,6 @@ from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.components import Components, component_places
 from brewlens.engine.passes.plan import Plan, floats, require_nested
 from brewlens.engine.passes.readout import Readout
-from brewlens.engine.passes.schedule import each_pass
 from brewlens.engine.scoring.choices import score
 from brewlens.engine.text.chats import Prompt
 from brewlens.engine.text.positions import Locator
@@ -296,7 +295,7 @@ class Model(LoadedModel):
             bar.update(len(passes))
 
         with progress(label, len(plan.prompt), "pass") as bar:
-            each_pass(self, ids, plan, self.engine.prefill, work)
+            self.each_pass(ids, plan, work)
         return self._finite(readout)
 
     def _finite(self, readout: Readout) -> Readout:

@@ -15,7 +15,6 @@ from brewlens.engine.edits import Arm, Place
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.plan import Plan
-from brewlens.engine.passes.schedule import each_pass
 from brewlens.engine.passes.selection import non_finite
 from brewlens.engine.scoring.tries import tries_of
 from brewlens.engine.text.positions import Locator
@@ -144,5 +143,5 @@ def best_answers(
             raise non_finite(model.dtype, "in its logits")
         best[passes] = logits.argmax(dim=1).cpu().numpy()
 
-    each_pass(model, ids, plan, model.engine.prefill, work)
+    model.each_pass(ids, plan, work)
     return best

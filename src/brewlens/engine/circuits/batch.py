@@ -21,8 +21,8 @@ from brewlens.engine.circuits.blocks import Baseline, NoCircuits, calls_of
 from brewlens.engine.circuits.network import Network
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.selection import non_finite, tolerance
-from brewlens.engine.patching.metrics import NO_TOKEN, Metric, answer_sets, metric_values
-from brewlens.engine.patching.pairs import Pair
+from brewlens.engine.patching.metrics import Metric, metric_values, narrowed
+from brewlens.engine.patching.pairs import Pair, answers_of
 
 #: For each sublayer that ran: its receivers, the senders that it heard, its own senders, the leaf
 #: that its inputs' changes arrived in, and its outputs' changes.
@@ -38,7 +38,7 @@ class Batch:
 
     def __init__(self, network: Network, pairs: Sequence[Pair], whole: bool = False) -> None:
         self.network, self._whole, structure = network, whole, network.structure
-        self.sets = answer_sets([(pair.answers, pair.counterfactual_answers) for pair in pairs])
+        self.sets = answers_of(pairs)
         prompts = self._padded([pair.prompt for pair in pairs])
         counterfactuals = self._padded([pair.counterfactual for pair in pairs])
         spans = [
@@ -157,8 +157,7 @@ class Batch:
         if metric != "logit_diff":
             reference = self.prompt_logits if metric == "kl" else None
             return metric_values(metric, self.network.logits(final), self.sets, reference)
-        columns = np.unique(self.sets[self.sets != NO_TOKEN])
-        sets = np.where(self.sets == NO_TOKEN, NO_TOKEN, columns.searchsorted(self.sets))
+        columns, sets = narrowed(self.sets)
         return metric_values(metric, self.network.logits(final, columns), sets)
 
     def _tensor(self, weights: Floats) -> Tensor:

@@ -1,27 +1,25 @@
 """Replies to prompts, token by token, in batches that do not change them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.notebook import view
 from brewlens.core.sequences import shared_length
 from brewlens.engine.edits import Arm, Edit
-from brewlens.engine.generation.fast import FastDecoder
-from brewlens.engine.generation.lockstep import LockstepDecoder
+from brewlens.engine.generation.decoders import Decoder, decoder_for, fast_engine
 from brewlens.engine.generation.requests import Requests
-from brewlens.engine.generation.sampling import generator_for, sampled
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
-from brewlens.engine.passes.fast import FastEngine
 from brewlens.engine.passes.selection import non_finite
 
 # A batch mostly holds cached keys and values, which are far lighter than a full pass's activations.
@@ -30,6 +28,8 @@ _CACHED_TOKENS_PER_TOKEN = 4
 _CONTEXT = 4
 #: Below this temperature, sampling is greedy in all but name, and its division could overflow.
 _COLDEST = 1e-6
+#: For sampling, the vocabulary is cut into blocks of so many tokens.
+_BLOCK = 256
 #: A notebook shows so many replies.
 _SHOWN = 50
 
@@ -81,16 +81,6 @@ class Decoding:
             raise BrewlensError(f"`stop` is {self.stop!r:.60}. Give a text, or a list of texts.")
 
 
-class Decoder(Protocol):
-    """Next-token logits for a batch of growing sequences, under their edits."""
-
-    def advance(self, sequences: Sequence[list[int]]) -> tuple[Sequence[int], Tensor]:
-        """One pass. It gives the rows that are now read to their end, and the logits of those."""
-
-    def keep(self, rows: Sequence[int]) -> None:
-        """Go on with these rows, in this order."""
-
-
 def arms_of(edits: Any, arms: Any) -> list[Arm]:
     """Each of `arms` with the common `edits`, or without arms those alone."""
 
@@ -117,7 +107,7 @@ def replies(model: LoadedModel, requests: Requests, decoding: Decoding) -> list[
 
     def work(rows: Ints) -> None:
         own = requests.select(rows)
-        with _decoder(model, own) as decoder:
+        with decoder_for(model, own) as decoder:
             found = _written(model, decoder, own.prompts, decoding)
         done.update(zip(rows.tolist(), found, strict=True))
         bar.update(len(rows))
@@ -129,24 +119,9 @@ def replies(model: LoadedModel, requests: Requests, decoding: Decoding) -> list[
         model.batcher.each(
             1 + longest // _CACHED_TOKENS_PER_TOKEN,
             work,
-            regime=None if _fast_engine(model) else lambda cost: cost // spread,
+            regime=None if fast_engine(model) else lambda cost: cost // spread,
         )
     return Replies(done[row] for row in range(len(longest)))
-
-
-def _fast_engine(model: LoadedModel) -> FastEngine | None:
-    """It cannot follow a model that computes a text anew once that has passed some length."""
-    engine = model.engine
-    return engine if isinstance(engine, FastEngine) and not model.structure.switches else None
-
-
-@contextmanager
-def _decoder(model: LoadedModel, requests: Requests) -> Iterator[Decoder]:
-    if engine := _fast_engine(model):
-        with engine.prepared():
-            yield FastDecoder(engine, requests)
-    else:
-        yield LockstepDecoder(model.structure, requests)
 
 
 def _written(
@@ -170,6 +145,33 @@ def _written(
             decoder.keep(rows)
         going = [going[row] for row in rows]
     return [draft.reply() for draft in drafts]
+
+
+def generator_for(seed: int, prompt: Sequence[int]) -> np.random.Generator:
+    """A reply's random numbers, which depend on its prompt and the seed, and not on its batch.
+
+    The arms of a prompt get the same draws, so that their replies differ by the edits alone.
+    """
+    return np.random.default_rng([seed, len(prompt), *prompt])
+
+
+def sampled(logits: Tensor, temperature: float, draws: Sequence[np.random.Generator]) -> Tensor:
+    """A token for each row of `logits`, by the softmax at that temperature.
+
+    It draws a block and then a token of that block, each as the maximum under Gumbel noise. That
+    needs few random numbers, and rounding moves a maximum far less often than a cumulative sum.
+    """
+
+    def best(scores: Tensor) -> Tensor:
+        noise = np.stack([own.gumbel(size=scores.shape[1]) for own in draws]).astype(np.float32)
+        return (scores + torch.from_numpy(noise).to(scores.device)).argmax(dim=1)
+
+    scaled = (logits - logits.amax(dim=1, keepdim=True)).float() / temperature
+    blocks = pad(scaled, (0, -logits.shape[1] % _BLOCK), value=-torch.inf).unflatten(
+        1, (-1, _BLOCK)
+    )
+    block = best(blocks.logsumexp(dim=2))
+    return block * _BLOCK + best(blocks[torch.arange(len(block), device=block.device), block])
 
 
 def _gaps_filled(rows: list[int]) -> list[int]:

@@ -59,6 +59,17 @@ class ReferenceEngine:
         order = np.argsort(np.concatenate(groups))
         return [torch.cat(parts)[order] for parts in zip(*found, strict=True)]
 
+    def all_states(self, tokens: list[int]) -> Tensor:
+        """Each block's output at every token of one text, [L, tokens, d], on the CPU."""
+        structure, states = self.structure, list[Tensor]()
+
+        def record(_: int, __: Site, value: Tensor) -> None:
+            states.append(value[0].to("cpu", copy=True))
+
+        with structure.hooked(structure.places(), record):
+            structure.forward(torch.tensor([tokens], device=structure.device))
+        return torch.stack(states)
+
     def branch(self, trees: Sequence[Tree]) -> Tensor:
         return branch_states(self.structure, trees)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from inspect import getmodule
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -22,11 +22,8 @@ from brewlens.engine.passes.trees import Tree
 
 log = logging.getLogger(__name__)
 
-#: What an engine keeps of the unedited pass. Callers only hand it back.
-Kept = TypeVar("Kept")
 
-
-class Engine(Protocol[Kept]):
+class Engine(Protocol):
     """Works on one batch of token ids. Batching and checks are the caller's."""
 
     name: str
@@ -42,13 +39,13 @@ class Engine(Protocol[Kept]):
     def branch(self, trees: Sequence[Tree]) -> Tensor:
         """Block outputs [tails, L, d] at the end of each tail. A stem is computed once."""
 
-    def prefill(self, prompts: list[list[int]], reach: int = 0) -> Kept:
+    def prefill(self, prompts: list[list[int]], reach: int = 0) -> Any:
         """What all passes over these prompts share, if they edit at most `reach` tokens back."""
 
-    def resume(self, prefix: Kept, plan: Plan, answer_ids: list[int]) -> Readout:
+    def resume(self, prefix: Any, plan: Plan, answer_ids: list[int]) -> Readout:
         """The logits of each pass in the plan."""
 
-    def final_states(self, prefix: Kept, plan: Plan) -> Tensor:
+    def final_states(self, prefix: Any, plan: Plan) -> Tensor:
         """The last block's output [passes, d] at the last token of each pass."""
 
     def unembed(self, states: Tensor) -> Tensor:
@@ -68,7 +65,7 @@ def tolerance(dtype: torch.dtype, logits: np.ndarray) -> float:
 
 
 @torch.no_grad()
-def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine[Any]:
+def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine:
     """`tokens` is any text of a dozen tokens or more."""
     structure = reference.structure
     short = next(n for n in range(4, 10) if structure.regime(n) == structure.regime(9))

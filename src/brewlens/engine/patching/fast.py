@@ -12,10 +12,12 @@ from brewlens.engine.edits import FEEDS, Site
 from brewlens.engine.passes.fast import FastEngine
 from brewlens.engine.passes.staircase import Staircase
 from brewlens.engine.patching.experiment import Arms, Experiment, Passes
-from brewlens.engine.patching.metrics import Metric
-from brewlens.engine.patching.pairs import Pair, prompts_of
+from brewlens.engine.patching.metrics import Metric, Scorer, metric_values, narrowed
+from brewlens.engine.patching.pairs import Pair, answers_of, prompts_of
 from brewlens.engine.patching.receivers import Rewired, Wiring
-from brewlens.engine.patching.scores import Scorer
+
+#: Passes whose whole vocabulary of logits is held at once.
+_ROWS = 128
 
 
 class FastPatcher:
@@ -29,17 +31,17 @@ class FastPatcher:
         metric: Metric = "logit_diff",
     ) -> None:
         self.engine, self.structure = engine, engine.structure
-        self.scorer = Scorer(metric, pairs, self.structure.dtype)
+        self.scorer = Scorer(metric, answers_of(pairs), self.structure.dtype)
         sites = {experiment.site for experiment in experiments}
         if any(experiment.direct and experiment.receivers for experiment in experiments):
             sites.add("attention")
         reach = max(_reach(experiment, pair) for experiment in experiments for pair in pairs)
         self.prefix = engine.prefill(prompts_of(pairs), reach, sites)
         prompts = np.arange(2 * len(pairs))
-        if self.scorer.needs_vocabulary:
-            self.unpatched = self.scorer.unpatched(engine.unembed(self.final(prompts)))
+        if metric == "logit_diff":
+            self.unpatched = self._scored(self.final(prompts), prompts)
         else:
-            self.unpatched = self.scorer.of_states(engine, self.final(prompts), prompts)
+            self.unpatched = self.scorer.unpatched(engine.unembed(self.final(prompts)))
 
     def final(self, prompts: Ints) -> Tensor:
         """The last block's unpatched output at the last token of these prompts."""
@@ -62,7 +64,19 @@ class FastPatcher:
                 states = self._after_blocks(passes)
             else:
                 states = self._inside_blocks(experiment, arms, passes)
-        return self.scorer.of_states(self.engine, states, passes.prompt)
+        return self._scored(states, passes.prompt)
+
+    def _scored(self, states: Tensor, prompts: Ints) -> Floats:
+        """The metric of the last block's outputs, from only the logits that it needs."""
+        engine, scorer = self.engine, self.scorer
+        if scorer.metric == "logit_diff":
+            tokens, sets = narrowed(scorer.sets[prompts // 2])
+            logits = engine.lens(states, tokens.tolist())
+            return metric_values(scorer.metric, logits, sets).cpu().numpy()
+        parts = (slice(start, start + _ROWS) for start in range(0, len(states), _ROWS))
+        return np.concatenate(
+            [scorer.of_logits(engine.unembed(states[part]), prompts[part]) for part in parts]
+        )
 
     def _stairs(self, passes: Passes, entry: Ints) -> tuple[Staircase, Passes, Bools]:
         """The passes' staircase, and for each of its rows its pass and whether it is patched."""

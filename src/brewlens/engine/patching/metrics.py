@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brewlens.core.arrays import Ints
-from brewlens.core.errors import BrewlensError
+from brewlens.core.arrays import Floats, Ints
+from brewlens.engine.edits import require_known
 
 Metric = Literal["logit_diff", "prob_diff", "kl"]
 METRIC_NAMES: dict[Metric, str] = {
@@ -22,11 +22,12 @@ METRIC_NAMES: dict[Metric, str] = {
 }
 #: Fills up a set of answers that is smaller than the largest one beside it.
 NO_TOKEN = -1
+#: The least KL divergence that float32 tells from zero.
+_KL_FLOOR = 1e-5
 
 
 def require_metric(metric: object) -> None:
-    if metric not in get_args(Metric):
-        raise BrewlensError(f"Unknown metric {metric!r}. Use one of {', '.join(get_args(Metric))}.")
+    require_known("metric", metric, get_args(Metric))
 
 
 def answer_sets(sides: Sequence[tuple[Sequence[int], Sequence[int]]]) -> Ints:
@@ -38,6 +39,12 @@ def answer_sets(sides: Sequence[tuple[Sequence[int], Sequence[int]]]) -> Ints:
             distinct = list(dict.fromkeys(tokens))  # A token listed twice must not count twice.
             side[: len(distinct)] = distinct
     return sets
+
+
+def narrowed(sets: Ints) -> tuple[Ints, Ints]:
+    """The distinct tokens of these answer sets, and the sets as indices into those tokens."""
+    tokens = np.unique(sets[sets != NO_TOKEN])
+    return tokens, np.where(sets == NO_TOKEN, NO_TOKEN, tokens.searchsorted(sets))
 
 
 def metric_values(
@@ -61,3 +68,32 @@ def metric_values(
     if metric == "prob_diff":
         totals = (totals - logits.logsumexp(dim=1, keepdim=True)).exp()
     return totals[:, 0] - totals[:, 1]
+
+
+class Scorer:
+    """One metric of the passes over a batch of pairs. Pair i has the prompts 2i and 2i + 1."""
+
+    def __init__(self, metric: Metric, sets: Ints, dtype: torch.dtype) -> None:
+        self.metric, self.sets = metric, sets
+        self._prompt_logits: Tensor | None = None
+        logit_rounding = max(1e-3, 16 * torch.finfo(dtype).eps)
+        #: [pairs]: how far rounding alone can move the metric.
+        self.rounding = np.full(len(sets), logit_rounding)
+
+    def unpatched(self, logits: Tensor) -> Floats:
+        """The metric of all prompts, from their whole logits. It comes before any other call."""
+        if self.metric == "kl":
+            self._prompt_logits = logits[::2].clone()
+            self.rounding = np.maximum(self.rounding**2, _KL_FLOOR)
+        elif self.metric == "prob_diff":
+            # A probability's error is in proportion to it, and the answers may be unlikely.
+            both = self.sets.reshape(len(self.sets), 1, -1).repeat(2, axis=0)
+            against_none = np.concatenate([both, np.full_like(both, NO_TOKEN)], axis=1)
+            mass = metric_values("prob_diff", logits, against_none).cpu().numpy()
+            self.rounding = self.rounding * mass.reshape(-1, 2).max(axis=1)
+        return self.of_logits(logits, np.arange(len(logits)))
+
+    def of_logits(self, logits: Tensor, prompts: Ints) -> Floats:
+        """The metric of passes over these prompts, from their whole logits."""
+        own = None if self._prompt_logits is None else self._prompt_logits[prompts // 2]
+        return metric_values(self.metric, logits, self.sets[prompts // 2], own).cpu().numpy()

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.core.sequences import shared_length
@@ -13,6 +11,7 @@ from brewlens.core.task import Chat
 from brewlens.data.records import column_name
 from brewlens.data.roles import LAST
 from brewlens.engine.loaded import LoadedModel
+from brewlens.engine.patching.metrics import answer_sets
 from brewlens.engine.scoring.tries import Trie, tries_of
 from brewlens.engine.text.chats import warn_of_renderings
 from brewlens.engine.text.positions import Locator
@@ -136,14 +135,8 @@ def prompts_of(pairs: Sequence[Pair]) -> list[list[int]]:
 
 
 def answers_of(pairs: Sequence[Pair]) -> Ints:
-    """[pairs, 2]: the two answers' tokens, for a metric that compares one token with another."""
-    for pair in pairs:
-        if (len(pair.answers), len(pair.counterfactual_answers)) != (1, 1):
-            raise BrewlensError(
-                f"Pair {pair.name} has a set of answers, and this call compares one answer with "
-                "another. Give each prompt a single answer."
-            )
-    return np.array([(pair.answer, pair.counterfactual_answer) for pair in pairs])
+    """The two sets of answers of each pair, as `answer_sets` gives them."""
+    return answer_sets([(pair.answers, pair.counterfactual_answers) for pair in pairs])
 
 
 def require_aligned(model: LoadedModel, pairs: Sequence[Pair]) -> None:

@@ -12,10 +12,9 @@ from brewlens.engine.anatomy.structure import Visit
 from brewlens.engine.edits import FEEDS, Site
 from brewlens.engine.passes.reference import ReferenceEngine, equal_lengths
 from brewlens.engine.patching.experiment import Arms, Experiment, Passes
-from brewlens.engine.patching.metrics import Metric
-from brewlens.engine.patching.pairs import Pair, prompts_of
+from brewlens.engine.patching.metrics import Metric, Scorer
+from brewlens.engine.patching.pairs import Pair, answers_of, prompts_of
 from brewlens.engine.patching.receivers import Wiring, wired
-from brewlens.engine.patching.scores import Scorer
 
 _SUBLAYERS: tuple[Site, ...] = ("attention", "mlp")
 
@@ -31,7 +30,7 @@ class ReferencePatcher:
         metric: Metric = "logit_diff",
     ) -> None:
         self.engine, self.prompts = engine, prompts_of(pairs)
-        self.scorer = Scorer(metric, pairs, engine.structure.dtype)
+        self.scorer = Scorer(metric, answers_of(pairs), engine.structure.dtype)
         sites = {site for experiment in experiments for site in _sites(experiment)}
         #: By prompt, layer and site: [tokens, width].
         self.values: dict[tuple[int, int, Site], Tensor] = {}

@@ -19,10 +19,8 @@ from brewlens.engine.edits import Position
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.plan import Plan
-from brewlens.engine.passes.schedule import each_pass
 from brewlens.engine.passes.trees import Tail, Tree
-from brewlens.engine.scoring.nodes import Node, Query, read_nodes
-from brewlens.engine.scoring.reading import Reading, greedy
+from brewlens.engine.scoring.reading import Node, Query, Reading, greedy, read_nodes
 from brewlens.engine.scoring.tries import Trie, require_same_paths, tries_of
 from brewlens.engine.text.chats import Prompt
 from brewlens.engine.text.positions import Locator
@@ -129,7 +127,7 @@ def csd_reading(
             def work(prefix: Any, part: Plan, passes: Ints) -> None:
                 final[passes] = model.engine.final_states(prefix, part).to(final)
 
-            each_pass(model, list(map(list, index)), plan, model.engine.prefill, work)
+            model.each_pass(list(map(list, index)), plan, work)
             patched, clean = final.split([len(keys) * n_layers, len(keys)])
             return torch.cat([patched.view(states.shape), clean[:, None]], dim=1)
 

@@ -12,8 +12,7 @@ from brewlens.core.sequences import shared_length
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.selection import non_finite
 from brewlens.engine.passes.trees import Tree
-from brewlens.engine.scoring.nodes import Query, read_nodes
-from brewlens.engine.scoring.reading import Reading
+from brewlens.engine.scoring.reading import Query, Reading, read_nodes
 from brewlens.engine.scoring.tries import Trie, tries_of
 from brewlens.engine.text.chats import like
 

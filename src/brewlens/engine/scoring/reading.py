@@ -1,15 +1,50 @@
-"""What a lens says about a row's choices, put together from the nodes of their trie."""
+"""What a lens says about a row's choices, put together from the nodes of their trie.
+
+Each node's state goes through the head, and its logits are reduced on the device to what is needed.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import torch
 from scipy.special import softmax
+from torch import Tensor
 
 from brewlens.core.arrays import Bools, Floats, Ints
+from brewlens.engine.loaded import LoadedModel
+from brewlens.engine.passes.selection import non_finite
 from brewlens.engine.passes.trees import Tail
-from brewlens.engine.scoring.nodes import Node
 from brewlens.engine.scoring.tries import Trie
+
+#: Logits held at once.
+_CPU_LOGITS, _GPU_LOGITS = 2**23, 2**27
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to keep of one node's next-token distributions."""
+
+    #: The tokens with which some choice goes on.
+    children: Sequence[int]
+    #: How many of the best tokens to name.
+    top: int = 0
+    #: Tokens of which to rank the best.
+    ranked: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    """Log-probabilities of the next token, each array with a row per layer."""
+
+    children: dict[int, Floats]
+    #: Of all other tokens together, and of the best of them.
+    other: Floats
+    best_other: Floats
+    best_other_token: Ints
+    rank: Ints
+    top_tokens: Ints
+    top_log_probs: Floats
 
 
 @dataclass(frozen=True)
@@ -80,6 +115,53 @@ class Reading:
             counted = np.concatenate([counted, np.ones((*counted.shape[:2], 1), bool)], axis=-1)
         weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
         return np.asarray(weights / (weights * counted).sum(axis=-1, keepdims=True))
+
+
+def read_nodes(model: LoadedModel, states: Tensor, queries: Sequence[Query]) -> list[Node]:
+    """`states` are [nodes, layers, d]."""
+    held = _GPU_LOGITS if model.structure.device.type == "cuda" else _CPU_LOGITS
+    step = max(1, held // (states.shape[1] * len(model.module.get_input_embeddings().weight)))
+    nodes = []
+    for start in range(0, len(states), step):
+        some = states[start : start + step]
+        logits = model.engine.unembed(some.flatten(0, 1)).unflatten(0, some.shape[:2])
+        nodes += _reduce(logits, queries[start : start + step], model.dtype)
+    return nodes
+
+
+def _reduce(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list[Node]:
+    """`logits` [nodes, layers, vocabulary] are overwritten."""
+    extras = [_named(own, query) for own, query in zip(logits, queries, strict=True)]
+    owners = [row for row, query in enumerate(queries) for _ in query.children]
+    tokens = [token for query in queries for token in query.children]
+    at = owners, slice(None), tokens
+    edges = logits[at].cpu().numpy()
+    logits[at] = -torch.inf
+    peak, best_tokens = logits.max(dim=2)
+    rest = logits.sub_(peak[..., None]).exp_().sum(dim=2).log_() + peak
+    others, bests, best_token = (array.cpu().numpy() for array in (rest, peak, best_tokens))
+    if not (np.isfinite(edges).all() and np.isfinite(others).all()):
+        raise non_finite(dtype, "in its logits")
+    nodes, start = [], 0
+    for row, (query, (rank, top_tokens, top)) in enumerate(zip(queries, extras, strict=True)):
+        own = edges[start : (start := start + len(query.children))]
+        total = np.logaddexp.reduce([others[row], *own])
+        children = dict(zip(query.children, own - total, strict=True))
+        rest_and_best = others[row] - total, bests[row] - total, best_token[row]
+        nodes.append(Node(children, *rest_and_best, rank, top_tokens, top - total[:, None]))
+    return nodes
+
+
+def _named(logits: Tensor, query: Query) -> tuple[Ints, Ints, Floats]:
+    """The ranked token's rank, and the best tokens with their logits."""
+    rank = np.zeros(len(logits), np.int64)
+    if query.ranked:
+        best = logits[:, list(query.ranked)].amax(dim=1, keepdim=True)
+        rank = 1 + (logits > best).sum(dim=1).cpu().numpy()
+    if not query.top:
+        return rank, np.empty((len(logits), 0), np.int64), np.empty((len(logits), 0), np.float32)
+    values, tokens = logits.topk(min(query.top, logits.shape[1]))
+    return rank, tokens.cpu().numpy(), values.cpu().numpy()
 
 
 def greedy(nodes: Mapping[Tail, Node], paths: Sequence[Tail]) -> Tail:
