@@ -61,20 +61,21 @@ def assert_exact(name, engines, pairs, experiments, sample):
     results = [patch_pairs(model(name, engine), pairs, *asked) for engine in engines]
     for arguments, first, *others in zip(experiments, *results, strict=True):
         for other in others:
-            np.testing.assert_allclose(first.logit_diff, other.logit_diff, atol=1e-4)
+            np.testing.assert_allclose(first.by_row, other.by_row, atol=1e-4)
+        found = first.padded(first.by_row)
         each = arguments[1] == "each"
         cells = [
             (row, layer, head, position)
-            for row, layer, head, position in np.ndindex(first.logit_diff.shape)
+            for row, layer, head, position in np.ndindex(found.shape)
             if not each or position < len(pairs[row].prompt)
         ]
-        assert np.isfinite(first.logit_diff).sum() == len(cells)
+        assert np.isfinite(found).sum() == len(cells)
         # Many cells are beyond the reach of any change, so half come from those that changed.
         same = first.prompt if "corrupt" in arguments else first.counterfactual
-        changed = [cell for cell in cells if first.logit_diff[cell] != same[cell[0]]]
+        changed = [cell for cell in cells if found[cell] != same[cell[0]]]
         for row, *cell in [*rng.permutation(cells)[:sample], *rng.permutation(changed)[:sample]]:
             expected = oracle(name).patched(pairs[row], cell, *arguments)
-            assert first.logit_diff[row, *cell] == pytest.approx(expected, abs=1e-4), arguments
+            assert found[row, *cell] == pytest.approx(expected, abs=1e-4), arguments
 
 
 @pytest.mark.parametrize("name", [*FAST, *OTHERS])
@@ -124,11 +125,11 @@ def test_sets_of_heads_patched_and_mean_ablated_together(name, engine):
         answers, donor = (pair.answer, pair.counterfactual_answer), seen[2 * row]
         writes = [(i, "head", (ALL, h), donor[i, "head"][:, h]) for i, h in heads]
         expected = plain.run(pair.counterfactual, answers, writes)[0]
-        assert restored.logit_diff[row, arm].item() == pytest.approx(expected, abs=1e-4)
+        assert restored.by_row[row, arm].item() == pytest.approx(expected, abs=1e-4)
         expected = plain.run(
             pair.prompt, answers, [(i, "head", (-1, h), means[i][h]) for i, h in heads]
         )[0]
-        assert ablated.logit_diff[row, arm].item() == pytest.approx(expected, abs=1e-4)
+        assert ablated.by_row[row, arm].item() == pytest.approx(expected, abs=1e-4)
     expected = [
         [plain.run(ids, (p.answer, p.counterfactual_answer))[0] for ids in prompts_of([p])]
         for p in ALIGNED

@@ -15,7 +15,7 @@ from brewlens.engine.edits import Arm, Place
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.plan import Plan
-from brewlens.engine.passes.selection import non_finite
+from brewlens.engine.passes.selection import finite
 from brewlens.engine.scoring.tries import tries_of
 from brewlens.engine.text.positions import Locator
 from brewlens.engine.text.task_texts import variant
@@ -104,9 +104,8 @@ def role_states(model: LoadedModel, located: Located, layers: Sequence[int]) -> 
         back = (lengths[rows, None] - 1 - located.positions[rows]).ravel()
         found = model.engine.states_at([ids[row] for row in rows.repeat(roles)], back, places)
         stacked = torch.stack(found, dim=1).float().cpu().numpy()
-        if not np.isfinite(stacked).all():
-            raise non_finite(model.dtype, "in its states")
-        states[rows] = stacked.reshape(len(rows), roles, len(layers), -1)
+        stacked = stacked.reshape(len(rows), roles, len(layers), -1)
+        states[rows] = finite(stacked, model.dtype, "in its states")
         bar.update(len(rows))
 
     with progress("states", n, "prompt") as bar:
@@ -139,9 +138,7 @@ def best_answers(
 
     def work(prefix: Any, part: Plan, passes: Ints) -> None:
         logits = model.engine.lens(model.engine.final_states(prefix, part), tokens)
-        if not logits.isfinite().all():
-            raise non_finite(model.dtype, "in its logits")
-        best[passes] = logits.argmax(dim=1).cpu().numpy()
+        best[passes] = finite(logits.cpu().numpy(), model.dtype).argmax(axis=1)
 
     model.each_pass(ids, plan, work)
     return best

@@ -119,8 +119,8 @@ def cross_fit(
         lens.append(rows.classes.among_choices(probs, rows.frame))
     scored = rows.fold != UNSCORED
     records = pl.concat(fits).with_columns(layer=pl.int_range(pl.len()).over("fold"))
-    first = ["fold", "layer", "n_train", "n_scored"]
-    records = records.select(pl.col(first).cast(pl.Int32), pl.exclude(first)).sort("fold", "layer")
+    typed = (pl.col(name).cast(dtype) for name, dtype in _FITS.items())
+    records = records.select(typed).sort("fold", "layer")
     _report(records)
     return CrossFit(
         lens_frame(rows.ids.filter(scored), probs=np.concatenate(lens, axis=1)[scored]),
@@ -152,8 +152,7 @@ def _record(
             "converged": probes.converged,
             "shuffled_correct": hits,
             "shuffled_converged": converged,
-        },
-        schema_overrides={"shuffled_correct": pl.Int64, "shuffled_converged": pl.Boolean},
+        }
     )
 
 

@@ -35,18 +35,9 @@ def training_curves(
     """
     if reason := rows.why_not(states):
         return pl.DataFrame({"note": [reason]})
+    labels, held = rows.labels, rows.fold == 0
     curves = [
-        descend(
-            hidden,
-            rows.labels,
-            rows.fold == 0,
-            rows.n_classes,
-            epochs,
-            C,
-            standardise,
-            seed,
-            device,
-        )
+        descend(hidden, labels, held, rows.n_classes, epochs, C, standardise, seed, device)
         for hidden in rows.batches(states, device)
     ]
     values = np.concatenate(curves, axis=2)

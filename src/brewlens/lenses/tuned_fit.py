@@ -92,30 +92,25 @@ def fit_tuned_lens(
     loaded = load(model)
     with loaded.in_use():
         train, held_out = _split(_states(loaded, passages(text, seed), tokens))
-        train = train[
-            :, torch.randperm(train.shape[1], generator=torch.Generator().manual_seed(seed))
-        ]
+        generator = torch.Generator().manual_seed(seed)
+        train = train[:, torch.randperm(train.shape[1], generator=generator)]
         device = loaded.structure.device
         translators = [Translator(own.to(device), train[-1].to(device)) for own in train[:-1]]
         _descend(loaded, translators, train, steps)
         kl = _held_out_kl(loaded, translators, held_out)
-    if (
-        worse := kl[:-1]
-        .filter(pl.col("tuned_lens_kl") >= pl.col("logit_lens_kl"))["layer"]
-        .to_list()
-    ):
+    no_better = pl.col("tuned_lens_kl") >= pl.col("logit_lens_kl")
+    if worse := kl[:-1].filter(no_better)["layer"].to_list():
         log.warning(
             f"On held-out text the tuned lens is no better than the logit lens at layers {worse}. "
             "Give it more text, and raise `tokens`."
         )
+    kl = kl.with_columns(train_tokens=train.shape[1], held_out_tokens=held_out.shape[1])
     width = loaded.width
     return TunedLens(
         torch.stack([*(own.weight for own in translators), torch.zeros(width, width)]),
         torch.stack([*(own.bias for own in translators), torch.zeros(width)]),
         loaded.record,
-        kl.with_columns(train_tokens=train.shape[1], held_out_tokens=held_out.shape[1]).cast(
-            {pl.Int32: pl.Int64}
-        ),
+        kl.cast({pl.Int32: pl.Int64}),
     )
 
 
@@ -151,9 +146,8 @@ def _split(states: list[Tensor]) -> tuple[Tensor, Tensor]:
 def _descend(model: Model, translators: list[Translator], train: Tensor, steps: int) -> None:
     with progress("tuned lens: KL steps", steps * len(translators), "step") as bar:
         for step in range(steps):
-            batch = train[
-                :, torch.arange(step * BATCH, (step + 1) * BATCH) % train.shape[1]
-            ].float()
+            rows = torch.arange(step * BATCH, (step + 1) * BATCH) % train.shape[1]
+            batch = train[:, rows].float()
             final = _log_probs(model, batch[-1])
             for translator, states in zip(translators, batch, strict=False):
                 moved = translator(states).requires_grad_()

@@ -20,7 +20,7 @@ from brewlens.engine.anatomy.watching import stream
 from brewlens.engine.circuits.blocks import Baseline, NoCircuits, calls_of
 from brewlens.engine.circuits.network import Network
 from brewlens.engine.loaded import LoadedModel
-from brewlens.engine.passes.selection import non_finite, tolerance
+from brewlens.engine.passes.selection import finite, tolerance
 from brewlens.engine.patching.metrics import Metric, metric_values, narrowed
 from brewlens.engine.patching.pairs import Pair, answers_of
 
@@ -172,9 +172,7 @@ class Batch:
         return states.flatten(0, 1).to(self.network.device)[self._seats].float()
 
     def _finite(self, numbers: Tensor) -> Floats:
-        if not numbers.isfinite().all():
-            raise non_finite(self.network.structure.dtype, "in a circuit")
-        return np.asarray(numbers.detach().cpu().numpy())
+        return finite(numbers.detach().cpu().numpy(), self.network.structure.dtype, "in a circuit")
 
 
 @contextmanager

@@ -272,6 +272,10 @@ class Block:
         return rows.unflatten(0, (self._key_heads, -1, self._out_weight.shape[1]))
 
 
+def is_plain_linear(part: nn.Module) -> bool:
+    return type(part) in (nn.Linear, Conv1D) and type(part.weight) is nn.Parameter
+
+
 def _after(sublayer: nn.Module, added: nn.Module) -> nn.Module | None:
     """The norm that a sublayer's output goes through before it is added, if there is one."""
     return None if added in set(sublayer.modules()) else added
@@ -281,7 +285,7 @@ def _affine(part: Any, trial: dict[Any, Call]) -> tuple[Tensor, Tensor]:
     """A projection's weight [outputs, inputs] and its bias."""
     states = trial[part].states
     bias = part(torch.zeros_like(states[0, :1]))[0]
-    if type(part) in (nn.Linear, Conv1D) and type(part.weight) is nn.Parameter:
+    if is_plain_linear(part):
         weight = part.weight.detach()
         return weight.T if type(part) is Conv1D else weight, bias
     # With an adapter, or quantised, `weight` is not what it multiplies by.

@@ -14,7 +14,7 @@ from transformers.pytorch_utils import Conv1D
 from brewlens.core.arrays import Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.anatomy.watching import forwards_replaced
-from brewlens.engine.circuits.blocks import Block, calls_of
+from brewlens.engine.circuits.blocks import Block, calls_of, is_plain_linear
 from brewlens.engine.circuits.graph import Graph
 from brewlens.engine.loaded import LoadedModel
 from brewlens.engine.passes.products import product
@@ -57,7 +57,7 @@ class Network:
         """The model's own read-out of the last block's outputs [n, d], for some tokens or all."""
         module = self.structure.module
         head, stand_ins = module.get_output_embeddings(), {}
-        if columns is not None and _plain(head):
+        if columns is not None and is_plain_linear(head):
             bias = None if head.bias is None else head.bias[columns]
             stand_ins[head] = partial(nn.functional.linear, weight=head.weight[columns], bias=bias)
             columns = None
@@ -81,13 +81,7 @@ class Network:
         self._require_room(pairs[floats.argmax()], int(floats.max()))
         costs = np.maximum(lengths, floats // _FLOATS_PER_TOKEN)
         regimes = np.array([self.structure.regime(length) for length in lengths])
-
-        def work_among(own: Ints, rows: Ints) -> None:
-            work(own[rows])
-
-        for regime in np.unique(regimes):
-            own = np.flatnonzero(regimes == regime)
-            self.model.batcher.each(costs[own], partial(work_among, own))
+        self.model.batcher.each(costs, work, groups=regimes)
 
     @contextmanager
     def quick_products(self) -> Iterator[None]:
@@ -98,7 +92,7 @@ class Network:
             {
                 part: partial(_through, part)
                 for part in parts
-                if _plain(part) and part.weight.is_cpu and "forward" not in vars(part)
+                if is_plain_linear(part) and part.weight.is_cpu and "forward" not in vars(part)
             }
         ):
             yield
@@ -137,7 +131,3 @@ class _Product(torch.autograd.Function):
 def _through(part: Any, states: Tensor) -> Any:
     weight, bias = part.weight.detach(), None if part.bias is None else part.bias.detach()
     return _Product.apply(states, weight.T if type(part) is Conv1D else weight, bias)
-
-
-def _plain(part: nn.Module) -> bool:
-    return type(part) in (nn.Linear, Conv1D) and type(part.weight) is nn.Parameter

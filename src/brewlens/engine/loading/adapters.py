@@ -63,11 +63,6 @@ def active_adapters(module: Any) -> list[dict[str, Any]]:
     return [{"name": name, "type": _kind(configs[name])} for name in sorted(names & set(configs))]
 
 
-def scales(module: Any) -> list[Any]:
-    """Each LoRA layer's factors, which are not among its weights."""
-    return [part.scaling for part in module.modules() if hasattr(part, "lora_A")]
-
-
 def _kind(config: Any) -> str:
     return str(getattr(config.peft_type, "value", config.peft_type))
 

@@ -45,9 +45,9 @@ def weight_files(names: Iterable[str], adapter: bool) -> list[str]:
 
 def absent_shards(folder: Path, weights: list[str]) -> list[str]:
     """Files that the index of these weights names, and that are not among them."""
-    index = folder / ("pytorch_model.bin" if matching(weights, PICKLES) else "model.safetensors")
-    index = index.with_name(f"{index.name}.index.json")
-    if not index.is_file() or index.name.removesuffix(".index.json") in weights:
+    unsharded = "pytorch_model.bin" if matching(weights, PICKLES) else "model.safetensors"
+    index = folder / f"{unsharded}.index.json"
+    if not index.is_file() or unsharded in weights:
         return []
     return sorted(set(read_json(index).get("weight_map", {}).values()) - set(weights))
 

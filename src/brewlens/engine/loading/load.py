@@ -8,6 +8,7 @@ import torch
 from transformers import PreTrainedModel
 
 from brewlens.core.errors import BrewlensError
+from brewlens.engine.edits import require_known
 from brewlens.engine.loading.adapters import require_in_layers
 from brewlens.engine.loading.checkpoints import (
     find_tokenizer,
@@ -49,13 +50,9 @@ def load(
     With `special_tokens="text"`, a special token written in a prompt is read as plain text.
     `allow_pickle` permits .bin weights. docs/models.md describes the options.
     """
-    for name, value, allowed in (
-        ("dtype", dtype, _DTYPES),
-        ("engine", engine, _ENGINES),
-        ("special_tokens", special_tokens, SPECIAL_TOKENS),
-    ):
-        if value not in allowed:
-            raise BrewlensError(f"Unknown {name} {value!r}. Use one of {', '.join(allowed)}.")
+    require_known("dtype", dtype, _DTYPES)
+    require_known("engine", engine, _ENGINES)
+    require_known("special_tokens", special_tokens, SPECIAL_TOKENS)
     if isinstance(model, str | Path):
         named = tokenizer if isinstance(tokenizer, str | Path) else None
         with TemporaryDirectory() as memo:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from brewlens.engine.loading.adapters import active_adapters, scales
+from brewlens.engine.loading.adapters import active_adapters
 
 _ROW, _ROWS = 1024, 1024
 
@@ -17,7 +17,9 @@ def fingerprint(module: Any) -> str:
     """
     digest = hashlib.sha256()
     if adapters := active_adapters(module):
-        digest.update(repr((adapters, scales(module))).encode())
+        # A LoRA layer's factors are not among its weights.
+        scales = [part.scaling for part in module.modules() if hasattr(part, "lora_A")]
+        digest.update(repr((adapters, scales)).encode())
     for weight in module.state_dict().values():
         if not isinstance(weight, torch.Tensor):
             continue

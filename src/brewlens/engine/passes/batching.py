@@ -22,25 +22,28 @@ class Batcher:
         self,
         costs: Ints,
         work: Callable[[Ints], None],
-        equal: bool = False,
         regime: Callable[[int], int] | None = None,
+        groups: Ints | None = None,
     ) -> None:
         """Call `work` on batches of indices that cover all items, the costliest first.
 
-        With `equal`, a batch holds items of one cost only; with `regime`, which must not fall as
-        the cost grows, items of one regime only.
+        With `regime`, which must not fall as the cost grows, a batch holds items of one regime
+        only. With `groups`, it holds those of one group only, and lower groups come first.
         """
-        kinds = costs if equal else np.array([regime(cost) if regime else 0 for cost in costs])
-        pending = np.argsort(-costs, kind="stable")
-        while len(pending):
-            cost = costs[pending[0]]
-            left = int((kinds[pending] == kinds[pending[0]]).sum())
-            # Batches of even size: a small last one would run at a fraction of the speed.
-            size = -(-left // -(-left // max(1, self.tokens // cost)))
-            if self._fits(work, pending[:size], cost):
-                pending = pending[size:]
-            else:
-                torch.cuda.empty_cache()
+        regimes = np.array([regime(cost) if regime else 0 for cost in costs])
+        groups = np.zeros_like(costs) if groups is None else groups
+        by_cost = np.argsort(-costs, kind="stable")
+        for group in np.unique(groups):
+            pending = by_cost[groups[by_cost] == group]
+            while len(pending):
+                cost = costs[pending[0]]
+                left = int((regimes[pending] == regimes[pending[0]]).sum())
+                # Batches of even size: a small last one would run at a fraction of the speed.
+                size = -(-left // -(-left // max(1, self.tokens // cost)))
+                if self._fits(work, pending[:size], cost):
+                    pending = pending[size:]
+                else:
+                    torch.cuda.empty_cache()
 
     def _fits(self, work: Callable[[Ints], None], batch: Ints, cost: int) -> bool:
         try:

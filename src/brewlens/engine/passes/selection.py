@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brewlens.core.arrays import Ints
+from brewlens.core.arrays import Floats, Ints
 from brewlens.core.errors import BrewlensError
 from brewlens.engine.anatomy.mixing import NotCovered
 from brewlens.engine.edits import Place
@@ -125,6 +125,13 @@ def _tried(
 def non_finite(dtype: torch.dtype, where: str) -> BrewlensError:
     fix = "Use dtype bfloat16 or float32" if dtype == torch.float16 else "Check the model's weights"
     return BrewlensError(f"The model gave non-finite activations {where} in {dtype}. {fix}.")
+
+
+def finite(values: Floats, dtype: torch.dtype, where: str = "in its logits") -> Floats:
+    """The values as they are, or the error of `non_finite` if one is NaN or infinite."""
+    if not np.isfinite(values).all():
+        raise non_finite(dtype, where)
+    return values
 
 
 def _trial_plan(hidden: np.ndarray) -> Plan:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +11,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.engine.model import Model
 from brewlens.engine.passes.batching import progress
 from brewlens.engine.passes.fast import FastEngine
-from brewlens.engine.passes.selection import non_finite, tolerance
+from brewlens.engine.passes.selection import finite, tolerance
 from brewlens.engine.patching.experiment import Arms, Experiment, Passes
 from brewlens.engine.patching.fast import FastPatcher
 from brewlens.engine.patching.metrics import Metric
@@ -55,17 +54,12 @@ class Patched:
         shift = np.where(self.told_apart, self.shift, np.nan)
         return np.asarray(((self.by_row.T - self.counterfactual[self.pair]) / shift[self.pair]).T)
 
-    @cached_property
-    def logit_diff(self) -> Floats:
-        """`by_row` as [n, L, units, positions or roles]. NaN pads every pair to the longest one."""
-        return self._padded(self.by_row)
-
     @property
     def effect(self) -> Floats:
-        """`effect_by_row`, padded like `logit_diff`."""
-        return self._padded(self.effect_by_row)
+        return self.padded(self.effect_by_row)
 
-    def _padded(self, rows: Floats) -> Floats:
+    def padded(self, rows: Floats) -> Floats:
+        """Values by row as [n, L, units, positions or roles]. NaN pads each pair to the longest."""
         shape = len(self.prompt), *rows.shape[1:], self.position.max(initial=0) + 1
         padded = np.full(shape, np.nan, np.float32)
         padded[self.pair, :, :, self.position] = rows
@@ -88,7 +82,7 @@ def patch_pairs(
         return Patched(unpatched[:, 0], unpatched[:, 1], found, pair, position, rounding)
 
     def work(batch: Ints, patcher: _Patcher) -> None:
-        unpatched[batch] = _finite(model, patcher.unpatched).reshape(-1, 2)
+        unpatched[batch] = finite(patcher.unpatched, model.dtype).reshape(-1, 2)
         rounding[batch] = patcher.scorer.rounding
         for experiment, arms, result in planned:
             # Passes that cannot matter are not run, and keep the unpatched value.
@@ -172,8 +166,7 @@ def _each_batch(
     fast = np.array([regime(a) == regime(b) for a, b in lengths], bool)
     fast &= isinstance(engine, FastEngine)
 
-    def batch(chosen: Ints, rows: Ints) -> None:
-        rows = chosen[rows]
+    def batch(rows: Ints) -> None:
         own = [pairs[row] for row in rows]
         if isinstance(engine, FastEngine) and fast[rows[0]]:
             work(rows, FastPatcher(engine, own, experiments, metric))
@@ -182,9 +175,8 @@ def _each_batch(
         bar.update(len(rows))
 
     with progress("patch", len(pairs), "pair") as bar:
-        for chosen in map(np.flatnonzero, (fast, ~fast)):
-            costs = 2 * lengths[chosen].max(axis=1)
-            model.batcher.each(costs, partial(batch, chosen), regime=lambda cost: regime(cost // 2))
+        costs, groups = 2 * lengths.max(axis=1), np.where(fast, 0, 1)
+        model.batcher.each(costs, batch, lambda cost: regime(cost // 2), groups)
 
 
 def _run(
@@ -200,10 +192,4 @@ def _run(
     costs = np.full(len(passes), patcher.cost(passes))
     with progress(experiment.site, len(passes), "pass") as bar:
         model.batcher.each(costs, work)
-    return _finite(model, found)
-
-
-def _finite(model: Model, values: Floats) -> Floats:
-    if not np.isfinite(values).all():
-        raise non_finite(model.dtype, "in its logits")
-    return values
+    return finite(found, model.dtype)

@@ -6,7 +6,6 @@ the earlier tokens, and the prompt is computed once for all of them.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -165,21 +164,19 @@ def _read(
         chosen = [] if ranked is None else trie.spellings[ranked[row] :][:1]
         return Query(trie.children[tail], top, [path[0] for own in chosen for path in own])
 
+    def work(batch: Ints) -> None:
+        own = [trees[i] for i in batch]
+        keys = [(row, tail) for _, row, tree in own for tail in tree.tails]
+        states = through(keys, model.engine.branch([tree for _, _, tree in own]))
+        nodes = read_nodes(model, states, [query(*key) for key in keys])
+        for (row, tail), node in zip(keys, nodes, strict=True):
+            found[row][tail] = node
+        bar.update(len(keys))
+
+    trees = list(_trees(model, tries))
+    costs = np.array([len(tree.stem) + len(tree.twigs()) for _, _, tree in trees])
     with progress(label, sum(len(trie.children) for trie in tries), "state") as bar:
-        for _, group in groupby(sorted(_trees(model, tries), key=lambda t: t[0]), lambda t: t[0]):
-            trees = [(row, tree) for _, row, tree in group]
-
-            def work(batch: Ints, trees: list[tuple[int, Tree]] = trees) -> None:
-                own = [trees[i] for i in batch]
-                keys = [(row, tail) for row, tree in own for tail in tree.tails]
-                states = through(keys, model.engine.branch([tree for _, tree in own]))
-                nodes = read_nodes(model, states, [query(*key) for key in keys])
-                for (row, tail), node in zip(keys, nodes, strict=True):
-                    found[row][tail] = node
-                bar.update(len(keys))
-
-            costs = [len(tree.stem) + len(tree.twigs()) for _, tree in trees]
-            model.batcher.each(np.array(costs), work)
+        model.batcher.each(costs, work, groups=np.array([regime for regime, _, _ in trees]))
     return found
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from brewlens.core.arrays import Floats, Ints
 from brewlens.core.sequences import shared_length
 from brewlens.engine.loaded import LoadedModel
-from brewlens.engine.passes.selection import non_finite
+from brewlens.engine.passes.selection import finite
 from brewlens.engine.passes.trees import Tree
 from brewlens.engine.scoring.reading import Query, Reading, read_nodes
 from brewlens.engine.scoring.tries import Trie, tries_of
@@ -47,9 +47,7 @@ def _scores(model: LoadedModel, tries: list[Trie], states: Tensor) -> Floats:
     if len(states) == len(tries) and all(trie.paths == first for trie in tries):
         # Single tokens need only their own rows of the head.
         logits = model.engine.lens(states.flatten(0, 1), [token for (token,) in first])
-        if not logits.isfinite().all():
-            raise non_finite(model.dtype, "in its logits")
-        return np.asarray(logits.unflatten(0, states.shape[:2]).cpu().numpy())
+        return finite(logits.unflatten(0, states.shape[:2]).cpu().numpy(), model.dtype)
     queries = [Query(children) for trie in tries for children in trie.children.values()]
     nodes = iter(read_nodes(model, states, queries))
     return Reading.of(tries, [{t: next(nodes) for t in trie.children} for trie in tries]).log_probs
