@@ -24,9 +24,8 @@ _CONTOUR_POINTS = 20
 
 def brewing_by_model(comparison: pl.DataFrame, outcomes: pl.DataFrame) -> Figure:
     """Figure 3: where each model's FJC lies, and how long it brews. Tasks are pooled."""
-    fjc, brewing = (
-        comparison.filter(task=POOLED, metric=m) for m in ("fjc_norm", "delta_brew_norm")
-    )
+    fjc = comparison.filter(task=POOLED, metric="fjc_norm")
+    brewing = comparison.filter(task=POOLED, metric="delta_brew_norm")
     figure = theme.canvas(9.5, 1.3 + 0.36 * fjc.height)
     left, right = figure.subplots(1, 2, sharey=True)
     palette = marks.colours(marks.family_of(fjc))
@@ -78,16 +77,15 @@ def outcomes_by_model(comparison: pl.DataFrame) -> Figure:
                 rows + shift, share, left=start, color=theme.OUTCOME_COLOURS[outcome], **style
             )
             if column == "value":
-                labels = [
-                    f"{part:.0f}" if part >= (12 if theme.is_narrow() else 4) else ""
-                    for part in share
-                ]
+                least = 12 if theme.is_narrow() else 4
+                labels = [f"{part:.0f}" if part >= least else "" for part in share]
                 left.bar_label(bars, labels, label_type="center", fontsize="small")
             start = start + share
         colour = theme.OUTCOME_COLOURS["no_brewing"]
         right.barh(rows + shift, *numbers(missing, column), color=colour, **style)
     brewing = pooled.filter(metric="resolved_pct").select("model", "n")
-    marks.label_rows(left, [marks.with_few(model, n) for model, n in brewing.rows()])
+    names = [f"{model} (n = {n})" if n < marks.FEW else model for model, n in brewing.rows()]
+    marks.label_rows(left, names)
     left.set(xlabel="% of the samples that brew", xlim=(0, 100))
     left.set_title("Outcomes, tasks pooled (thin pale bar: permutation null)")
     right.set(title="No brewing", xlabel="% of all samples", xlim=(0, None))
@@ -125,9 +123,9 @@ def resolved_against_base(differences: pl.DataFrame) -> Figure:
 
 def onset_and_resolution(comparison: pl.DataFrame, correlations: pl.DataFrame) -> Figure:
     """Figure 14: a point for each model and task, and beside it the same for their nulls."""
-    leaves = comparison.filter(pl.col("task") != POOLED)
-    points = leaves.filter(metric="fpcl_norm").join(
-        leaves.filter(metric="resolved_pct"),
+    by_task = comparison.filter(pl.col("task") != POOLED)
+    points = by_task.filter(metric="fpcl_norm").join(
+        by_task.filter(metric="resolved_pct"),
         on=["model", "task"],
         suffix="_y",
         maintain_order="left",

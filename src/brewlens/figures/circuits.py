@@ -17,7 +17,7 @@ from matplotlib.ticker import NullLocator
 from scipy.optimize import isotonic_regression
 
 from brewlens.figures import theme
-from brewlens.figures.marks import column, label_rows, labelled_artists, sign_colours
+from brewlens.figures.marks import column, label_rows, sign_colours
 
 #: By kind of input: its name, its line, and where it enters a head's box, in inches.
 _INPUTS = {
@@ -27,7 +27,7 @@ _INPUTS = {
 }
 #: Inches between rows, between the boxes of a row, and from a box's middle to its top.
 _ROW, _GAP, _HALF = 0.5, 0.8, 0.09
-#: The first two, where the figure has a width to keep to, and the room for a passing edge.
+#: Inches between rows and between boxes in a figure of a given width, and for a passing edge.
 _TIGHT_ROW, _TIGHT_GAP, _LANE = 0.32, 0.68, 0.07
 _SWEEPS = 12
 _NO_PAIR = "No pair with an effect was kept back to judge the circuit."
@@ -92,7 +92,7 @@ class NodePlaces:
 
 
 def graph_figure(edges: pl.DataFrame, max_edges: int = _MAX_EDGES) -> Figure:
-    """`edges` has sender, receiver and score, with the strongest first."""
+    """A circuit's graph. `edges` has sender, receiver and score, with the strongest first."""
     layout = _layout(edges.head(max_edges), theme.room() - 0.2)
     width, height = layout.size
     figure = theme.canvas(max(width, 6.0) + 0.5, height + 0.6)
@@ -102,10 +102,10 @@ def graph_figure(edges: pl.DataFrame, max_edges: int = _MAX_EDGES) -> Figure:
 
 
 def curve_figure(table: pl.DataFrame) -> Figure:
-    """`table` is what `analysis.circuits.faithfulness_table` gives."""
+    """Faithfulness by the number of edges, from `analysis.circuits.faithfulness_table`."""
     figure, (axes,) = theme.panels(1, size=(6.0, 3.4))
     _draw_curve(axes, table)
-    theme.legend(figure, labelled_artists([axes]))
+    theme.legend(figure)
     return figure
 
 
@@ -162,7 +162,7 @@ def circuits_figure(
         # In the layout, the text would narrow its own column and then be cut off.
         words.text(0, 1, "\n\n".join(said), va="top", size="small", wrap=True, in_layout=False)
         words.set_axis_off()
-    theme.legend(figure, [*_key(), *labelled_artists(figure.axes)])
+    theme.legend(figure, [*_key(), *theme.labelled_artists(figure.axes)])
     return figure
 
 
@@ -188,10 +188,8 @@ def _draw_graph(axes: Axes, edges: pl.DataFrame, max_edges: int, layout: NodePla
         points[0, 1] += _HALF
         points[-1] += port * bool(kind), -_HALF
         strength = (abs(score) / strongest) ** 0.5
-        style = {
-            "linewidth": (0.6 + 3.6 * strength) * layout.pitch / _ROW,
-            "alpha": 0.4 + 0.55 * strength,
-        }
+        width = (0.6 + 3.6 * strength) * layout.pitch / _ROW
+        style = {"linewidth": width, "alpha": 0.4 + 0.55 * strength}
         colour = sign_colours(score)[0] if score else theme.CONTROL_COLOUR
         axes.add_patch(PathPatch(_curve(points), fill=False, color=colour, linestyle=line, **style))
     for name in (name for row in layout.rows for name in row):

@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from brewlens.core.task import POOLED, Task
 from brewlens.figures import theme
-from brewlens.figures.marks import FEW, column, labelled_artists
+from brewlens.figures.marks import FEW, column, interval, key, label_rows
 from brewlens.outcomes.taxonomy import OUTCOMES
 
 _INK, _NULL = "#222222", "#D5D5D5"
@@ -53,28 +52,27 @@ def outcome_controls(model: str, statistics: pl.DataFrame, tasks: Sequence[Task]
         axes.set(title=title, xlabel="Fraction of depth")
         if "gap" in metric:
             axes.axvline(0, color=theme.CONTROL_COLOUR, linestyle=":", linewidth=1)
-    panels[0].set_yticks(range(len(names)), list(names.values()))
-    panels[0].set_ylim(len(names) - 0.4, -0.6)
-    key = [
-        Line2D([], [], color=_INK, marker="o", ls="", label="Distinguishable from the null"),
-        Line2D([], [], color=_INK, marker="o", ls="", mfc="white", label="Not distinguishable"),
-        Line2D([], [], color=_INK, linewidth=2.5, label="95% interval over samples"),
-        Line2D([], [], color=_INK, linewidth=0.8, marker="|", label="95% interval over programs"),
+    label_rows(panels[0], list(names.values()))
+    keys = [
+        key("Distinguishable from the null", _INK, "o"),
+        key("Not distinguishable", _INK, "o", mfc="white"),
+        key("95% interval over samples", _INK, line="-", linewidth=2.5),
+        key("95% interval over programs", _INK, "|", "-", linewidth=0.8),
         Patch(color=_NULL, label="95% of permutations, and their mean"),
     ]
-    theme.legend(figure, key)
+    theme.legend(figure, keys)
     return figure
 
 
 def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
     y = np.arange(rows.height)
-    low, high = column(rows, "null_low"), column(rows, "null_high")
+    low, high = interval(rows, "null")
     axes.use_sticky_edges = False
     axes.locator_params(axis="x", nbins=4)
     axes.barh(y, high - low, 0.75, low, color=_NULL, linewidth=0)
     axes.vlines(column(rows, "null_mean"), y - 0.375, y + 0.375, theme.CONTROL_COLOUR, lw=1)
-    axes.hlines(y, column(rows, "ci_low"), column(rows, "ci_high"), colour, linewidth=2.5)
-    ends = [column(rows, "program_ci_low"), column(rows, "program_ci_high")]
+    axes.hlines(y, *interval(rows, "ci"), colour, linewidth=2.5)
+    ends = interval(rows, "program_ci")
     axes.plot(ends, [y, y], color=colour, linewidth=0.8, marker="|", markeredgewidth=0.8)
     faces = [colour if differs else "white" for differs in rows["distinguishable"]]
     axes.scatter(column(rows, "value"), y, 20, faces, edgecolors=colour, zorder=3)
@@ -89,7 +87,6 @@ def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
 def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
     """Outcome shares, pooled over models and tasks, as each threshold moves (E.2)."""
     figure, panels = theme.panels(len(_THRESHOLDS), size=(3.3, 2.8), sharey=True)
-    figure.suptitle("Outcomes under other thresholds, all models and tasks together")
     for axes, (threshold, label) in zip(panels, _THRESHOLDS.items(), strict=True):
         rows = sweeps.filter(model=POOLED, task=POOLED, threshold=threshold)
         window = spreads.filter(threshold=threshold)["window_low", "window_high"].row(0)
@@ -104,5 +101,4 @@ def threshold_curves(sweeps: pl.DataFrame, spreads: pl.DataFrame) -> Figure:
         if theme.starts_row(axes):
             axes.set_ylabel("% of brewing samples\n(No brewing: % of all)")
     panels[0].set_ylim(0, None)
-    theme.legend(figure, labelled_artists(panels))
-    return figure
+    return theme.finished(figure, "Outcomes under other thresholds, all models and tasks together")

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from brewlens.core.task import POOLED
 from brewlens.figures import theme
-from brewlens.figures.marks import FEW, labelled_artists, note_few, task_title
+from brewlens.figures.marks import FEW, note_few, task_title
 from brewlens.outcomes.taxonomy import tail_window
 
 _SIGNALS = {
@@ -59,7 +59,7 @@ def signal_figure(signals: pl.DataFrame, model: str) -> Figure:
         axes.axvspan(tail.start - 0.5, tail.stop - 0.5, color="0.93", zorder=0, label="Tail window")
         axes.set(xlabel="Layer", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _finished(figure, f"{model}: signals that need no answer")
+    return theme.finished(figure, f"{model}: signals that need no answer")
 
 
 def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
@@ -72,7 +72,7 @@ def overprocessing_figure(auc: pl.DataFrame, model: str) -> Figure:
     figure, grid = _rows_figure(rows, "task", len(_OVERPROCESSING))
     for axes, (score, title) in zip(grid, _OVERPROCESSING.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)
-    return _finished(figure, f"{model}: telling Overprocessed from Resolved")
+    return theme.finished(figure, f"{model}: telling Overprocessed from Resolved")
 
 
 def discriminant_figure(auc: pl.DataFrame) -> Figure:
@@ -81,7 +81,7 @@ def discriminant_figure(auc: pl.DataFrame) -> Figure:
     figure, grid = _rows_figure(rows, "model", len(_DISCRIMINANTS), columns=2)
     for axes, (score, title) in zip(grid, _DISCRIMINANTS.items(), strict=True):
         _auc_panel(axes, rows.filter(score=score), title)
-    return _finished(figure, "The four discriminants, over all tasks")
+    return theme.finished(figure, "The four discriminants, over all tasks")
 
 
 def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
@@ -93,7 +93,7 @@ def accuracy_figure(accuracy: pl.DataFrame) -> Figure:
         _estimates(axes, part, "accuracy", "Measured")
         _control(axes, part["majority"], "Always the commonest class", "x")
         axes.set(title=title, xlabel="Accuracy")
-    return _finished(figure, "Classifying without the answer, tasks pooled")
+    return theme.finished(figure, "Classifying without the answer, tasks pooled")
 
 
 def lens_figure(lenses: pl.DataFrame) -> Figure:
@@ -116,7 +116,7 @@ def lens_figure(lenses: pl.DataFrame) -> Figure:
         _control(axes, rows.filter(lens_set="shuffled")[metric], "Outcomes shuffled", "x")
         _say_blanks(axes, rows.filter(lens_set="dual"), metric, "too few classes to train on")
         axes.set(xlabel=label)
-    return _finished(figure, "Leaving one lens out, scored on held-out folds")
+    return theme.finished(figure, "Leaving one lens out, scored on held-out folds")
 
 
 def _by_model(table: pl.DataFrame) -> pl.DataFrame:
@@ -178,9 +178,3 @@ def _say_blanks(axes: Axes, rows: pl.DataFrame, column: str, reason: str | None 
         if value is None:
             said = axes.text(0.5, place, reason or note, ha="center", va="center", bbox=box)
             said.set(size="small", wrap=True, in_layout=False)
-
-
-def _finished(figure: Figure, title: str) -> Figure:
-    theme.legend(figure, labelled_artists(figure.axes))
-    figure.suptitle(title)
-    return figure

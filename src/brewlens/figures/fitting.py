@@ -56,19 +56,19 @@ def fit(figure: Figure) -> None:
 
 
 def _fit_panel(axes: Axes) -> bool:
-    """Whether anything had to change."""
+    """Fit a panel's titles and labels to its size, and return whether any of them changed."""
     dpi, box = axes.figure.dpi, axes.bbox
     across, up = (max(side, dpi / 2) + _OVERHANG * dpi for side in (box.width, box.height))
     titles = [text for text in axes.get_children() if isinstance(text, Text)]
     wide = [text for text in titles if text not in axes.texts or text.get_wrap()]
     changed = [_wrap(text, across) for text in (*wide, axes.xaxis.label)]
     if axes.axison:
-        changed += [_wrap(axes.yaxis.label, up), _part_columns(axes.xaxis)]
+        changed += [_wrap(axes.yaxis.label, up), _separate_tick_labels(axes.xaxis)]
     return any(changed)
 
 
 def _wrap(text: Text, room: float) -> bool:
-    """Break `text` between words until it is no longer than `room` pixels. Whether it changed."""
+    """Break `text` between words until it fits `room` pixels, and return whether it changed."""
     before, flows = text.get_text(), text.get_wrap()
     # "n = 3" stays on one line.
     whole = _unwrapped.setdefault(text, before).replace(" = ", "\xa0=\xa0")
@@ -92,7 +92,7 @@ def _wrap_row_names(axis: Axis, room: float) -> None:
             axis.set_ticklabels([label.get_text() for label in labels])
 
 
-def _shown(axis: Axis) -> list[Text]:
+def _drawn_labels(axis: Axis) -> list[Text]:
     """The tick labels that are drawn, from left to right or from the bottom up."""
     low, high = sorted(axis.get_view_interval())
     slack, along = 1e-9 * (high - low), int(axis is axis.axes.yaxis)
@@ -104,9 +104,9 @@ def _shown(axis: Axis) -> list[Text]:
     return sorted(labels, key=lambda label: label.get_window_extent().min[along])
 
 
-def _part_columns(axis: Axis) -> bool:
-    """Turn names that touch, and leave out every other number. Whether there were any."""
-    labels = _shown(axis)
+def _separate_tick_labels(axis: Axis) -> bool:
+    """Turn or thin out the tick labels if they touch, and return whether they did touch."""
+    labels = _drawn_labels(axis)
     if not _touch(labels, axis.axes.figure.dpi):
         return False
     numbers = not isinstance(axis.get_major_locator(), FixedLocator)
@@ -141,7 +141,7 @@ def _is_squeezed(axes: Axes) -> bool:
     """Whether a plot is too low for its rows, or to be read at all."""
     if not axes.axison or not axes.has_data() or axes.get_label() == "<colorbar>":
         return False
-    boxes = [label.get_window_extent() for label in _shown(axes.yaxis)]
+    boxes = [label.get_window_extent() for label in _drawn_labels(axes.yaxis)]
     touching = any(lower.y1 > upper.y0 for lower, upper in pairwise(boxes))
     return touching or axes.bbox.height < min(_LOWEST, 0.15 * len(boxes)) * axes.figure.dpi
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.analysis.lens_accuracy import EARLY_DEPTH
 from brewlens.figures import theme
-from brewlens.figures.marks import labelled_artists
+from brewlens.figures.marks import has_values
 from brewlens.lenses.catalogue import LENS_NAMES
 
 #: What `accuracy_figure` is drawn from.
@@ -27,6 +27,7 @@ _LINES = {
     "probe_unseen": ("Accuracy, unseen program", theme.PALETTE[4], "-"),
     "probe_confidence": ("Mean probability of the true answer", _PROBE, "--"),
 }
+#: What is drawn besides for a task with open answers: each panel's title and axis label.
 _OPEN = {
     "rank": ("The answer's first token", "Median rank in the vocabulary"),
     "log_prob": ("The whole answer", "Mean log-probability"),
@@ -44,29 +45,31 @@ def accuracy_figure(
     `bands` and `onsets` add the nulls that the findings use, and the layer where CSD beats its own.
     """
     # A task with open answers gets a row of panels, and those come first to keep the rows whole.
-    ranked = [task for task in titles if _has(accuracy.filter(task=task), "logit_lens_rank")]
-    titles = {task: titles[task] for task in (*ranked, *titles)}
-    extra = len(_OPEN) * len(ranked)
+    open_tasks = [
+        task for task in titles if has_values(accuracy.filter(task=task), "logit_lens_rank")
+    ]
+    titles = {task: titles[task] for task in (*open_tasks, *titles)}
+    extra = len(_OPEN) * len(open_tasks)
     # Such a row stays whole: three panels, or where those do not fit, one under the other.
-    least = 2.0 + 0.9 * bool(ranked)
-    figure, grid = theme.panels(len(titles) + extra, sharey=not ranked, least=least)
+    least = 2.0 + 0.9 * bool(open_tasks)
+    figure, grid = theme.panels(len(titles) + extra, sharey=not open_tasks, least=least)
     beside = [grid.pop(1 + index // len(_OPEN)) for index in range(extra)]
     for axes, rows in _tasks(grid, accuracy, titles, "Held-out accuracy"):
         for lens, name in LENS_NAMES.items():
             colour = theme.LENS_COLOURS[lens]
-            if _has(rows, lens):
+            if has_values(rows, lens):
                 axes.plot(rows["layer"], rows[lens], c=colour, label=name, zorder=3)
                 low, high = rows[f"{lens}_low"].to_numpy(), rows[f"{lens}_high"].to_numpy()
                 axes.fill_between(rows["layer"], low, high, color=colour, alpha=0.12, linewidth=0)
-            if _has(rows, first := f"{lens}_first_token"):
+            if has_values(rows, first := f"{lens}_first_token"):
                 curve, label = (rows["layer"], rows[first]), f"{name}, first token"
                 axes.plot(*curve, "o--", c=colour, lw=0.8, ms=2.5, mfc="white", label=label)
         if bands is not None and onsets is not None:
             _nulls(axes, *(table.filter(task=rows["task"][0]) for table in (bands, onsets)))
         _lines(axes, rows, "shuffled", "ngram", "majority", "chance")
-    for axes, (task, measure) in zip(beside, product(ranked, _OPEN), strict=True):
+    for axes, (task, measure) in zip(beside, product(open_tasks, _OPEN), strict=True):
         _open_panel(axes, accuracy.filter(task=task), measure)
-    return _finish(figure, f"{accuracy['model'][0]}: how often each lens gives the answer")
+    return theme.finished(figure, f"{accuracy['model'][0]}: how often each lens gives the answer")
 
 
 def _nulls(axes: Axes, bands: pl.DataFrame, onsets: pl.DataFrame) -> None:
@@ -82,7 +85,7 @@ def _nulls(axes: Axes, bands: pl.DataFrame, onsets: pl.DataFrame) -> None:
 
 def _open_panel(axes: Axes, rows: pl.DataFrame, measure: str) -> None:
     for lens, colour in theme.LENS_COLOURS.items():
-        if _has(rows, column := f"{lens}_{measure}"):
+        if has_values(rows, column := f"{lens}_{measure}"):
             axes.plot(rows["layer"], rows[column], c=colour)
     title, label = _OPEN[measure]
     axes.set(title=title, xlabel="Layer", ylabel=label)
@@ -94,10 +97,6 @@ def _open_panel(axes: Axes, rows: pl.DataFrame, measure: str) -> None:
         axes.yaxis.set_minor_formatter("")
 
 
-def _has(rows: pl.DataFrame, column: str) -> bool:
-    return column in rows.columns and rows[column].count() > 0
-
-
 def reliability_figure(
     accuracy: pl.DataFrame, summary: pl.DataFrame, titles: Mapping[str, str]
 ) -> Figure:
@@ -105,7 +104,7 @@ def reliability_figure(
     figure, grid = theme.panels(len(titles), sharey=True)
     onsets = dict(summary.select("task", "mean_fpcl").iter_rows())
     for axes, rows in _tasks(grid, accuracy, titles, "Accuracy or probability"):
-        if _has(rows, "note"):
+        if has_values(rows, "note"):
             theme.say_empty(axes, textwrap.fill(theme.sentence(rows["note"][0]), 48))
             continue
         axes.plot(rows["layer"], rows["probe"], c=_PROBE, label="Accuracy", zorder=3)
@@ -114,7 +113,8 @@ def reliability_figure(
         axes.axvspan(0, EARLY_DEPTH * rows.height, color="#eeeeee", zorder=0, label=label)
         if (fpcl := onsets[rows["task"][0]]) is not None:
             axes.axvline(fpcl, color="black", linewidth=0.8, label="Mean FPCL")
-    return _finish(figure, f"{accuracy['model'][0]}: how reliable the probe is where FPCL falls")
+    title = f"{accuracy['model'][0]}: how reliable the probe is where FPCL falls"
+    return theme.finished(figure, title)
 
 
 def _tasks(
@@ -122,7 +122,7 @@ def _tasks(
 ) -> Iterator[tuple[Axes, pl.DataFrame]]:
     for axes, (task, title) in zip(grid, titles.items(), strict=True):
         rows = accuracy.filter(pl.col("task") == task)
-        about = f"n = {rows['n'][0]:,}{', no probe' if _has(rows, 'note') else ''}"
+        about = f"n = {rows['n'][0]:,}{', no probe' if has_values(rows, 'note') else ''}"
         axes.set(title=f"{title} ({about})", xlabel="Layer", ylim=(0, 1.02))
         axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -134,11 +134,5 @@ def _tasks(
 def _lines(axes: Axes, rows: pl.DataFrame, *columns: str) -> None:
     for column in columns:
         label, colour, style = _LINES[column]
-        if _has(rows, column):
+        if has_values(rows, column):
             axes.plot(rows["layer"], rows[column], style, c=colour, linewidth=1, label=label)
-
-
-def _finish(figure: Figure, title: str) -> Figure:
-    theme.legend(figure, labelled_artists(figure.axes))
-    figure.suptitle(title)
-    return figure

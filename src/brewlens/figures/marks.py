@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from matplotlib.typing import LineStyleType
 from numpy.typing import ArrayLike
 
@@ -20,7 +21,7 @@ from brewlens.figures import theme
 from brewlens.figures.fitting import NOTE_OFFSET
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
-#: A value from fewer samples says how many.
+#: A value from fewer samples than this is labelled with their number.
 FEW = 30
 MARKERS = "osD^vPX*<>"
 
@@ -30,7 +31,7 @@ def colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def family_of(frame: pl.DataFrame) -> pl.Series:
-    """A model without a family is one of its own."""
+    """Each row's model family. A model without a family is one of its own."""
     return frame["family"].fill_null(frame["model"])
 
 
@@ -41,12 +42,26 @@ def task_title(task: str) -> str:
 
 
 def column(frame: pl.DataFrame, name: str) -> Doubles:
-    """Blanks become NaN, which matplotlib leaves out."""
+    """A column as floats. Blanks become NaN, which matplotlib leaves out."""
     return frame[name].cast(pl.Float64).to_numpy()
 
 
 def numbers(frame: pl.DataFrame, *names: str) -> list[Any]:
     return [column(frame, name) for name in names]
+
+
+def interval(frame: pl.DataFrame, name: str) -> list[Any]:
+    """The columns NAME_low and NAME_high."""
+    return numbers(frame, f"{name}_low", f"{name}_high")
+
+
+def with_blanks(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """`table` with those of these columns that an older run lacks, blank."""
+    return table.with_columns(pl.lit(None, pl.Float64).alias(n) for n in names if n not in table)
+
+
+def has_values(frame: pl.DataFrame, name: str) -> bool:
+    return name in frame and frame[name].count() > 0
 
 
 def sign_colours(effects: ArrayLike) -> list[str]:
@@ -62,34 +77,18 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
 
 def note_few(axes: Axes, x: ArrayLike, y: ArrayLike, n: ArrayLike, colour: str) -> None:
     """Write n beside each point that rests on few samples."""
+    style: dict[str, Any] = {"color": colour, "size": "small" if theme.has_width() else "x-small"}
     for *place, count in np.column_stack([x, y, n]):
         if count < FEW and np.isfinite(place).all():
             label, point = f"n = {count:.0f}", tuple(place)
-            style: dict[str, Any] = {
-                "color": colour,
-                "size": "small" if theme.has_width() else "x-small",
-            }
             axes.annotate(label, point, NOTE_OFFSET, textcoords="offset points", **style)
-
-
-def with_few(label: str, n: int) -> str:
-    return f"{label} (n = {n})" if n < FEW else label
 
 
 def key(
     label: str, colour: str, marker: str = "", line: LineStyleType = "", **style: Any
 ) -> Line2D:
+    """An entry for a legend."""
     return Line2D([], [], label=label, color=colour, marker=marker, linestyle=line, **style)
-
-
-def labelled_artists(panels: Iterable[Axes]) -> list[Artist]:
-    """One artist for each label in these panels, for a legend that they share."""
-    found = {
-        label: handle
-        for axes in panels
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    return list(found.values())
 
 
 def outcome_key() -> list[Artist]:
@@ -97,3 +96,14 @@ def outcome_key() -> list[Artist]:
         Patch(color=theme.OUTCOME_COLOURS[name], label=theme.outcome_name(name))
         for name in BREWING_OUTCOMES
     ]
+
+
+def curve(axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: str) -> None:
+    """A mean with its interval as a band."""
+    axes.plot(rows[x], column(rows, y), color=colour, label=label, marker="o", markersize=2.5)
+    axes.fill_between(rows[x], *interval(rows, y), color=colour, alpha=0.18, linewidth=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def whiskers(axes: Axes, x: ArrayLike, rows: pl.DataFrame, name: str) -> None:
+    axes.vlines(x, *interval(rows, name), color="#333333", linewidth=0.7)

@@ -36,7 +36,7 @@ def effect_map(
     figure.suptitle(textwrap.fill(title, int(12 * theme.room(inches + 3.4))))
     effects = table["effect"].to_numpy().reshape(-1, len(top))
     norm = CenteredNorm(unpatched, max(float(np.nanmax(np.abs(effects - unpatched))), 1e-3))
-    shown, width = _pooled(effects, unpatched) if "neuron" in top else (effects, 1)
+    shown, width = _strongest_of_runs(effects, unpatched) if "neuron" in top else (effects, 1)
     extent = -0.5, shown.shape[1] * width - 0.5, -0.5, len(layers) - 0.5
     image = grid.imshow(
         shown, cmap=theme.EFFECTS, norm=norm, origin="lower", aspect="auto", extent=extent
@@ -50,8 +50,8 @@ def effect_map(
         grid.set_xlabel("Token, as in one of the pairs")
     elif top["head"][0] is not None or "neuron" in top:
         grid.xaxis.set_major_locator(MaxNLocator(16, integer=True))
-        pooled = f" (the strongest of each {width})" * (width > 1)
-        grid.set_xlabel(f"Neuron{pooled}" if "neuron" in top else "Head")
+        thinned = f" (the strongest of each {width})" * (width > 1)
+        grid.set_xlabel(f"Neuron{thinned}" if "neuron" in top else "Head")
     elif "role" in top:
         grid.set_xticks(*_ticks(top["role"].to_list()), rotation=90 * (len(top) > 5))
         grid.set_xlabel("Role")
@@ -65,16 +65,15 @@ def attention_map(weights: Floats, tokens: Sequence[str], title: str) -> Figure:
     size = theme.room(min(max(3.5, 0.16 * len(tokens) + 1.5), 11) + 1) - 1
     figure = theme.canvas(size + 1, size + 0.2)
     axes = figure.subplots()
-    figure.colorbar(
-        axes.imshow(weights, theme.HEATMAP, vmin=0, vmax=1, aspect="auto"), label="Attention"
-    )
+    image = axes.imshow(weights, theme.HEATMAP, vmin=0, vmax=1, aspect="auto")
+    figure.colorbar(image, label="Attention")
     axes.set_xticks(*_ticks(tokens), rotation=90)
     axes.set_yticks(*_ticks(tokens))
     axes.set(title=title, xlabel="Looks at", ylabel="Token")
     return figure
 
 
-def _pooled(effects: Floats, unpatched: float) -> tuple[Floats, int]:
+def _strongest_of_runs(effects: Floats, unpatched: float) -> tuple[Floats, int]:
     """The strongest of each run of columns, and a run's width. Thinner cells would not show."""
     width = -(-effects.shape[1] // _MAX_COLUMNS)
     padded = np.pad(effects, ((0, 0), (0, -effects.shape[1] % width)), constant_values=np.nan)
@@ -108,13 +107,12 @@ def _name(site: dict[str, Any]) -> str:
 
 
 def _ticks(tokens: Sequence[str]) -> tuple[range, list[str]]:
-    """The last token always has a label."""
+    """The places and labels of as many tokens as fit, always with the last one."""
     most = int(min(_MAX_LABELS, 7.2 * (theme.room() - 1.4)))
     places = range(len(tokens) - 1, -1, -len(tokens) // most)[::-1]
     return places, [_visible(tokens[place]) for place in places]
 
 
 def _visible(token: str) -> str:
-    return repr(token.strip(" ") or token.replace(" ", "·"))[1:-1][
-        : 14 if theme.is_narrow() else 24
-    ]
+    escaped = repr(token.strip(" ") or token.replace(" ", "·"))[1:-1]
+    return escaped[: 14 if theme.is_narrow() else 24]

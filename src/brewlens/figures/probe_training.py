@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.figures import theme
+from brewlens.figures.marks import key
 
 #: The probe's blue, darker with depth.
 _DEPTHS = ["#A5CFE8", "#5FA8D3", theme.LENS_COLOURS["probe"], "#004A75", "#001F33"]
@@ -26,12 +26,8 @@ def curves_figure(curves: pl.DataFrame, chance: float, title: str) -> Figure:
     accuracy.set(title="(a) Accuracy", xlabel="Epoch", ylabel="Accuracy", ylim=(0, 1.02))
     accuracy.yaxis.set_major_formatter(PercentFormatter(1))
     loss.set(title="(b) Loss", xlabel="Epoch", ylabel="Mean cross-entropy (nats)", ylim=(0, None))
-    styles = [
-        Line2D([], [], color="black", label="Held out"),
-        Line2D([], [], color="black", linestyle="--", linewidth=0.9, label="Training"),
-    ]
-    handles = accuracy.get_legend_handles_labels()[0] + styles
-    theme.legend(figure, handles)
+    styles = key("Held out", "black", line="-"), key("Training", "black", line="--", linewidth=0.9)
+    theme.legend(figure, [*theme.labelled_artists([accuracy]), *styles])
     figure.suptitle(f"{title}: probes trained by SGD")
     return figure
 

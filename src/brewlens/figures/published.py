@@ -27,7 +27,7 @@ _BY_TASK = {
     "rho_auc": "Mean AUC of ρ over tasks",
     "cruxeval_o_accuracy_pct": "CRUXEval-O (%)",
 }
-#: Too many values for a row each.
+#: These tables have too many values for a row each, so they get scatter plots.
 _SCATTERED = {
     "Shares by difficulty level (%)": [f"Table {number}" for number in range(34, 52)],
     "Skipping and re-injection (%)": ["Table 19", "Table 21"],
@@ -36,16 +36,13 @@ _KEYS = [key("This run, 95% interval", OURS, "o", "-"), key("Its null or control
 
 
 def against_paper(rows: pl.DataFrame, model: str) -> Figure:
-    """`rows` are one model's, from the table of the same name."""
+    """A model beside its own published values, from its rows of `against_paper`."""
     rows = rows.drop_nulls("difference")
+    shares = rows.filter(pl.col("metric").str.ends_with("_pct"))
     scattered = {
         title: part
         for title, names in _SCATTERED.items()
-        if len(
-            part := rows.filter(
-                pl.col("table").is_in(names), pl.col("metric").str.ends_with("_pct")
-            )
-        )
+        if len(part := shares.filter(pl.col("table").is_in(names)))
     }
     figure, drawn, spare = _by_task(rows, len(scattered))
     for axes, part, at in drawn:
@@ -64,13 +61,12 @@ def against_paper(rows: pl.DataFrame, model: str) -> Figure:
         axes.plot(published, value, ".", color=OURS)
         axes.set(title=title, xlabel="Published", ylabel="This run")
     figure.suptitle(f"{model} against the paper (at the right: this run minus published)")
-    keys = [*_KEYS, key("Published", PUBLISHED, "D")]
-    theme.legend(figure, keys)
+    theme.legend(figure, [*_KEYS, key("Published", PUBLISHED, "D")])
     return figure
 
 
 def published_context(rows: pl.DataFrame, model: str) -> Figure:
-    """`rows` are one model's, from the table of the same name."""
+    """A model beside the values of the paper's models, from its rows of `published_context`."""
     figure, drawn, _ = _by_task(rows, 0)
     for axes, part, at in drawn:
         low, middle, high = numbers(part, "published_min", "published_median", "published_max")
@@ -101,8 +97,7 @@ def _by_task(
     for axes, (name, part) in zip(panels, parts.items(), strict=False):
         at = np.array([tasks.index(task) for task in part["task"]])
         axes.plot(*numbers(part, "control"), at, "|", color=GREY, markersize=9)
-        low, high = numbers(part, "ci_low", "ci_high")
-        axes.hlines(at, low, high, OURS, linewidth=1.2)
+        axes.hlines(at, *marks.interval(part, "ci"), OURS, linewidth=1.2)
         axes.plot(*numbers(part, "value"), at, "o", color=OURS, markersize=4.5, zorder=3)
         marks.label_rows(axes, [marks.task_title(task) for task in tasks])
         axes.tick_params(labelleft=theme.starts_row(axes))

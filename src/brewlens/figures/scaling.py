@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from brewlens.core.task import POOLED
 from brewlens.figures import marks, theme
-from brewlens.figures.marks import key, numbers
+from brewlens.figures.marks import column, interval, key, numbers
 from brewlens.outcomes.taxonomy import BREWING_OUTCOMES
 
 _SIZE = "Parameters (billions)"
@@ -45,12 +45,9 @@ def outcomes_by_size(comparison: pl.DataFrame) -> Figure:
         own = rows.filter(family=family, task=task)
         resolved = own.filter(metric="resolved_pct")
         steps = np.arange(resolved.height)
-        shares = [
-            numbers(own.filter(metric=f"{name}_pct"), "value")[0] for name in BREWING_OUTCOMES
-        ]
-        axes.stackplot(
-            steps, shares, colors=[theme.OUTCOME_COLOURS[n] for n in BREWING_OUTCOMES], lw=0
-        )
+        shares = [column(own.filter(metric=f"{name}_pct"), "value") for name in BREWING_OUTCOMES]
+        colours = [theme.OUTCOME_COLOURS[name] for name in BREWING_OUTCOMES]
+        axes.stackplot(steps, shares, colors=colours, lw=0)
         axes.plot(steps, *numbers(resolved, "null_mean"), ":", color="black")
         axes.set_xticks(steps, [f"{size:g}" for size in resolved["size"]])
         title = f"{family}\n{marks.task_title(task)}"
@@ -99,13 +96,11 @@ def _sized(comparison: pl.DataFrame) -> pl.DataFrame:
 
 
 def _series(axes: Axes, series: pl.DataFrame, colour: str, style: str) -> None:
-    size, value, low, high, null = numbers(
-        series, "size", "value", "ci_low", "ci_high", "null_mean"
-    )
+    size, value, null = numbers(series, "size", "value", "null_mean")
     axes.plot(size, value, style, color=colour, markersize=4)
-    axes.vlines(size, low, high, colour, linewidth=1)
+    axes.vlines(size, *interval(series, "ci"), colour, linewidth=1)
     axes.plot(size, null, ":_", color=colour, alpha=0.7)
-    marks.note_few(axes, size, value, marks.column(series, "n"), colour)
+    marks.note_few(axes, size, value, column(series, "n"), colour)
 
 
 def _size_axis(axes: Axes) -> None:

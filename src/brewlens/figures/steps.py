@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from brewlens.analysis.steps import Course
 from brewlens.core.arrays import Floats
 from brewlens.figures import theme
-from brewlens.figures.marks import labelled_artists
 
 #: A longer reasoning labels only some of its steps.
 _MAX_LABELS = 40
@@ -65,13 +64,11 @@ def mean_figure(courses: Sequence[Course]) -> Figure:
     side.plot(right, range(parts + 1), "o-", c=theme.MEASURED, ms=3, label="Own steps")
     side.axvline(right[0], color=theme.CONTROL_COLOUR, linestyle=":", label="No reasoning")
     if courses[0].swapped is not None:
-        swapped = np.mean([course.swapped == course.answer for course in courses])
-        side.axvline(float(swapped), color=theme.CONTROL_COLOUR, linestyle="--", label="Another's steps")
+        swapped = float(np.mean([course.swapped == course.answer for course in courses]))
+        side.axvline(swapped, color=theme.CONTROL_COLOUR, linestyle="--", label="Another's steps")
     side.set(xlim=(-0.02, 1.02), xlabel="The model's best answer is right")
     side.xaxis.set_major_formatter(PercentFormatter(1))
-    theme.legend(figure, labelled_artists([side]))
-    figure.suptitle(f"The answer along the reasoning, over {len(courses):,} examples")
-    return figure
+    return theme.finished(figure, f"The answer along the reasoning, over {len(courses):,} examples")
 
 
 def _map(axes: Axes, probs: Floats) -> None:

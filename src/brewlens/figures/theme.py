@@ -6,7 +6,7 @@ so is each of those inches. `room` says how many there are, so that a figure can
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
@@ -140,7 +140,7 @@ def is_narrow() -> bool:
 
 
 def columns_for(most: int, each: float, labels: float = 0) -> int:
-    """How many panels, up to `most`, fit in a row if `each` needs so much, beside `labels`."""
+    """How many panels of `each` inches, up to `most`, fit in a row beside `labels` inches."""
     return max(1, int(min(most, (room() - labels) / each)))
 
 
@@ -175,7 +175,7 @@ def panels(
     sharey: bool = False,
     least: float = 2.0,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels of `size`, which flow on where one would get under `least`."""
+    """A figure of `count` panels of `size`, in more rows if one would be narrower than `least`."""
     count = max(count, 1)
     rows = math.ceil(count / columns_for(min(columns, count), least))
     columns = math.ceil(count / rows) if has_width() else min(columns, count)
@@ -200,8 +200,21 @@ def pair(
     return figure, first, second
 
 
-def legend(figure: Figure, handles: Sequence[Artist], title: str | None = None) -> None:
-    """Add a legend under the figure, in as few rows as fit, and the height that it takes."""
+def labelled_artists(panels: Iterable[Axes]) -> list[Artist]:
+    """One artist for each label in these panels, for a legend that they share."""
+    found = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    return list(found.values())
+
+
+def legend(
+    figure: Figure, handles: Sequence[Artist] | None = None, title: str | None = None
+) -> None:
+    """Add a legend below, in as few rows as fit. By default it has all that the panels label."""
+    handles = labelled_artists(figure.axes) if handles is None else handles
     for columns in sorted({math.ceil(len(handles) / (n + 1)) for n in range(len(handles))})[::-1]:
         drawn = figure.legend(
             handles=handles, loc="outside lower center", ncols=columns, title=title
@@ -211,6 +224,13 @@ def legend(figure: Figure, handles: Sequence[Artist], title: str | None = None) 
             figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
             return
         drawn.remove()
+
+
+def finished(figure: Figure, title: str) -> Figure:
+    """The figure with its legend and this title."""
+    legend(figure)
+    figure.suptitle(title)
+    return figure
 
 
 def say_empty(axes: Axes, reason: str) -> None:
@@ -227,13 +247,20 @@ def blank(reason: str) -> Figure:
     return figure
 
 
+def titled_blank(title: str, reason: str) -> Figure:
+    figure = canvas(6.5, 1.8)
+    figure.suptitle(title)
+    say_empty(figure.subplots(), reason)
+    return figure
+
+
 def is_empty(figure: Figure) -> bool:
     """Whether the figure only says why it has nothing to show."""
     return not any(axes.has_data() for axes in figure.axes)
 
 
 def sentence(note: str) -> str:
-    """A table's note, to stand alone."""
+    """A table's note as a sentence of its own."""
     return f"{note[0].upper()}{note[1:]}."
 
 

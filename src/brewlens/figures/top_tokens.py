@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from brewlens.core.arrays import Floats, Ints
 from brewlens.figures import theme
-from brewlens.figures.marks import labelled_artists
 from brewlens.lenses.catalogue import LENS_NAMES
 
 _CHARACTERS = 13
@@ -25,7 +24,7 @@ def top_tokens_figure(
     answer: str | None,
     ranks: Mapping[str, Ints],
 ) -> Figure:
-    """The mappings go by lens, and then by layer."""
+    """A panel of tokens for each lens, and one of ranks. The mappings go by lens, then by layer."""
     panels, layers = len(tokens) + bool(ranks), len(next(iter(tokens.values())))
     columns = theme.columns_for(panels, 1.9, labels=0.4)
     height = 0.7 + (0.15 if theme.has_width() else 0.17) * max(layers, 8)
@@ -39,7 +38,7 @@ def top_tokens_figure(
         _draw_tokens(axes, name, tokens[name], np.exp(log_probs[name][:, :shown]))
     if ranks:
         _draw_ranks(grid[-1], f"{answer!r:.24}", ranks)
-        theme.legend(figure, labelled_artists(grid))
+        theme.legend(figure)
     for axes in grid[::columns]:
         axes.set_ylabel("Layer")
     grid[0].set(ylim=(-0.5, layers - 0.5))

@@ -40,17 +40,16 @@ def trajectory_figure(
     Without an `answer` the curves follow the model's own choice. FPCL, FJC and the outcome need
     both the answer and the probe.
     """
-    lines = _prompt_lines(
-        prompt, theme.room() - 0.2 if theme.is_narrow() else 0.37 * theme.room(10), 19
-    )
+    across = theme.room() - 0.2 if theme.is_narrow() else 0.37 * theme.room(10)
+    lines = _prompt_lines(prompt, across, 19)
     stacked = len(lines) / _DOWN + 0.4, 2.6
     figure, text, curves = theme.pair(10, 3.3, (1, 1.5), stacked)
     _draw_prompt(text, lines, title or "Prompt")
     criteria, label = criteria or Criteria(), None
     if answer is not None and "probe" in lenses:
         label = _label(answers, lenses, output, answer, criteria)
-    draw_trajectory(curves, answers, lenses, output, answer, criteria, label)
-    _legend(figure, lenses, brewing=answer is not None and "probe" in lenses)
+    _draw_trajectory(curves, answers, lenses, output, answer, criteria, label)
+    _legend(figure, lenses, brewing=label is not None)
     return figure
 
 
@@ -79,27 +78,23 @@ def outcome_trajectories(
     parts = figure.subfigures(len(OUTCOMES), 1, squeeze=False, height_ratios=heights).flat
     for outcome, part in zip(OUTCOMES, parts, strict=True):
         if outcome not in examples:
-            theme.say_empty(
-                part.subplots(), f"No sample has the outcome {theme.outcome_name(outcome)}."
-            )
+            reason = f"No sample has the outcome {theme.outcome_name(outcome)}."
+            theme.say_empty(part.subplots(), reason)
             continue
         if narrow:
-            above, below = part.subfigures(
-                2, 1, squeeze=False, height_ratios=(texts[outcome], 1.9)
-            ).flat
+            ratios = texts[outcome], 1.9
+            above, below = part.subfigures(2, 1, squeeze=False, height_ratios=ratios).flat
             text, (curves, mean) = above.subplots(), below.subplots(1, 2, width_ratios=(1.5, 1))
         else:
             text, curves, mean = part.subplots(1, 3, width_ratios=(1.2, 1.4, 0.9))
         traced, row = examples[outcome]
         one = traced.only(np.arange(traced.samples.height) == row)
-        sample, label = (
-            one.samples.row(0, named=True),
-            label_frame(one, criteria).row(0, named=True),
-        )
+        sample = one.samples.row(0, named=True)
+        label = label_frame(one, criteria).row(0, named=True)
         lenses = {name: probs[0] for name, probs in one.lenses.items()}
         _draw_prompt(text, prompts[outcome], f"{traced.task.title}: {sample['id']}")
         (answers,), open_ended = traced.task.choices(one.samples), traced.task.kind.open
-        draw_trajectory(
+        _draw_trajectory(
             curves, answers, lenses, sample["output"], sample["answer"], criteria, label, open_ended
         )
         _draw_mean(mean, outcome, *means[outcome])
@@ -108,14 +103,14 @@ def outcome_trajectories(
     return figure
 
 
-def draw_trajectory(
+def _draw_trajectory(
     axes: Axes,
     answers: Sequence[str],
     lenses: Lenses,
     output: str,
     answer: str | None,
     criteria: Criteria,
-    label: Mapping[str, Any] | None = None,
+    label: Mapping[str, Any] | None,
     open_ended: bool = False,
 ) -> None:
     """Each lens's probability of one answer, with a dot where that answer is its argmax.
@@ -143,9 +138,8 @@ def draw_trajectory(
     if label:
         heading = f"{theme.outcome_name(label['outcome'])}: {heading}"
         colour = theme.OUTCOME_COLOURS[label["outcome"]]
-        heading += (",\n" if theme.has_width() else ", ") + _mark_onsets(
-            axes, label, "probe" in lenses
-        )
+        onsets = _mark_onsets(axes, label, "probe" in lenses)
+        heading += (",\n" if theme.has_width() else ", ") + onsets
     mark = {"facecolor": "none", "edgecolor": colour, "boxstyle": "round,pad=0.25"}
     axes.set_title(heading[0].upper() + heading[1:], loc="left", bbox=mark, pad=8)
     among = "\namong its rivals" if open_ended else ""

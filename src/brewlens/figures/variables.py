@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from brewlens.figures import theme
-from brewlens.figures.marks import column, labelled_artists
+from brewlens.figures.marks import column, has_values
 
 _READ, _USED = theme.LENS_COLOURS["probe"], theme.MEASURED
 _PATCHED, _TRANSFER = theme.PALETTE[:2]
@@ -48,7 +48,7 @@ def variable_curves(tasks: Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]) -> F
         if title:
             part.suptitle(textwrap.fill(title, int(12 * width)))
         _task(part, table, findings)
-    theme.legend(figure, labelled_artists(figure.axes))
+    theme.legend(figure)
     return figure
 
 
@@ -59,13 +59,13 @@ def _columns(table: pl.DataFrame) -> int:
 def _rows(table: pl.DataFrame) -> int:
     """Each label's panels start a row, and so do those of patching."""
     each = math.ceil(table["role"].n_unique() / _columns(table))
-    return each * (table["label"].n_unique() + _has(table, "patched"))
+    return each * (table["label"].n_unique() + has_values(table, "patched"))
 
 
 def _task(part: SubFigure, table: pl.DataFrame, findings: pl.DataFrame) -> None:
     labels, roles = (table[name].unique(maintain_order=True) for name in ("label", "role"))
     grid = part.subplots(_rows(table), _columns(table), squeeze=False)
-    rows = grid.reshape(len(labels) + _has(table, "patched"), -1)
+    rows = grid.reshape(len(labels) + has_values(table, "patched"), -1)
     for label, row in zip_longest(labels, rows):
         for role, axes in zip_longest(roles, row):
             if role is None:
@@ -91,13 +91,9 @@ def _task(part: SubFigure, table: pl.DataFrame, findings: pl.DataFrame) -> None:
         row[0].autoscale(label is None, axis="y")
 
 
-def _has(table: pl.DataFrame, name: str) -> bool:
-    return name in table and table[name].count() > 0
-
-
 def _panel(axes: Axes, rows: pl.DataFrame) -> None:
     for columns, colour, name, controls in _CURVES:
-        if _has(rows, columns[0]):
+        if has_values(rows, columns[0]):
             _band(axes, rows, columns, colour, name, 100)
             best = rows.select(pl.max_horizontal(own for own in controls if own in rows))
             axes.plot(

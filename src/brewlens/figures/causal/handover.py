@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from brewlens.figures import theme
-from brewlens.figures.causal import parts
-from brewlens.figures.marks import column, key, label_rows, labelled_artists
+from brewlens.figures.marks import column, curve, interval, key, label_rows
 
 _KINDS = {"literal": "o", "swap": "D", "given": "s"}
 _ONSETS = {
@@ -35,24 +34,25 @@ def handover_figure(
     *,
     titles: Mapping[str, str],
 ) -> Figure:
-    """From one model's rows of the four tables: an overview, and a row for each task followed."""
+    """One model's overview, and a row of panels for each task whose changes it follows."""
     title = f"Counterfactual pairs: {model}"
     measured = summary.filter(pl.col("n") > 0)
     if measured.is_empty():
-        return parts.only_a_reason(title, summary["note"][0])
+        return theme.titled_blank(title, summary["note"][0])
     handed = summary.filter(pl.col("kind") != "swap", pl.col("n_handover") > 0)
     tasks = handed["task"].unique(maintain_order=True)
     narrow, columns = theme.is_narrow(), 4 if theme.room() > 11 else 2
-    lists = [0.9 + 0.17 * measured.height, *[0.8 + 0.45 * max(handed.height, 1)] * 2]
+    overview_heights = [0.9 + 0.17 * measured.height, *[0.8 + 0.45 * max(handed.height, 1)] * 2]
     heights = [
-        sum(lists) if narrow else max(2.2, *lists),
+        sum(overview_heights) if narrow else max(2.2, *overview_heights),
         *[3.4 if columns == 4 else 4.4] * len(tasks),
     ]
     figure = theme.canvas(14, sum(heights) + 0.4)
     figure.suptitle(title)
     overview, *rows = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat
     if narrow:
-        following, layers, moves = overview.subplots(3, 1, height_ratios=np.subtract(lists, 0.7))
+        ratios = np.subtract(overview_heights, 0.7)
+        following, layers, moves = overview.subplots(3, 1, height_ratios=ratios)
     else:
         following, layers, moves = overview.subplots(1, 3)
     _following(following, measured, titles)
@@ -68,15 +68,14 @@ def handover_figure(
         _token_map(by_token, tokens.filter(task=task))
         _heads(by_head, {"restored": restored, "lost": lost}, heads.filter(task=task))
     onsets = [key(label, colour, "o") for label, colour in _ONSETS.values()]
-    theme.legend(figure, [*onsets, *labelled_artists(figure.axes)])
+    theme.legend(figure, [*onsets, *theme.labelled_artists(figure.axes)])
     return figure
 
 
 def _following(axes: Axes, rows: pl.DataFrame, titles: Mapping[str, str]) -> None:
     y = np.arange(rows.height)
-    null = column(rows, "null_low"), column(rows, "null_high")
-    axes.hlines(y, *null, color="#DDDDDD", linewidth=6)
-    axes.hlines(y, column(rows, "follows_low"), column(rows, "follows_high"), color="black")
+    axes.hlines(y, *interval(rows, "null"), color="#DDDDDD", linewidth=6)
+    axes.hlines(y, *interval(rows, "follows"), color="black")
     for at, (kind, rate, followed) in enumerate(rows.select("kind", "follows", "followed").rows()):
         face = "black" if followed else "white"
         axes.plot(rate, at, _KINDS[kind], color="black", markerfacecolor=face)
@@ -98,14 +97,8 @@ def _layers(
         for i, (name, (_, colour)) in enumerate(_ONSETS.items()):
             layers, counts = np.unique(own[name].drop_nulls(), return_counts=True)
             level = np.full(len(layers), y + (i - 1) * 0.27)
-            axes.scatter(
-                layers,
-                level,
-                (110 if theme.has_width() else 200) * counts / n,
-                colour,
-                alpha=0.8,
-                linewidth=0,
-            )
+            areas = (110 if theme.has_width() else 200) * counts / n
+            axes.scatter(layers, level, areas, colour, alpha=0.8, linewidth=0)
     _task_rows(axes, rows, "n_handover", titles)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(title="(b) Each sample's onset", xlabel="Layer", xlim=(-1, rows["n_layers"][0]))
@@ -117,8 +110,7 @@ def _moves(axes: Axes, rows: pl.DataFrame, titles: Mapping[str, str]) -> None:
         return
     for i, (name, (_, colour)) in enumerate(_ONSETS.items()):
         y = np.arange(rows.height) + (i - 1) * 0.27
-        ends = column(rows, f"{name}_moves_low"), column(rows, f"{name}_moves_high")
-        axes.hlines(y, *ends, color=colour)
+        axes.hlines(y, *interval(rows, f"{name}_moves"), color=colour)
         axes.plot(column(rows, f"{name}_moves"), y, "o", color=colour)
     _task_rows(axes, rows, "n_redrawn", titles)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -141,7 +133,7 @@ def _heat_map(axes: Axes, rows: pl.DataFrame, across: str, value: str, limit: fl
 
 def _token_map(axes: Axes, rows: pl.DataFrame) -> None:
     if rows["note"][0]:
-        theme.say_empty(axes, _wrapped(rows["note"][0]))
+        theme.say_empty(axes, textwrap.fill(rows["note"][0], 40))
         return
     _heat_map(axes, rows, "position", "effect", 1)
     positions = rows["position"].unique(maintain_order=True)
@@ -151,7 +143,7 @@ def _token_map(axes: Axes, rows: pl.DataFrame) -> None:
 
 def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
     if rows["note"][0]:
-        theme.say_empty(heat, _wrapped(rows["note"][0]))
+        theme.say_empty(heat, textwrap.fill(rows["note"][0], 40))
         for axes in curves.values():
             axes.set_axis_off()
         return
@@ -163,7 +155,7 @@ def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
     names = [f"{layer}.{head}" for layer, head in top.select("layer", "head").rows()]
     for measure, axes in curves.items():
         for arm, (label, colour) in _ARMS.items():
-            parts.curve(axes, top, "rank", f"{arm}_{measure}", colour, label)
+            curve(axes, top, "rank", f"{arm}_{measure}", colour, label)
         axes.set_xticks(top["rank"], names, rotation=90 * (top.height > 6))
         axes.set_xlabel("Top heads, added in turn")
         axes.update_datalim([(1, 0), (1, 1)])
@@ -171,7 +163,3 @@ def _heads(heat: Axes, curves: Mapping[str, Axes], rows: pl.DataFrame) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     curves["restored"].set(title=f"Restored, other half (n={top['n'][0]})", ylabel="Of the shift")
     curves["lost"].set_title("Lost when mean-ablated")
-
-
-def _wrapped(reason: str) -> str:
-    return textwrap.fill(reason, 40)

@@ -13,8 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from brewlens.core.task import POOLED
 from brewlens.figures import theme
-from brewlens.figures.causal.parts import curve, only_a_reason, whiskers, with_blanks
-from brewlens.figures.marks import column, labelled_artists, task_title
+from brewlens.figures.marks import column, curve, task_title, whiskers, with_blanks
 
 #: A shade for each way to put a state in, by its mode and alpha.
 _Colours = Mapping[tuple[Any, ...], Any]
@@ -27,6 +26,7 @@ _SHAMS: dict[str, tuple[str, dict[str, Any]]] = {
         {"marker": "D", "markersize": 5, "markerfacecolor": "#BBBBBB", "mew": 0.5, "zorder": 1.9},
     ),
 }
+_HEADING: dict[str, Any] = {"fontweight": "bold", "size": "medium"}
 _SUBSET = (
     "* Only the samples that got every edit, so that all edits are compared on one mix of tasks. "
     "A task's main edit also ran on further samples, and so can have a larger n than this."
@@ -39,7 +39,7 @@ def interventions_figure(
     """From one model's rows of `patching_flips`, `skipping_rescue` and `reinjection_rescue`."""
     title = f"Causal interventions: {model}"
     if "note" in patching.columns and not patching["note"].has_nulls():
-        return only_a_reason(title, patching["note"][0])
+        return theme.titled_blank(title, patching["note"][0])
     patching, skipping, reinjection = map(_with_chance, (patching, skipping, reinjection))
     tasks = patching["task"].unique(maintain_order=True).to_list()
     shown = tasks if len(tasks) > 2 else tasks[:1]  # One task pooled is that task again.
@@ -64,7 +64,7 @@ def interventions_figure(
     _rescue(bottom, reinjection, named, colours, "unresolved", "(c) Re-injection: the FPCL state")
     for part in note:
         part.text(0.02, 0.5, textwrap.fill(_SUBSET, int(16 * width)), va="center", size="small")
-    theme.legend(figure, labelled_artists(figure.axes))
+    theme.legend(figure)
     return figure
 
 
@@ -74,7 +74,7 @@ def _pools_fewer(table: pl.DataFrame) -> bool:
     return table.filter(pooled)["n"].sum() < table.filter(~pooled)["n"].sum()
 
 
-def _marks(style: Mapping[str, Any]) -> dict[str, Any]:
+def _sham_style(style: Mapping[str, Any]) -> dict[str, Any]:
     """A sham's marker, which must not be wider than a bar."""
     return {**style, "markersize": style["markersize"] * (0.65 if theme.has_width() else 1)}
 
@@ -86,9 +86,7 @@ def _with_chance(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _patching(part: SubFigure, rows: pl.DataFrame, tasks: Mapping[str, str]) -> None:
-    part.suptitle(
-        "(a) Patching: a state into a prompt without code", fontweight="bold", size="medium"
-    )
+    part.suptitle("(a) Patching: a state into a prompt without code", **_HEADING)
     if not rows["n"].sum():
         theme.say_empty(part.subplots(), "No sample has an FJC with a layer at these offsets.")
         return
@@ -101,10 +99,8 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: Mapping[str, str]) -> 
     top = max(0.2, np.nanmax(rates))
     heat.imshow(rates, cmap=theme.HEATMAP, vmin=0, vmax=top, aspect="auto")
     for ((row, place), rate), n in zip(np.ndenumerate(rates), cells["n"], strict=True):
-        text, colour = (
-            f"{rate:.0%}\nn={n}" if n else "n=0",
-            "white" if rate < 0.6 * top else "black",
-        )
+        text = f"{rate:.0%}\nn={n}" if n else "n=0"
+        colour = "white" if rate < 0.6 * top else "black"
         heat.text(place, row, text, ha="center", va="center", color=colour, size="small")
     pooled = rows.filter(task=POOLED).sort("offset")
     heat.set_xticks(range(pooled.height), pooled["target"])
@@ -116,7 +112,9 @@ def _patching(part: SubFigure, rows: pl.DataFrame, tasks: Mapping[str, str]) -> 
         label, style = _SHAMS[sham]
         control = column(pooled, f"{sham}_rate")
         if not np.isnan(control).all():
-            lines.plot(pooled["offset"], control, ":", color="black", label=label, **_marks(style))
+            lines.plot(
+                pooled["offset"], control, ":", color="black", label=label, **_sham_style(style)
+            )
     lines.set_xticks(pooled["offset"], [f"{offset:+d}" for offset in pooled["offset"]])
     lines.set(xlabel="Patched layer − FJC", ylabel="Output is the answer")
     lines.set_title(tasks.get(POOLED, next(iter(tasks.values()))))
@@ -134,11 +132,7 @@ def _rescue(
 ) -> None:
     run = table.filter(pl.col("n") > 0)
     target = (table if run.is_empty() else run)["target"][0]
-    part.suptitle(
-        f"{title} into {'the last layer' if target == 'final' else target}",
-        fontweight="bold",
-        size="medium",
-    )
+    part.suptitle(f"{title} into {'the last layer' if target == 'final' else target}", **_HEADING)
     rows = table.filter(pl.col("task").is_in(list(tasks)), target=target, decoding="answers")
     grid = theme.grid(part, 2, 1 if theme.is_narrow() else 2)
     for axes, name in zip(grid, (outcome, "resolved"), strict=True):
@@ -165,7 +159,9 @@ def _bars(axes: Axes, rows: pl.DataFrame, tasks: Mapping[str, str], colours: _Co
         for sham, (label, style) in _SHAMS.items():
             rate = column(own, f"{sham}_rate")
             if not np.isnan(rate).all():
-                axes.plot(x, rate, linestyle="none", color="black", label=label, **_marks(style))
+                axes.plot(
+                    x, rate, linestyle="none", color="black", label=label, **_sham_style(style)
+                )
     # The main edit has more samples than the others.
     for place, counts in enumerate(zip(*(own["n"] for own in modes), strict=True)):
         span = "–".join(map(str, sorted({min(counts), max(counts)})))

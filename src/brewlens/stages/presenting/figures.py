@@ -17,7 +17,6 @@ from brewlens.figures import (
     controls,
     detection,
     difficulty,
-    flows,
     lens_accuracy,
     probe_training,
     published,
@@ -26,7 +25,7 @@ from brewlens.figures import (
     trajectories,
     variables,
 )
-from brewlens.figures.causal import handover, interventions, rewrite, sparsity, twins
+from brewlens.figures.causal import by_layer, handover, interventions
 from brewlens.lenses.classes import Classes
 from brewlens.outcomes.labels import why_no_probes, why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
@@ -185,7 +184,7 @@ def _loop_syntax(source: _Source) -> Figure:
 
 def _culprits(source: _Source) -> Figure:
     families, gate = source.settings["family_of"], source.settings["causal"]["rewrite"]["gate"]
-    return rewrite.families_figure(source.results.table("rewrite_summary"), families, gate)
+    return by_layer.families_figure(source.results.table("rewrite_summary"), families, gate)
 
 
 def _variable_curves(source: _Source) -> Figure:
@@ -247,7 +246,7 @@ FIGURES = {
         "Probe training at every layer", _of_training(probe_training.heatmap_figure), [6]
     ),
     "trajectories": _outcomes("A sample of each outcome", _trajectories, [1]),
-    "outcome_flows": _outcomes("Outcomes by task", _of_statistics(flows.outcome_flows), [2]),
+    "outcome_flows": _outcomes("Outcomes by task", _of_statistics(difficulty.outcome_flows), [2]),
     "outcome_controls": _outcomes(
         "Outcomes and onsets against the null", _of_statistics(controls.outcome_controls)
     ),
@@ -275,19 +274,19 @@ FIGURES = {
     ),
     "sparsity": _causal(
         "Sparsity",
-        _of_own_tables(sparsity.sparsity_figure, "sparsity_by_layer", "sparsity_summary"),
+        _of_own_tables(by_layer.sparsity_figure, "sparsity_by_layer", "sparsity_summary"),
         models=_intervened,
     ),
     "twins": _causal(
         "Loop twins",
-        _of_own_tables(twins.twins_figure, "twin_by_layer", "twin_transplant"),
+        _of_own_tables(by_layer.twins_figure, "twin_by_layer", "twin_transplant"),
         models=_intervened,
         applies=_meets("twins"),
         why_empty=None,
     ),
     "rewrite": _causal(
         "Rewrite",
-        _of_own_tables(rewrite.rewrite_figure, "rewrite_by_layer", "rewrite_ablation"),
+        _of_own_tables(by_layer.rewrite_figure, "rewrite_by_layer", "rewrite_ablation"),
         models=lambda settings: settings["causal"]["rewrite"]["models"],
     ),
     "rewrite_culprits": _causal(
