@@ -4,8 +4,7 @@ import pytest
 from explored import Explorer
 
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.report.explorer.content import content
-from brewlens.report.explorer.page import page
+from brewlens.report.explorer.page import content, page
 from brewlens.storage.results import Results
 
 LONG_ID = "loop/accumulate_in_a_helper/function_chain/1/0/007"

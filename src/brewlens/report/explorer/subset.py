@@ -13,7 +13,7 @@ def subset(labels: pl.DataFrame, favoured: Sequence[pl.DataFrame], limit: int) -
     """At most `limit` rows of `labels`, in their order, and the same ones every time.
 
     Half are stratified. Their relatives come next, so that there is something to compare them
-    with: the same sample in other models, and its twin, which shares its `pair`.
+    with: the same sample in other models, and the loop twin that shares its `pair`.
     """
     ranked = _stratified(labels.with_row_index("_row"), favoured).with_row_index("_rank")
     core = max(limit // 2, labels.select(STRATUM).n_unique())

@@ -10,7 +10,7 @@ from brewlens.core.task import POOLED
 
 _WHERE = ["task", "dimension", "level", "metric"]
 _OURS = ["value", "ci_low", "ci_high", "n", "control", "control_kind"]
-#: What says nothing about another model, or about a run of another size.
+#: Metrics that say nothing about another model, or about a run of another size.
 _SIZES = r"^(n|op_n|n_layers|n_features)$|_count$|_ci_(low|high)$"
 _CRUXEVAL = "Table 59"
 

@@ -67,23 +67,25 @@ def cases_of(
     ]
 
 
-def telling(cases: Iterable[Case]) -> list[Case]:
-    """Those that are not degenerate. Only their claims count."""
+def not_degenerate(cases: Iterable[Case]) -> list[Case]:
+    """The cases whose numbers mean something. Only their claims count."""
     return [case for case in cases if not case.degenerate]
 
 
 def counted(cases: Iterable[Case]) -> list[Finding]:
-    return [finding for case in telling(cases) for finding in case.by_claim.values()]
+    """The findings of the cases that are not degenerate."""
+    return [finding for case in not_degenerate(cases) for finding in case.by_claim.values()]
 
 
 def tally(findings: Sequence[Finding]) -> str:
+    """How many of the findings have each verdict, in words."""
     if not findings:
         return "none, since every task is degenerate"
     count = [finding["verdict"] for finding in findings].count
-    return ", ".join(f"{count(verdict):,} {spoken(verdict)}" for verdict in VERDICTS)
+    return ", ".join(f"{count(verdict):,} {verdict_name(verdict)}" for verdict in VERDICTS)
 
 
-def spoken(verdict: str) -> str:
+def verdict_name(verdict: str) -> str:
     return verdict.replace("_", " ")
 
 

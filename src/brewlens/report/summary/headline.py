@@ -59,7 +59,7 @@ def headline(statistics: pl.DataFrame, titles: Mapping[str, str]) -> list[Line]:
 
 
 def null_scope(lines: Sequence[Line]) -> str:
-    """Within what the nulls swap answers. Older results do not say, and used configurations."""
+    """The groups within which the nulls swap answers. Older results used configurations."""
     found = {line.task: line.cells["no_brewing_pct"].get("null_groups") for line in lines}
     names = {task: name for task, name in found.items() if task != POOLED and name}
     coarser = [t for t, name in names.items() if name.removesuffix(OWN_CHOICES) != CONFIGURATION]
@@ -69,7 +69,7 @@ def null_scope(lines: Sequence[Line]) -> str:
 
 
 def probe_remark(lines: Sequence[Line]) -> str:
-    """Which tasks have outcomes without a probe, if any has."""
+    """A remark on the tasks that have outcomes without a probe, or "" if there are none."""
     tasks = dict.fromkeys(one.task for one in lines if one.without_probe and one.task != POOLED)
     return bool(tasks) * (
         f"Probes cannot apply to {', '.join(tasks)}, whose answers recur too rarely. There CSD's "
@@ -79,7 +79,7 @@ def probe_remark(lines: Sequence[Line]) -> str:
 
 
 def side(cell: dict[str, Any]) -> str | None:
-    """Whether it is "above" or "below", where a share is distinguishable from its null.
+    """Whether a share lies "above" or "below" its null, if it is distinguishable from it.
 
     The duration exceeds its null even where both lenses turn right together, so it has no side.
     """
@@ -89,7 +89,7 @@ def side(cell: dict[str, Any]) -> str | None:
 
 
 def tone(cell: dict[str, Any]) -> str | None:
-    """Whether that side is "better" or "worse". Only of Resolved is more better."""
+    """Whether a share is "better" or "worse" than its null. More is better only for Resolved."""
     if (found := side(cell)) is None:
         return None
     return "better" if (found == "above") == (cell["metric"] == "resolved_pct") else "worse"

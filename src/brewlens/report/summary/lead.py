@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from brewlens.analysis.findings.claims import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED
 from brewlens.analysis.findings.degenerate import KINDS
-from brewlens.report.summary.cases import Case, Finding, grouped, telling
+from brewlens.report.summary.cases import Case, Finding, grouped, not_degenerate
 
 
 class _Question(NamedTuple):
@@ -63,7 +63,7 @@ _SOLVES = {
 def leads(cases: Sequence[Case]) -> Iterator[str]:
     """The paragraphs on one model: the tasks that it does, the others, and the degenerate ones."""
     for verdict, start in _SOLVES.items():
-        for case in telling(cases):
+        for case in not_degenerate(cases):
             if (solves := case.by_claim["solves"])["verdict"] == verdict:
                 first = start.format(model=case.model, title=case.title, **_fields(case, solves))
                 rest = [_answer(case, each) for each in _QUESTIONS] if verdict == SUPPORTED else []
@@ -106,7 +106,7 @@ def _fields(case: Case, finding: Finding) -> dict[str, str]:
 def _degenerate(cases: Sequence[Case]) -> str:
     kinds = grouped((case for case in cases if case.degenerate), lambda case: case.degenerate)
     reasons = [
-        f"on {listed([case.title for case in own])}, where {KINDS[kind]}"
+        f"on {_listed([case.title for case in own])}, where {KINDS[kind]}"
         for kind, own in kinds.items()
     ]
     if not reasons:
@@ -114,5 +114,5 @@ def _degenerate(cases: Sequence[Case]) -> str:
     return f"{cases[0].model} is degenerate, and supports nothing, {'; and '.join(reasons)}."
 
 
-def listed(names: Sequence[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

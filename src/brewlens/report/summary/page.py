@@ -1,7 +1,7 @@
 """The summary of a run as HTML: for a notebook, as a page, and as the report's opening view."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,13 @@ div:has(> .prose .run-summary) { width: 100% }
 
 
 @dataclass(frozen=True)
-class Around:
-    """What a summary has in a results folder, where it also links to the other results."""
+class Folder:
+    """What a summary adds in a results folder, where it also links to the other results."""
 
     seeds: Mapping[str, int]
     versions: Mapping[str, Sequence[str]]
     #: The paths of the tables' pages and of the figures, by category.
-    delivered: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    delivered: Mapping[str, Sequence[str]]
 
 
 def summary_fragment(
@@ -45,7 +45,7 @@ def summary_fragment(
     records: Mapping[str, Any],
     settings: Mapping[str, Any],
     picture: str,
-    around: Around | None = None,
+    folder: Folder | None = None,
     optional: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
 ) -> str:
     """One element, without scripts, whose styles reach nothing outside it.
@@ -63,7 +63,7 @@ def summary_fragment(
         records=records,
         settings=settings,
         picture=picture,
-        around=around,
+        folder=folder,
         optional=optional or {},
         glossary=glossary,
         explainer=glossary.Explainer(),

@@ -1,7 +1,6 @@
-"""The seeds and the installed versions behind a run, as its files recorded them."""
+"""The seeds behind a run."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
@@ -16,12 +15,3 @@ def seeds(config: Any, key: str = "") -> Iterator[tuple[str, int]]:
                 yield from seeds(value, f"{key}{name}.")
             elif value is not None:
                 yield f"{key}seed", value
-
-
-def versions(records: Iterable[Mapping[str, Any]]) -> dict[str, list[str]]:
-    """By package, from files' provenance. Steps that ran at other times or places can differ."""
-    found = defaultdict(set)
-    for record in records:
-        for package, version in record["packages"].items():
-            found[package].add(version)
-    return {package: sorted(found[package]) for package in sorted(found)}

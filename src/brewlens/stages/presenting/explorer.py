@@ -6,9 +6,8 @@ from typing import TypedDict
 from brewlens.core.settings import ExplorerSettings, ForModels, OutcomeSettings
 from brewlens.outcomes.labels import why_unlabelled
 from brewlens.outcomes.taxonomy import Criteria
-from brewlens.report.explorer.content import always_shown, content, score_cuts
-from brewlens.report.explorer.page import page
-from brewlens.report.table_page import html_page
+from brewlens.report.explorer.page import always_shown, content, page, score_cuts
+from brewlens.report.tables import html_page
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
@@ -21,7 +20,7 @@ class PageSettings(TypedDict):
 
 
 def explorer(results: Results, settings: PageSettings) -> str:
-    """It shows the experiments of the `models` under `causal` and under `counterfactuals`."""
+    """The page, with the experiments of the models under `causal` and `counterfactuals`."""
     if (reason := why_unlabelled(results)) and not always_shown(results):
         return html_page("No outcomes to explore", f"<p>{escape(reason)}</p>")
     limit, criteria = settings["explorer"]["max_samples"], Criteria(**settings["outcomes"])

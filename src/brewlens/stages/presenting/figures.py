@@ -121,7 +121,7 @@ class Picture:
     #: The models that each get one. None is one figure for the whole run.
     models: Callable[[Settings], Sequence[str]] | None = _every_model
     applies: Applies = always
-    #: The reason that is drawn in its place, if there is one. None: it needs no outcomes.
+    #: Gives any reason to draw in its place. It is None for a figure that needs no outcomes.
     why_empty: Callable[[_Source], str | None] | None = _no_outcomes
 
     @property
@@ -132,6 +132,7 @@ class Picture:
         return bool(self.applies(settings) and (self.models is None or self.models(settings)))
 
 
+# Each of these says what a function of `brewlens.figures` is given, and makes a `Picture.draw`.
 def _of_tables(draw: Callable[..., Figure], *names: str) -> Callable[[_Source], Figure]:
     return lambda source: draw(*source.tables(*names))
 
