@@ -1,4 +1,4 @@
-"""A task's counterfactual pairs."""
+"""A task's counterfactual pairs: each sample with its counterfactual twins."""
 
 import logging
 

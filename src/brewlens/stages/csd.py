@@ -16,8 +16,8 @@ def csd(results: Results, model: str, task: str, residual_class: bool) -> Frames
     ids, (logits, residual, mass) = read_lens(decoded, names)
     stored = parquet.column_names(decoded)
     carried = [name for name in _CARRIED if name in stored]
-    open = "rank" in carried
-    probs = csd_probs(logits, residual if residual_class or open else None)
+    open_ended = "rank" in carried
+    probs = csd_probs(logits, residual if residual_class or open_ended else None)
     frame = lens_frame(ids, probs=probs, non_answer_mass=mass, margin=margin(logits))
     return {layout.CSD: frame.hstack(parquet.read(decoded, carried)) if carried else frame}
 

@@ -63,10 +63,11 @@ def _evidence(
 ) -> list[Evidence]:
     examples = results.examples(task)
     traced = [read_trajectories(results, model, task, lenses=LENS_NAMES) for model in models]
-    sizes = examples.filter(~pl.col("residual"))["answer"].unique_counts().to_numpy()
+    in_answer_set = examples.filter(~pl.col("residual"))
+    sizes = in_answer_set["answer"].unique_counts().to_numpy()
     bases = {m["name"]: m["base"] for m in settings["described"] if m["base"] in models}
     shared = None if traced[0].task.reasoning else _controls(results, traced[0], examples)
-    drawn = examples.filter(~pl.col("residual"))["config"].unique_counts()
+    drawn = in_answer_set["config"].unique_counts()
     per_config = int(drawn[0]) if task in settings["generated"] else None
     return [
         Evidence(
@@ -89,7 +90,7 @@ def _evidence(
 
 
 def _controls(results: Results, traced: Trajectories, examples: pl.DataFrame) -> pl.DataFrame:
-    """The folds, and baselines that had the probe's classes. Older results have none such."""
+    """The folds, and baselines with the probe's classes, which older results have to refit."""
     task, folds = traced.task, results.read(layout.FOLDS, task=traced.task.name)
     stored = results.read(layout.BASELINES) if results.has(layout.BASELINES) else folds
     if "classes" in stored.columns:
@@ -99,7 +100,7 @@ def _controls(results: Results, traced: Trajectories, examples: pl.DataFrame) ->
 
 
 def _after_reasoning(results: Results, traced: Trajectories) -> pl.DataFrame:
-    """The same with n-grams that also read the reasoning, which may give the answer away."""
+    """The folds, and baselines that also read the reasoning, which may give the answer away."""
     task, folds = traced.task, results.read(layout.FOLDS, task=traced.task.name)
     read = pl.concat_str("prompt", WRITTEN, separator="\n")
     examples = results.examples(task.name, traced.model).with_columns(read)
@@ -112,7 +113,7 @@ def _csd_note(results: Results, traced: Trajectories) -> str | None:
 
 
 def _skipped(results: Results, settings: _Settings, model: str, task: str) -> str | None:
-    """The reason, without its first words, as the end of a sentence."""
+    """Why this task's experiments were not run, if they were not, as the end of a sentence."""
     reasons = skipped_tasks(results, model, [task])
     if _has_pairs(results, settings, model):
         reasons |= results.provenance(layout.HANDOVER, model=model).get("skipped", {})

@@ -44,12 +44,12 @@ def handover_tables(results: Results, settings: _Settings) -> Frames:
 def _tables(results: Results, settings: _Settings, model: str, task: str) -> Frames:
     spec, bootstrap = results.task(task), Bootstrap.of(settings["statistics"])
     stored = results.provenance(layout.HANDOVER, model=model)
-    pairs, tokens, heads, twins = (
+    pairs, tokens, heads, redrawn = (
         results.read(layout.HANDOVER_FILES[name], model=model).filter(task=task)
         for name in ("pairs", "map", "heads", "twins")
     )
     onsets = twin_onsets(
-        twins,
+        redrawn,
         results.read(layout.FOLDS, task=task),
         results.read(layout.PROBE_WEIGHTS, model=model, task=task),
         spec,

@@ -15,7 +15,8 @@ from brewlens.storage.results import Results
 
 def sparsity(results: Results, model: str, task: str) -> Frames:
     states = HiddenStates(results.file(layout.HIDDEN, model=model, task=task))
-    return {layout.SPARSITY: sparsity_frame(states)}
+    frames = (lens_frame(ids, hoyer=hoyer(hidden)) for ids, hidden in states.shards())
+    return {layout.SPARSITY: pl.concat(frames)}
 
 
 SPARSITY = PartStage(sparsity, no_settings, [layout.SPARSITY])
@@ -28,8 +29,3 @@ def hoyer(vectors: Floats) -> Floats:
     l2 = np.sqrt(np.einsum("...d,...d->...", vectors, vectors, dtype=np.float64))
     ratio = np.divide(l1, l2, out=np.full_like(l1, np.nan), where=l2 > 0)
     return np.asarray((root - ratio) / (root - 1), dtype=np.float32)
-
-
-def sparsity_frame(states: HiddenStates) -> pl.DataFrame:
-    """The sparsity of every stored state, in the columns `id`, `layer` and `hoyer`."""
-    return pl.concat(lens_frame(ids, hoyer=hoyer(hidden)) for ids, hidden in states.shards())

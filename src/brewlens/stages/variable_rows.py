@@ -31,14 +31,14 @@ def variable_rows(
     Its file is read again for the columns that examples do not keep, so that declaring a variable
     reruns no other stage.
     """
-    described = results.task(task)
+    spec = results.task(task)
     examples = results.examples(task).filter(~pl.col("residual"))
-    examples = examples.cast(dict.fromkeys(described.dimensions, pl.String))
+    examples = examples.cast(dict.fromkeys(spec.dimensions, pl.String))
     given = {} if dataset is None else own_cells(dataset)
     cells = []
     for row in examples.iter_rows(named=True):
         for name in ANSWER_COLUMNS:
-            row[name] = row.get(name) and described.written(row[name])
+            row[name] = row.get(name) and spec.written(row[name])
         own = given.get(row["id"], {"where": f"sample {row['id']}"})
         # A column of that name holds chats only if the examples kept it.
         own = {name: cell for name, cell in own.items() if name not in MESSAGES.values()}

@@ -4,6 +4,7 @@ from typing import TypedDict
 
 import polars as pl
 
+from brewlens.analysis.columns import labelled
 from brewlens.analysis.variables.tables import curves, patching_curves, variable_findings
 from brewlens.core.settings import ForModels, SmallestEffect
 from brewlens.stages.stage import Frames, Section, Stage, Table
@@ -32,14 +33,12 @@ def variable_tables(results: Results, settings: _Settings) -> Frames:
             )
             table = curves(trials)
             if effects.height:
-                table = table.join(
-                    patching_curves(effects), on=["role", "layer"], maintain_order="left"
-                )
+                patched = patching_curves(effects)
+                table = table.join(patched, on=["role", "layer"], maintain_order="left")
             unmovable = results.provenance(layout.VARIABLE_FILES["trials"], **names)["unmovable"]
             found = variable_findings(trials, unmovable, settings["findings"]["smallest_effect"])
-            first = [pl.lit(name).alias(key) for key, name in names.items()]
-            tables.append(table.select(*first, pl.all()))
-            findings.append(found.select(*first, pl.all()))
+            tables.append(labelled(table, **names))
+            findings.append(labelled(found, **names))
     return {
         "variables": pl.concat(tables, how="diagonal"),
         "variable_findings": pl.concat(findings),

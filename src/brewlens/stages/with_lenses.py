@@ -13,9 +13,9 @@ log = logging.getLogger(__name__)
 def with_lenses(
     results: Results, models: Sequence[str], tasks: Sequence[str]
 ) -> list[tuple[str, str]]:
-    """Each model and task, but for those that a partial copy of a run has no lenses of.
+    """Each model and task whose lenses are stored. A partial copy of a run may lack some.
 
-    If it has none at all, all are given, and reading the first says what is missing.
+    If it has no lenses at all, all are given, and reading the first says what is missing.
     """
     pairs = list(product(models, tasks))
     kept = [(m, t) for m, t in pairs if results.has(layout.PROBE, model=m, task=t)] or pairs

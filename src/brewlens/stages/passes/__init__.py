@@ -14,6 +14,7 @@ _Names = Mapping[str, str]
 
 
 def _here(address: str) -> Callable[..., Any]:
+    """The function MODULE:FUNCTION of this package, imported when it is called."""
     return deferred(f"{__name__}.{address}")
 
 
@@ -32,7 +33,7 @@ def _training(settings: Settings, names: _Names) -> dict[str, Any]:
 
 
 def _experiments(settings: Settings, names: _Names) -> dict[str, Any]:
-    """Only what this model's experiments read, so that other changes leave it alone."""
+    """The settings that this model's experiments read, so that no other change reruns them."""
     causal, experiments = settings["causal"], []
     own = _keys(causal, "all_eligible", "max_samples", "seed")
     if names["model"] in causal["models"]:

@@ -70,7 +70,7 @@ def decode(
             frame = _one_token(loaded, spec, rows, hidden.take(rows["id"]), targets[some])
         else:
             frame = _token_by_token(loaded, spec, rows, prompts[some], targets[some])
-        frame = _without(frame, own_target[some].to_numpy().repeat(loaded.n_layers))
+        frame = _blanked(frame, own_target[some].to_numpy().repeat(loaded.n_layers))
         checkpoint.save("decoded", shard, parquet.arrow(frame))
 
     error = _identity_error(loaded, checkpoint, outputs, hidden.path, single)
@@ -110,8 +110,8 @@ def _token_by_token(
     return reading_frame(model, task, rows, csd).drop("probs").hstack(extra.drop("id", "layer"))
 
 
-def _without(frame: pl.DataFrame, unknown: Bools) -> pl.DataFrame:
-    """Decoded in its own prompt, a state changes nothing, and the difference is rounding."""
+def _blanked(frame: pl.DataFrame, unknown: Bools) -> pl.DataFrame:
+    """Blank the `unknown` rows: decoded in its own prompt, a state changes only the rounding."""
     if not unknown.any():
         return frame
     blanked = []

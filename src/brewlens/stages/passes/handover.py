@@ -22,7 +22,7 @@ _SCHEMAS = {
     "pairs": shifts.SCHEMA,
     "map": token_map.SCHEMA,
     "heads": head_search.SCHEMA,
-    "twins": redrawn.SCHEMA,
+    "twins": redrawn.SCHEMA,  # Counterfactual twins, two for each sample.
 }
 
 

@@ -30,7 +30,7 @@ from brewlens.storage.results import Results
 
 log = logging.getLogger(__name__)
 
-#: Rows whose edits are held at once, and that a killed job redoes.
+#: Rows whose edits are in memory at once, and that a killed job redoes.
 _BATCH = 16
 
 
@@ -54,7 +54,7 @@ class Prompts:
 
     @cached_property
     def states(self) -> Floats:
-        """[n, roles, layers, d]"""
+        """The hidden states, as [n, roles, layers, d]."""
         with self.model.in_use():
             return role_states(self.model, self.located, self.layers)
 
@@ -81,9 +81,7 @@ def read_label(label: Label, parts: Sequence[Prompts], seed: int, **options: Any
     scored = label.scored - sum(part.rows.height for part in parts[:-1])
     for role, name in enumerate(last.roles):
         states = np.concatenate([part.states[:, role] for part in parts])
-        hits = dict(
-            zip(("probe", "shuffled"), _probe_hits(label, states, seed, **options), strict=True)
-        )
+        hits = _probe_hits(label, states, seed, **options)
         hits |= text_hits(label, [text for part in parts for text in part.seen(role)])
         test = "transfer" if len(parts) > 1 else "readable"
         frames.append(last.trials(scored, role, hits).frame(label.task.name, name, test))
@@ -156,7 +154,7 @@ class Moves:
 def patch_roles(
     prompts: Prompts, most: int | None, seed: int, site: Any, metric: Any
 ) -> pl.DataFrame:
-    """The effect of restoring each role and layer in the twins of up to `most` rows."""
+    """The effect of restoring each role and layer in up to `most` rows' counterfactuals."""
     order = np.random.default_rng(seed).permutation(prompts.rows.height)
     rows = prompts.rows.with_row_index("#row")[order].drop_nulls("counterfactual")[:most]
     model, roles, layers = prompts.model, prompts.roles, prompts.layers
@@ -194,9 +192,9 @@ def variables(
     probe: SolverSettings,
 ) -> None:
     """Fill the checkpoint's `trials` and `effects`: probes, patching, and batches of moves."""
-    described, rows = results.task(task), results.read(layout.VARIABLE_ROWS, task=task)
+    spec, rows = results.task(task), results.read(layout.VARIABLE_ROWS, task=task)
     layers = list(range(0, loaded.n_layers, layer_step))
-    prompts = Prompts(loaded, rows, roles, layers, described.chat, described.separate_answers)
+    prompts = Prompts(loaded, rows, roles, layers, spec.chat, spec.separate_answers)
     in_folds = [Label.in_folds(name, rows, folds, seed) for name in labels]
     moves = Moves(prompts, in_folds, max_rows, seed)
     for shard in checkpoint.pending(2 + len(moves.batches)):
@@ -214,19 +212,20 @@ def variables(
     checkpoint.finish(unmovable=moves.unmovable)
 
 
-def _probe_hits(label: Label, states: Floats, seed: int, **options: Any) -> tuple[Bools, Bools]:
-    """[scored rows, layers]: whether probes are right, and whether those of shuffled labels are.
+def _probe_hits(label: Label, states: Floats, seed: int, **options: Any) -> dict[str, Bools]:
+    """Whether the probes are right, and those of shuffled labels, each as [scored rows, layers].
 
     `states` is [n, layers, d], and `options` are those of `fit_probe_sets`.
     """
     hits, rng = np.zeros((2, *states.shape[:2]), bool), np.random.default_rng(seed)
-    for held in label.held_out():
-        classes = label.classes[~held]
-        fitted = fit_probe_sets(states[~held], [classes, rng.permutation(classes)], **options)
+    for held_out in label.held_out():
+        classes = label.classes[~held_out]
+        fitted = fit_probe_sets(states[~held_out], [classes, rng.permutation(classes)], **options)
         for own, probes in zip(hits, fitted, strict=True):
-            own[held] = probes.predict_proba(states[held]).argmax(2) == label.classes[held, None]
+            predicted = probes.predict_proba(states[held_out]).argmax(2)
+            own[held_out] = predicted == label.classes[held_out, None]
         if not fitted[0].converged.all():
             log.warning(
                 f"Some probes of `{label.task.name}` did not converge. Raise max_iterations."
             )
-    return hits[0, label.scored], hits[1, label.scored]
+    return {"probe": hits[0, label.scored], "shuffled": hits[1, label.scored]}
