@@ -43,8 +43,14 @@ ALL = Every.ALL
 class Edit:
     """Change the value h of one site of block `layer`, at the token `position` or at `ALL`.
 
-    replace: v.  norm_match: v·|h|/|v|.  blend: (1-alpha)·h + alpha·v, so a zero v only scales.
-    project_out: h less its component along v.  add: h + alpha·v.  zero: 0, with no vector.
+    With v the `vector`, each `mode` puts this in place of h:
+
+    - `replace`: v.
+    - `norm_match`: v, scaled to the norm of h.
+    - `blend`: (1-alpha)·h + alpha·v, so a zero v only scales.
+    - `project_out`: h less its component along v.
+    - `add`: h + alpha·v.
+    - `zero`: 0. It takes no vector.
 
     The sites "head" and "neuron" need the index of one, and the vector has that one's width.
     """
@@ -84,7 +90,7 @@ class Edit:
         return self.head or self.neuron or 0
 
 
-#: The edits of one forward pass, at most one per layer, unit and token. None is the clean pass.
+#: The edits of one forward pass, at most one per layer, unit and token. A clean pass has none.
 Arm = Sequence[Edit]
 
 

@@ -28,7 +28,7 @@ IN_MEMORY = "memory:"
 
 
 class LoadedModel:
-    """Between calls, `module` and `tokenizer` are exactly as they were found.
+    """A checked `module` and `tokenizer`, which between calls are exactly as they were found.
 
     `source` says which files they came from. A `shared` module's owner may change it between
     calls: it is then checked again, and its record follows.

@@ -79,7 +79,7 @@ def _using(
 
 
 class Model(LoadedModel):
-    """Made by `brewlens.load`."""
+    """A language model with its tokenizer, as `brewlens.load` makes it."""
 
     def _repr_html_(self) -> str:
         kind = type(self.module).__name__
@@ -151,7 +151,8 @@ class Model(LoadedModel):
     ) -> list[Floats]:
         """For each prompt, the summed log-probability of each of its `choices` after it.
 
-        With `separate_answers`, each begins a token even where the tokenizer would join the two.
+        With `separate_answers`, a choice begins a token even where the tokenizer would join it to
+        the prompt.
         """
         return score(self, prompts, choices, separate_answers)
 
@@ -159,7 +160,10 @@ class Model(LoadedModel):
     def decode(
         self, hidden: ArrayLike, target: Prompt | Sequence[Prompt], answers: Sequence[str] = DIGITS
     ) -> Decoded:
-        """Context-Stripped Decoding (Equation 2) of states [n, L, d] in one target or one each."""
+        """Context-Stripped Decoding (Equation 2) of the states `hidden`, of shape `[n, L, d]`.
+
+        `target` is one prompt for all samples, or a list with one for each.
+        """
         states = _finite_states(hidden)
         if states.ndim != 3 or states.shape[1:] != (self.n_layers, self.width) or not len(states):
             raise BrewlensError(
@@ -193,7 +197,10 @@ class Model(LoadedModel):
         arms: Sequence[Sequence[Arm]],
         answers: Sequence[str] = DIGITS,
     ) -> Readout:
-        """One row for each arm of `arms[0]`, then of `arms[1]`, and so on."""
+        """The next token of each prompt under each of its arms, where an arm is a list of edits.
+
+        The result has a row for each arm of `arms[0]`, then of `arms[1]`, and so on.
+        """
         require_nested(arms)
         if len(prompts) != len(arms):
             raise BrewlensError(f"Got {len(arms)} lists of arms for {len(prompts)} prompts.")
@@ -270,7 +277,7 @@ class Model(LoadedModel):
 
     @_using
     def answer_directions(self, answer_ids: Sequence[int]) -> Floats:
-        """[answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
+        """Directions [answers, d]: γ ⊙ W_U[answer], with γ the final norm's gain (F.6)."""
         head, tokens = self.module.get_output_embeddings(), list(answer_ids)
         if type(head) is torch.nn.Linear:
             rows = head.weight[tokens]

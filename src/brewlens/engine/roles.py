@@ -39,7 +39,7 @@ class Located:
     def of(
         cls, tokens: Tokens, rows: pl.DataFrame, roles: Sequence[str], chat: Chat | None
     ) -> "Located":
-        """`rows` are as `labelled_frame` gives them."""
+        """Find the roles in `rows`, which are as `labelled_frame` gives them."""
         cells, names = rows.to_dicts(), [f"at {where}" for where in rows["where"]]
         texts = tokens.texts([variant(row, "prompt", chat) for row in cells], names)
         ids = tokens.encode(texts, names)
@@ -66,7 +66,7 @@ class Telling:
 
     @classmethod
     def of(cls, tokens: Tokens, located: Located, answers: list[str], separate: bool) -> "Telling":
-        """As the different `answers` are after the first prompt."""
+        """Tell the distinct `answers` apart, as they are tokenised after the first prompt."""
         (trie,) = tries_of(tokens, located.texts[:1], [answers], located.names[:1], True, separate)
         depth = min(len(trie.fork), min(map(len, trie.paths)) - 1)
         telling, index = np.unique([path[depth] for path in trie.paths], return_inverse=True)
@@ -88,7 +88,7 @@ class Telling:
 
 
 def role_states(model: LoadedModel, located: Located, layers: Sequence[int]) -> Floats:
-    """[n, roles, layers, d]: those blocks' outputs. The model must be in use."""
+    """The outputs [n, roles, layers, d] of those blocks. The model must be in use."""
     (n, roles), ids = located.positions.shape, located.ids
     if (size := 4 * n * roles * len(layers) * model.width) > MAX_STATE_BYTES:
         raise BrewlensError(

@@ -29,7 +29,7 @@ class Classes:
         return cls(task, task.answers if task.fixed else tuple(sorted(set(examples["answer"]))))
 
     def labels(self, texts: Sequence[str] | pl.Series) -> Ints:
-        """One past the last for a text that is no class."""
+        """Each text's class, or one past the last for a text that is no class."""
         index = {text: i for i, text in enumerate(self.texts)}
         return np.array([index.get(text, len(index)) for text in texts], np.int64)
 

@@ -108,14 +108,14 @@ def cross_fit(
     for hidden in rows.batches(states, options.get("device", "auto")):
         probs = np.zeros((*hidden.shape[:2], rows.n_classes), np.float32)
         for k in folds:
-            held = rows.fold == k
+            test = rows.fold == k
             probes, *control = fit_probe_sets(
-                hidden[~held], label_sets[k], n_classes=rows.n_classes, **options
+                hidden[~test], label_sets[k], n_classes=rows.n_classes, **options
             )
-            probs[held] = probes.predict_proba(hidden[held])
+            probs[test] = probes.predict_proba(hidden[test])
             fitted[k].append(probes)
-            record = _record(probes, control, hidden[held], rows.frame.filter(held), rows.classes)
-            fits.append(record.with_columns(fold=k, n_train=(~held).sum(), n_scored=held.sum()))
+            record = _record(probes, control, hidden[test], rows.frame.filter(test), rows.classes)
+            fits.append(record.with_columns(fold=k, n_train=(~test).sum(), n_scored=test.sum()))
         lens.append(rows.classes.among_choices(probs, rows.frame))
     scored = rows.fold != UNSCORED
     records = pl.concat(fits).with_columns(layer=pl.int_range(pl.len()).over("fold"))
@@ -139,12 +139,12 @@ def _not_fitted(states: HiddenStates, rows: ProbeRows, reason: str) -> CrossFit:
 
 
 def _record(
-    probes: Probes, control: list[Probes], hidden: Floats, held: pl.DataFrame, classes: Classes
+    probes: Probes, control: list[Probes], hidden: Floats, rows: pl.DataFrame, classes: Classes
 ) -> pl.DataFrame:
     hits = converged = None
     if control:
-        said = classes.among_choices(control[0].predict_proba(hidden), held).argmax(axis=2)
-        hits = (said == classes.task.labels_of(held)[:, None]).sum(axis=0)
+        said = classes.among_choices(control[0].predict_proba(hidden), rows).argmax(axis=2)
+        hits = (said == classes.task.labels_of(rows)[:, None]).sum(axis=0)
         converged = control[0].converged
     return pl.DataFrame(
         {

@@ -28,7 +28,7 @@ class Label:
 
     @classmethod
     def in_folds(cls, name: str, rows: pl.DataFrame, folds: int, seed: int) -> "Label":
-        """`rows` are as `labelled_frame` gives them. All those of one group share a fold."""
+        """The label of `labelled_frame`'s rows, in folds. All rows of one group share a fold."""
         task, examples = _as_task(name, rows)
         start = f"{rows['where'][0]} and all after it"
         if len(task.answers) < 2:
@@ -79,8 +79,8 @@ class Label:
     def trained(self) -> Bools:
         """[n, classes]: which classes occur outside each scored row's fold."""
         known = np.zeros((len(self.fold), len(self.task.answers)), bool)
-        for held in self.held_out():
-            known[np.ix_(held, np.unique(self.classes[~held]))] = True
+        for held_out in self.held_out():
+            known[np.ix_(held_out, np.unique(self.classes[~held_out]))] = True
         return known
 
     def _require_learnable(self, where: pl.Series, cause: str) -> None:

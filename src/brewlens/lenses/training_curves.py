@@ -35,9 +35,9 @@ def training_curves(
     """
     if reason := rows.why_not(states):
         return pl.DataFrame({"note": [reason]})
-    labels, held = rows.labels, rows.fold == 0
+    labels, is_test = rows.labels, rows.fold == 0
     curves = [
-        descend(hidden, labels, held, rows.n_classes, epochs, C, standardise, seed, device)
+        descend(hidden, labels, is_test, rows.n_classes, epochs, C, standardise, seed, device)
         for hidden in rows.batches(states, device)
     ]
     values = np.concatenate(curves, axis=2)
@@ -50,7 +50,7 @@ def training_curves(
 def descend(
     hidden: Floats,
     labels: Ints,
-    held: Bools,
+    is_test: Bools,
     n_classes: int,
     epochs: int,
     C: float,
@@ -58,14 +58,15 @@ def descend(
     seed: int,
     device: str = "auto",
 ) -> Floats:
-    """[measures, epochs, layers], by minibatch SGD with momentum from zero weights."""
+    """Curves [measures, epochs, layers] of minibatch SGD with momentum, from zero weights."""
     where = pick_device(device)
     features, mean, scale = scaled(
-        torch.tensor(hidden[~held], device=where).transpose(0, 1), standardise
+        torch.tensor(hidden[~is_test], device=where).transpose(0, 1), standardise
     )
     train = features.float()
-    test = torch.tensor((hidden[held] - mean) / scale, device=where).transpose(0, 1).contiguous()
-    train_labels, test_labels = (torch.tensor(labels[rows], device=where) for rows in (~held, held))
+    test = torch.tensor((hidden[is_test] - mean) / scale, device=where).transpose(0, 1).contiguous()
+    train_labels = torch.tensor(labels[~is_test], device=where)
+    test_labels = torch.tensor(labels[is_test], device=where)
     targets = torch.nn.functional.one_hot(train_labels, n_classes).T.float()
     layers, n, width = train.shape
     ridge = (2 if len(train_labels.unique()) == 2 else 1) / (C * n)

@@ -37,7 +37,7 @@ class Translator:
     """
 
     def __init__(self, states: Tensor, final: Tensor) -> None:
-        """Both are [n, d]. It computes on their device, and keeps the result on the CPU."""
+        """Regress `final` on `states`, both [n, d], on their device. The result is on the CPU."""
         x, y = states.double(), final.double() - states.double()
         x_mean, y_mean = x.mean(dim=0), y.mean(dim=0)
         x, y = x - x_mean, y - y_mean
@@ -115,7 +115,7 @@ def fit_tuned_lens(
 
 
 def _states(model: Model, texts: Iterable[str], tokens: int) -> list[Tensor]:
-    """[L, its tokens, d] for each passage."""
+    """The states of each passage, [L, its tokens, d]."""
     found, count = [], 0
     with progress("tuned lens: states", tokens, "token") as bar:
         for text in texts:
@@ -137,7 +137,7 @@ def _states(model: Model, texts: Iterable[str], tokens: int) -> list[Tensor]:
 
 
 def _split(states: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """By whole passages."""
+    """The states to train on and those held out, split by whole passages."""
     ends = torch.tensor([own.shape[1] for own in states]).cumsum(0)
     cut = min(int((ends < _HELD_OUT * ends[-1]).sum()) + 1, len(states) - 1)
     return torch.cat(states[cut:], dim=1), torch.cat(states[:cut], dim=1)
@@ -174,7 +174,7 @@ def _held_out_kl(model: Model, translators: list[Translator], held_out: Tensor) 
 
 
 def _log_probs(model: Model, states: Tensor) -> Tensor:
-    """Through the model's own read-out, since gradients do not pass the fast engine's."""
+    """Log-probabilities by the model's own read-out, since the fast engine's has no gradient."""
     return model.reference.unembed(states).log_softmax(dim=1)
 
 
@@ -184,7 +184,7 @@ def _kl(final: Tensor, lens: Tensor) -> Tensor:
 
 
 def _penalty(variances: Tensor, covariances: Tensor, y: Tensor) -> Tensor:
-    """By generalised cross-validation, which needs no further fit."""
+    """The best ridge penalty by generalised cross-validation, which needs no further fit."""
     n, penalties = len(y), _PENALTIES.to(y.device)[:, None] * variances.mean()
     total = variances + penalties
     explained = (covariances.square().sum(dim=0) * (total + penalties) / total**2).sum(dim=1)

@@ -1,1 +1,1 @@
-"""Where a decoder keeps its blocks, sites and head, and how we borrow them."""
+"""Where a decoder keeps its blocks and sites, and how we borrow them."""

@@ -15,7 +15,7 @@ _TURNS: WeakKeyDictionary[nn.Module, RLock] = WeakKeyDictionary()
 
 
 def turn_with(module: nn.Module) -> RLock:
-    """Threads take turns with a module, however many times it was loaded."""
+    """The lock by which threads take turns with a module, however many times it was loaded."""
     return _TURNS.setdefault(module, RLock())
 
 
@@ -69,7 +69,7 @@ def read_out_in_float32(tail: Iterable[nn.Module]) -> None:
 
 
 def _fresh_frequencies(rotary: Any) -> None:
-    """LongRoPE rewrites its frequencies in place, and dynamic RoPE keeps a long text's."""
+    """Renew the frequencies: LongRoPE rewrites them in place, dynamic RoPE keeps a long text's."""
     for name, buffer in list(rotary.named_buffers(recurse=False)):
         rotary._buffers[name] = buffer.clone()
     for name, length in vars(rotary).items():
@@ -80,6 +80,6 @@ def _fresh_frequencies(rotary: Any) -> None:
 
 
 def _containers(part: nn.Module) -> list[Any]:
-    """Its attributes, and those of them that hold its parameters, buffers and hooks."""
+    """A module's attributes, and those of them that hold its parameters, buffers and hooks."""
     attributes = vars(part)
     return [attributes, *(value for value in attributes.values() if isinstance(value, (dict, set)))]

@@ -15,7 +15,7 @@ class NotCovered(Exception):
 
 
 class Reach:
-    """Stands in for a mask. Not every model tells its attention the window in another way."""
+    """A stand-in for a mask, which is the only way that some models name their window."""
 
     def __init__(
         self, *, mask_function: Callable[..., Tensor], local_size: int | None = None, **_: Any
@@ -43,7 +43,7 @@ class Mixing:
     sinks: Tensor | None
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-        """All are [batch, heads, rows, width], and no mask is the causal one.
+        """Attend. The tensors are [batch, heads, rows, width], and no mask means the causal one.
 
         Query heads that share a key head may come as one head with their rows in turn.
         """

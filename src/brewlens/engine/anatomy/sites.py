@@ -37,7 +37,7 @@ class Projection:
 def projections(
     module: Any, ids: Tensor, blocks: nn.ModuleList
 ) -> dict[tuple[int, str], Projection]:
-    """By layer and site. Hybrids have no heads in some layers, and experts count as no neurons."""
+    """Projections by layer and site. Hybrids lack heads in some layers; experts have no neurons."""
     found = {}
 
     def record(layer: int, site: str, name: str, _: nn.Module, args: Any) -> None:
@@ -144,5 +144,5 @@ class _Pass:
 
 
 def _stack(states: list[Tensor]) -> Tensor:
-    """Two tokens of one sequence are enough, and keep the search quick in a large model."""
+    """Stack two tokens of each state, which is enough and keeps the search quick."""
     return torch.stack([state[:1, -2:].to("cpu", torch.float32) for state in states])

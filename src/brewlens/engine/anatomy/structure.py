@@ -39,7 +39,7 @@ class Structure:
     #: The modules that run after the last block, in order: usually a norm and the head.
     tail: list[nn.Module]
     width: int
-    #: The coarsest that the blocks compute in.
+    #: The coarsest dtype that the blocks compute in.
     dtype: torch.dtype
     #: The model computes a token differently once its sequence is longer than one of these.
     switches: Sequence[int]
@@ -181,7 +181,7 @@ class Structure:
             )
 
     def regime(self, length: int) -> int:
-        """Sequences may share a pass, or cached keys, only if their lengths have one regime."""
+        """How many `switches` a length exceeds. Only texts of one regime share a pass or keys."""
         return bisect_left(self.switches, length)
 
 
@@ -237,7 +237,7 @@ def inspect(module: Any, tokens: list[int]) -> Structure:
 
 
 def _switches(config: Any) -> Sequence[int]:
-    """Those of sparse attention and of LongRoPE. Dynamic RoPE changes beyond the context only."""
+    """The switches of sparse attention and LongRoPE. Dynamic RoPE has none within the context."""
     if budget := getattr(config, "index_topk", None):
         # Each token keeps its best keys. `topk` breaks ties by the length of the whole sequence,
         # so even padding after a token can change it: beyond the budget, every length is a switch.

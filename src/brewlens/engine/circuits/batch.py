@@ -47,18 +47,18 @@ class Batch:
         ]
         self._counts = [len(span) for span in spans]
         self._last = torch.tensor(self._counts).cumsum(0).to(network.device) - 1
-        # The places of the tokens that run, among all tokens of the batch.
-        seats = torch.cat([span + row * prompts.shape[1] for row, span in enumerate(spans)])
-        self._seats = seats.to(network.device)
+        # The indices of the tokens that run, among all tokens of the batch.
+        running = torch.cat([span + row * prompts.shape[1] for row, span in enumerate(spans)])
+        self._running = running.to(network.device)
 
         watched = [structure.blocks[-1], *chain(*(block.watched for block in network.blocks))]
         calls = calls_of(structure, counterfactuals, watched, copied=True)
         self._contexts = [block.context(calls) for block in network.blocks]
-        baselines = [block.baseline(calls, seats) for block in network.blocks]
-        final = self._running(stream(calls[structure.blocks[-1]].output))
+        baselines = [block.baseline(calls, running) for block in network.blocks]
+        final = self._running_rows(stream(calls[structure.blocks[-1]].output))
         #: The baseline, each [tokens, ...]: the fields of every block's, then the last output.
         self.states = [*chain(*baselines), final]
-        self._embeddings = self._running(network.embeddings(prompts))
+        self._embeddings = self._running_rows(network.embeddings(prompts))
 
     @property
     def floats(self) -> int:
@@ -146,7 +146,7 @@ class Batch:
             if is_mlp:
                 sent = block.mlp_change(arriving, baseline)
             else:
-                sent = block.head_changes(arriving, baseline, self._contexts[layer], self._seats)
+                sent = block.head_changes(arriving, baseline, self._contexts[layer], self._running)
             changes[own], changed[own] = sent.detach(), True
             if tape is not None:
                 tape.append((rows, heard, own, arriving, sent))
@@ -168,8 +168,8 @@ class Batch:
         rows = [torch.tensor(prompt) for prompt in prompts]
         return pad_sequence(rows, batch_first=True).to(self.network.device)
 
-    def _running(self, states: Tensor) -> Tensor:
-        return states.flatten(0, 1).to(self.network.device)[self._seats].float()
+    def _running_rows(self, states: Tensor) -> Tensor:
+        return states.flatten(0, 1).to(self.network.device)[self._running].float()
 
     def _finite(self, numbers: Tensor) -> Floats:
         return finite(numbers.detach().cpu().numpy(), self.network.structure.dtype, "in a circuit")

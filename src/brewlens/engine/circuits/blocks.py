@@ -131,10 +131,10 @@ class Block:
         call = calls[self._attention]._replace(output=None)
         return Context(call, [calls[part].output for part in self._projections])
 
-    def baseline(self, calls: dict[Any, Call], seats: Tensor) -> Baseline:
-        """The block in that pass, at these of its tokens, counted through all sequences."""
+    def baseline(self, calls: dict[Any, Call], running: Tensor) -> Baseline:
+        """The block in that pass, at the tokens `running`, which count through all sequences."""
         attention, heads, mlp, output = (
-            states.flatten(0, 1)[seats.to(states.device)]
+            states.flatten(0, 1)[running.to(states.device)]
             for states in (
                 calls[self._attention_norm].states,
                 calls[self._out].states,
@@ -145,7 +145,7 @@ class Block:
         return Baseline(attention, self._as_added(heads), mlp, output)
 
     def head_changes(
-        self, arriving: Tensor, baseline: Baseline, context: Context, seats: Tensor
+        self, arriving: Tensor, baseline: Baseline, context: Context, running: Tensor
     ) -> Tensor:
         """How far each head's output is from the baseline, [heads, tokens, d].
 
@@ -153,13 +153,13 @@ class Block:
         """
         device, usual = self._out_weight.device, baseline.attention_input
         normed = self._attention_norm((arriving.to(device) + usual).to(usual.dtype))
-        changed = self._as_added(self._heads(normed, context, seats.to(device))) - baseline.heads
+        changed = self._as_added(self._heads(normed, context, running.to(device))) - baseline.heads
         by_head = changed.unflatten(1, (len(self._out_weight), -1)).transpose(0, 1)
         heads = torch.bmm(by_head.to(self._out_weight), self._out_weight).float()
         return (heads if self._gain is None else heads * self._gain).to(arriving.device)
 
     def mlp_change(self, arriving: Tensor, baseline: Baseline) -> Tensor:
-        """The same for the MLP, with `arriving` and the result both [1, tokens, d]."""
+        """How far the MLP's output is from the baseline. It and `arriving` are [1, tokens, d]."""
         usual = baseline.mlp_input
         normed = self._mlp_norm((arriving.to(usual.device) + usual).to(usual.dtype))
         output = stream(self._mlp(normed, *[torch.zeros_like(normed)] * self._mlp_extras))
@@ -167,7 +167,7 @@ class Block:
             output = self._mlp_after(output)
         return (output.float() - baseline.mlp_output).to(arriving.device)
 
-    def _heads(self, normed: Tensor, context: Context, seats: Tensor) -> Tensor:
+    def _heads(self, normed: Tensor, context: Context, running: Tensor) -> Tensor:
         """The output projection's input, [tokens, heads × their width].
 
         Query heads that share a key head each have keys and values of their own here. So the
@@ -180,13 +180,13 @@ class Block:
         values = torch.einsum("kgnd,ked->gnke", inputs[2], value[:, 0])
         members = []
         for member, own in enumerate(zip(keys, values, strict=True)):
-            stacks = [part.reshape(len(seats), self._stacks, -1) for part in (queries, *own)]
+            stacks = [part.reshape(len(running), self._stacks, -1) for part in (queries, *own)]
             changed = (torch.cat(stacks, dim=2).flatten(1) + self._bias).split(self._sizes, dim=1)
             projected = [
-                whole.flatten(0, 1).index_copy(0, seats, rows).view(whole.shape)
+                whole.flatten(0, 1).index_copy(0, running, rows).view(whole.shape)
                 for whole, rows in zip(context.projected, changed, strict=True)
             ]
-            mixed = self._attend(context.call, projected).flatten(0, 1).index_select(0, seats)
+            mixed = self._attend(context.call, projected).flatten(0, 1).index_select(0, running)
             members.append(mixed.view(queries.shape)[:, :, member])
         return torch.stack(members, dim=2).flatten(1)
 
@@ -268,7 +268,7 @@ class Block:
         return [part.view(shape) for part in parts]
 
     def _by_head(self, rows: Tensor) -> Tensor:
-        """[key heads, heads for each, head width, columns]."""
+        """A weight's rows as [key heads, heads for each, head width, columns]."""
         return rows.unflatten(0, (self._key_heads, -1, self._out_weight.shape[1]))
 
 

@@ -92,7 +92,7 @@ class Graph:
         return 1 + layer * (self.n_heads + 1)
 
     def sublayers(self) -> Iterator[tuple[int, bool, slice, slice]]:
-        """As a pass meets them: the layer, whether it is the MLP, its receivers and its senders."""
+        """Each sublayer in order: its layer, whether it is the MLP, its receivers and senders."""
         for layer in range(self.n_layers):
             first, own = layer * (3 * self.n_heads + 1), self.senders_before(layer)
             middle, mlp = first + 3 * self.n_heads, own + self.n_heads

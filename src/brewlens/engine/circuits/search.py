@@ -101,7 +101,7 @@ class Search:
         return best
 
     def faithfulness(self, edges: Ints) -> float:
-        """On the pairs of the search. It is NaN if their changes add up to nothing."""
+        """The circuit's share of the change on the search's pairs, or NaN if there is none."""
         mask, values = self._graph.mask(edges), np.zeros(len(self._pairs))
 
         def work(rows: Ints, batch: Batch) -> None:
@@ -168,7 +168,7 @@ class Search:
         return np.asarray(total / (np.square(self._prompt - self._baseline).mean() or 1))
 
     def _needed(self, order: Ints, faithfulness: float, guess: int, most: int) -> int:
-        """The fewest of these edges that reach it, to within 3%, or `most` if no fewer do.
+        """The fewest of these edges that are this faithful, to within 3%, or `most` if no fewer do.
 
         More edges can be less faithful, so the bisection stays as near to the guess as it can.
         """

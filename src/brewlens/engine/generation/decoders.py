@@ -107,7 +107,7 @@ class LockstepDecoder:
             return structure.forward(ids, start, True, **self._cache)
 
     def _recurrent_step(self, ids: Tensor, position: int) -> Any:
-        """Such models misread a mask of the whole text, and not all count their own positions."""
+        """Recurrent models misread a mask of the whole text, and not all count their positions."""
         module, options = self._structure.module, dict[str, Any](self._cache)
         if "position_ids" in signature(self._structure.decoder.forward).parameters:
             options["position_ids"] = torch.full_like(ids, position)
@@ -218,7 +218,7 @@ class _Growing:
         return mixing(queries, keys, values, self._masks[window].to(key.device)).flatten(1, 2)
 
     def keep(self, rows: Sequence[int]) -> None:
-        """Only the rows that change their place are copied."""
+        """Go on with these rows. Only those that change their place are copied."""
         moved = [new for new, old in enumerate(rows) if new != old]
         for both in self._layers.values():
             for states in both if moved else ():

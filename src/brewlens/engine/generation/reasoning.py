@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def reasonings(model: Model, prompts: Sequence[str], settings: Reasoning) -> list[Reply]:
-    """Each ends at the end of the model's thinking or of its reply, or where it writes the cue."""
+    """Each prompt's reasoning, up to the end of the thinking or of the reply, or up to the cue."""
     by_stops: dict[tuple[str, ...], list[int]] = {}
     for row, prompt in enumerate(prompts):
         thought = thought_of(model.tokenizer, prompt)

@@ -102,7 +102,7 @@ def arms_of(edits: Any, arms: Any) -> list[Arm]:
 
 
 def replies(model: LoadedModel, requests: Requests, decoding: Decoding) -> list[Reply]:
-    """One for each request. For use within `model.in_use()`."""
+    """A reply for each request. For use within `model.in_use()`."""
     done: dict[int, Reply] = {}
 
     def work(rows: Ints) -> None:

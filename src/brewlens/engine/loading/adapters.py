@@ -41,7 +41,7 @@ def apply_adapter(module: Any, folder: Path, name: str) -> None:
 
 
 def require_in_layers(config: Any, name: str) -> None:
-    """The engines run the model's layers, not PEFT's wrapper around them."""
+    """Refuse an adapter that works in PEFT's wrapper: the engines run the model's layers only."""
     kind = _kind(config)
     if getattr(config, "alora_invocation_tokens", None):
         kind = "activated LORA"
@@ -54,7 +54,7 @@ def require_in_layers(config: Any, name: str) -> None:
 
 
 def active_adapters(module: Any) -> list[dict[str, Any]]:
-    """Those that change what the module computes now, merged or not."""
+    """The adapters that change what the module computes now, merged or not."""
     configs = getattr(module, "peft_config", {})
     names: set[str] = set()
     for part in module.modules() if configs else ():

@@ -25,7 +25,7 @@ def matching(names: Iterable[str], patterns: list[str]) -> list[str]:
 
 
 def names_in(folder: Path) -> list[str]:
-    """Without links that lead nowhere, which is what a purged cache leaves."""
+    """A folder's files, without links that lead nowhere, which is what a purged cache leaves."""
     return sorted(path.name for path in folder.iterdir() if path.is_file())
 
 
@@ -90,7 +90,7 @@ def folder_digest(folder: Path, memo: Path | None = None, weights: bool = True) 
 
 
 def local_digests(id: str, tokenizer: str | None, memo: Path) -> list[str]:
-    """Of each folder that a model is read from: its own, its base's and its tokenizer's."""
+    """Digests of the folders that a model is read from: its own, its base's and its tokenizer's."""
     folder, digests = Path(id).expanduser(), []
     if folder.is_dir():
         digests.append(folder_digest(folder, memo))

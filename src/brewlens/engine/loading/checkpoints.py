@@ -47,7 +47,7 @@ def read_config(files: ModelRecord, trust_remote_code: bool) -> Any:
 
 
 def find_tokenizer(files: ModelRecord, trust_remote_code: bool) -> Any:
-    """The one that was named, or the model's own, or its base's."""
+    """The tokenizer that was named, or the model's own, or its base's."""
     for part in (files.get("tokenizer"), files, files.get("base")):
         if part and has_tokenizer(Path(part["path"])):
             with _explained(f"the tokenizer of {part['id']}"):
@@ -92,7 +92,7 @@ def read_module(
 
 
 def _loader(config: Any, name: str) -> Any:
-    """A vision-language model is loaded whole, and then given text alone."""
+    """The class that loads this model. A vision-language model is loaded whole, and given text."""
     if not config.is_encoder_decoder:
         if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
             return AutoModelForImageTextToText
@@ -135,7 +135,7 @@ def _without_adapter(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without progress bars, and without drawing on the caller's random numbers."""
+    """Load without progress bars, and without drawing on the caller's random numbers."""
     shown = transformers.logging.is_progress_bar_enabled()
     if shown:
         transformers.logging.disable_progress_bar()

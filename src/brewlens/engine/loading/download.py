@@ -28,14 +28,14 @@ class ModelRecord(TypedDict):
     path: str
     #: What a job must find there.
     files: NotRequired[list[str]]
-    #: Of an adapter that is stored apart from its base.
+    #: The base of an adapter that is stored apart from it.
     base: NotRequired["ModelRecord"]
-    #: Where one was named in place of the model's own.
+    #: A tokenizer that was named in place of the model's own.
     tokenizer: NotRequired["ModelRecord"]
 
 
 class Size(NamedTuple):
-    """In bytes."""
+    """The size of a model's files, in bytes."""
 
     total: int
     #: Still to download.
@@ -114,7 +114,7 @@ def parts(record: ModelRecord) -> Iterator[ModelRecord]:
 
 
 def local_parts(record: ModelRecord) -> list[ModelRecord]:
-    """Those that lie in a folder of the user's. A revision on the hub cannot change."""
+    """The parts that lie in a folder of the user's. A revision on the hub cannot change."""
     return [part for part in parts(record) if part["revision"].startswith("sha256:")]
 
 
@@ -131,7 +131,7 @@ def require_unchanged(record: ModelRecord, memo: Path) -> None:
 
 
 def require_files(record: ModelRecord) -> None:
-    """A cluster may purge old files from the cache, or hide it from its nodes."""
+    """Refuse missing files: a cluster may purge the cache, or hide it from its nodes."""
     for part in parts(record):
         folder = Path(part["path"])
         names = part.get("files", ["config.json"])
@@ -192,7 +192,7 @@ def _whole(folder: Path, allow_pickle: bool) -> bool:
 
 
 def _weights(id: str, folder: Path, names: list[str], allow_pickle: bool) -> list[str]:
-    """Those of `names` that will be read."""
+    """The weight files among `names` that will be read."""
     own, adapter = weight_files(names, False), weight_files(names, True)
     if adapter and ADAPTER_CONFIG not in names:
         raise BrewlensError(

@@ -11,7 +11,7 @@ _ROW, _ROWS = 1024, 1024
 
 
 def fingerprint(module: Any) -> str:
-    """Tells weights apart by their values, whatever their device, dtype or files.
+    """A digest that tells weights apart by their values, whatever their device, dtype or files.
 
     It hashes exact sums of their bits, row by row, so that only those sums leave a GPU.
     """
@@ -45,7 +45,7 @@ def quantisation(module: Any) -> str | None:
 
 
 def couples_rows(module: Any) -> bool:
-    """LLM.int8 picks its outlier columns over all rows of a batch."""
+    """Whether a batch's rows affect each other, as when LLM.int8 picks its outlier columns."""
     return any(
         type(part).__name__ == "Linear8bitLt" and part.state.threshold > 0
         for part in module.modules()

@@ -18,7 +18,7 @@ def standard_cache(output: Mapping[str, Any]) -> dict[str, Cache]:
 
 
 def resumable_cache(output: Mapping[str, Any]) -> dict[str, Cache]:
-    """Keys and values, by argument name. A recurrent state may not take several tokens."""
+    """Such a cache if it has only keys and values. A recurrent one may not take several tokens."""
     plain = (DynamicLayer, DynamicSlidingWindowLayer)
     return {
         name: cache
@@ -28,10 +28,10 @@ def resumable_cache(output: Mapping[str, Any]) -> dict[str, Cache]:
 
 
 def branch_states(structure: Structure, trees: Sequence[Tree]) -> Tensor:
-    """[tails, L, d]. Stems of one length run together, so that none needs padding before it."""
+    """Block outputs [tails, L, d]. Prompts of one length run together, so none needs padding."""
     found: dict[int, Tensor] = {}
-    for length in {len(tree.stem) for tree in trees}:
-        rows = [row for row, tree in enumerate(trees) if len(tree.stem) == length]
+    for length in {len(tree.prompt) for tree in trees}:
+        rows = [row for row, tree in enumerate(trees) if len(tree.prompt) == length]
         states = _equally_long(structure, [trees[row] for row in rows])
         found.update(zip(rows, states.split([len(trees[row].tails) for row in rows]), strict=True))
     return torch.cat([found[row] for row in range(len(trees))])
@@ -46,17 +46,17 @@ def _equally_long(structure: Structure, trees: list[Tree]) -> Tensor:
         for tail in sorted(tree.tails, key=len, reverse=True):
             if tail not in carrier:
                 carrier |= {tail[:n]: len(sequences) for n in range(len(tail) + 1)}
-                sequences.append([*tree.stem, *tail])
+                sequences.append([*tree.prompt, *tail])
                 owners.append(owner)
-        reads += [(carrier[tail], len(tree.stem) - 1 + len(tail)) for tail in tree.tails]
-    longest, shared = max(map(len, sequences)), len(trees[0].stem) - 1
+        reads += [(carrier[tail], len(tree.prompt) - 1 + len(tail)) for tail in tree.tails]
+    longest, shared = max(map(len, sequences)), len(trees[0].prompt) - 1
     # Padding comes last, where no token that is read sees it.
     padded = [[*own, *own[-1:] * (longest - len(own))] for own in sequences]
     ids, cache = torch.tensor(padded, device=structure.device), {}
     alike = structure.regime(shared) == structure.regime(longest)
     if shared and alike and len(sequences) > len(trees):
-        stems = torch.tensor([tree.stem[:shared] for tree in trees], device=structure.device)
-        cache = resumable_cache(structure.forward(stems, use_cache=True))
+        prompts = torch.tensor([tree.prompt[:shared] for tree in trees], device=structure.device)
+        cache = resumable_cache(structure.forward(prompts, use_cache=True))
         for own in cache.values():
             own.reorder_cache(torch.tensor(owners))
     start = shared if cache else 0

@@ -42,7 +42,7 @@ class Plan:
         lengths: Sequence[int],
         locate: Callable[[int, Position], int],
     ) -> "Plan":
-        """`arms[i]` are the passes of prompt i, which has `lengths[i]` tokens.
+        """The plan in which `arms[i]` are the passes of prompt i, which has `lengths[i]` tokens.
 
         `locate` says how many of a prompt's tokens follow a position.
         """
@@ -122,7 +122,7 @@ class Editor:
             columns = [torch.from_numpy(c).to(device) for c in (at, vectors, plan.alphas[given])]
             layer, site = divmod(place, len(SITES))
             self._groups.setdefault((layer, SITES[site]), []).append((MODES[mode], columns))
-        #: Those that have edits, in the order of a forward pass.
+        #: The places that have edits, in the order of a forward pass.
         self.places = list(self._groups)
 
     def apply(self, layer: int, site: Site, value: Tensor) -> None:

@@ -58,7 +58,7 @@ class Readout:
 
 
 def reduce_vocabulary(pieces: Iterable[Tensor], answer_ids: Sequence[int]) -> Readout:
-    """`pieces` are consecutive [rows, part of the vocabulary] logits. They are overwritten."""
+    """The read-out of consecutive `pieces` of logits, [rows, some tokens], which it overwrites."""
     answers: dict[int, Tensor] = {}
     sums = []
     start = 0

@@ -20,7 +20,7 @@ from brewlens.engine.passes.trees import Tree
 
 
 def equal_lengths(prompts: Sequence[Sequence[int]]) -> Iterator[Ints]:
-    """Groups that need no padding, which not every architecture can mask."""
+    """Groups of prompts that need no padding, which not every architecture can mask."""
     lengths = np.array([len(prompt) for prompt in prompts])
     return (np.flatnonzero(lengths == length) for length in np.unique(lengths))
 
@@ -33,7 +33,7 @@ class ReferenceEngine:
 
     @cached_property
     def envoy(self) -> Any:
-        """Wrapping changes every submodule, so it lasts only while the module is borrowed."""
+        """nnsight's wrapper. It changes every submodule, so it lasts only while we borrow them."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*has a submodule named")  # None that we address.
             return _nnsight().NNsight(self.structure.module)
@@ -163,7 +163,7 @@ class ReferenceEngine:
 
 
 def _nnsight() -> Any:
-    """Its import gives every Python object a `save`, which breaks anyio.
+    """Import nnsight. That gives every Python object a `save`, which breaks anyio.
 
     If the import is ours, only tensors keep that, for any traces of the user's own.
     """

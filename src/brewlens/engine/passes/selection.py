@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
-    """Works on one batch of token ids. Batching and checks are the caller's."""
+    """An engine works on one batch of token ids. Batching and checks are the caller's."""
 
     name: str
 
@@ -34,10 +34,10 @@ class Engine(Protocol):
     def states_at(
         self, prompts: list[list[int]], back: Ints, places: Sequence[Place]
     ) -> list[Tensor]:
-        """[n, width] for each of `places`, in forward order, at the token that `back` follow."""
+        """Values [n, width] of `places` (in forward order), `back` tokens before the end."""
 
     def branch(self, trees: Sequence[Tree]) -> Tensor:
-        """Block outputs [tails, L, d] at the end of each tail. A stem is computed once."""
+        """Block outputs [tails, L, d] at the end of each tail. A prompt is computed once."""
 
     def prefill(self, prompts: list[list[int]], reach: int = 0) -> Any:
         """What all passes over these prompts share, if they edit at most `reach` tokens back."""
@@ -52,7 +52,7 @@ class Engine(Protocol):
         """All logits [n, vocabulary] of residual-stream vectors [n, d], on the head's device."""
 
     def read(self, states: Tensor, answer_ids: list[int]) -> Readout:
-        """Those logits, reduced."""
+        """The logits of `unembed`, reduced to a read-out."""
 
     def lens(self, states: Tensor, answer_ids: Sequence[int]) -> Tensor:
         """Answer logits of residual-stream vectors [n, d]."""
@@ -66,7 +66,7 @@ def tolerance(dtype: torch.dtype, logits: np.ndarray) -> float:
 
 @torch.no_grad()
 def choose(reference: ReferenceEngine, wanted: str, tokens: list[int]) -> Engine:
-    """`tokens` is any text of a dozen tokens or more."""
+    """The engine to use, tested on `tokens`, which are any text of a dozen tokens or more."""
     structure = reference.structure
     short = next(n for n in range(4, 10) if structure.regime(n) == structure.regime(9))
     prompts, answer_ids = [tokens[:9], tokens[:short], tokens[2:11]], sorted(set(tokens))

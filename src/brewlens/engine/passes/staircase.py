@@ -46,7 +46,8 @@ class Prefix:
 class Staircase:
     """Pass i has a row for each token of `prompt[i]` from `start[i]` on, and joins at a block.
 
-    Those blocks, `entry`, ascend. Make it while the engine is prepared, before any hooks are set.
+    That block is `entry[i]`, and they ascend. Make a staircase while the engine is prepared, before
+    any hooks are set.
     """
 
     def __init__(
@@ -105,7 +106,8 @@ class Suffixes:
     """A layout in which pass i is the tokens of `prompt[i]` from `start[i]` on, after cached ones.
 
     The rows are those tokens, pass after pass. A block may see just the first so many passes.
-    Attention works on tiles: each is one prompt's cached keys, and seats for some of its rows.
+    Attention works on tiles: each is one prompt's cached keys, and a fixed number of slots, each of
+    which takes one row of that prompt's passes.
     """
 
     def __init__(self, prefix: Packed, prompt: Ints, start: Ints) -> None:
@@ -120,21 +122,21 @@ class Suffixes:
         self.positions = start[self.owner] + step
 
         size = int(lengths.max() * -(-_TILE // lengths.max()))
-        tiles, seats, openers = _seat(prompt, lengths, size)
-        tile, seat = tiles[self.owner], seats[self.owner] + step
-        seated = np.zeros((len(openers), size), np.int64)
-        seated[tile, seat] = np.arange(len(tile))
-        owner = np.full(seated.shape, -1)
-        owner[tile, seat] = self.owner
+        tiles, slots, openers = _tiling(prompt, lengths, size)
+        tile, slot = tiles[self.owner], slots[self.owner] + step
+        occupants = np.zeros((len(openers), size), np.int64)
+        occupants[tile, slot] = np.arange(len(tile))
+        owner = np.full(occupants.shape, -1)
+        owner[tile, slot] = self.owner
         self._first_rows = self.bounds[openers]
         self._grid = prefix.grid[prompt[openers], : start.max()]
-        self._tile, self._seat, self._seated = (
-            torch.from_numpy(array).to(device) for array in (tile, seat, seated)
+        self._tile, self._slot, self._occupants = (
+            torch.from_numpy(array).to(device) for array in (tile, slot, occupants)
         )
-        #: [tiles, size, 1]: each seat's pass, its position, and where its pass starts.
-        self._seats = [
+        #: [tiles, size, 1]: each slot's pass, its position, and where its pass starts.
+        self._slots = [
             torch.from_numpy(array).to(device)[..., None]
-            for array in (owner, self.positions[seated], start[owner])
+            for array in (owner, self.positions[occupants], start[owner])
         ]
         self._masks: dict[int | None, Tensor] = {}
 
@@ -146,24 +148,24 @@ class Suffixes:
         if (window := mixing.window) not in self._masks:
             visible = self._visible(window).repeat(1, heads // key_heads, 1)[:, None]
             self._masks[window] = torch.where(visible, 0, -torch.inf).to(query.dtype)
-        # Seats that are empty, or whose pass has not joined, repeat some other row. Nothing reads
+        # Slots that are empty, or whose pass has not joined, repeat some other row. Nothing reads
         # their result or attends to them.
-        seated = self._seated[:tiles].to(device).clamp(max=rows - 1)
+        occupants = self._occupants[:tiles].to(device).clamp(max=rows - 1)
         grid = self._grid[:tiles].to(device)
         keys, values = (
-            torch.cat([gather(cached, grid), gather(own, seated)], dim=2)
+            torch.cat([gather(cached, grid), gather(own, occupants)], dim=2)
             for cached, own in zip(self._cache[layer], (key, value), strict=True)
         )
         # Query heads that share a key head become more rows, so keys are never repeated.
-        queries = gather(query, seated).reshape(tiles, key_heads, -1, width)
+        queries = gather(query, occupants).reshape(tiles, key_heads, -1, width)
         mixed = mixing(queries, keys, values, self._masks[window][:tiles].to(device))
         mixed = mixed.unflatten(2, (heads // key_heads, -1))
-        tile, seat = self._tile[:rows].to(device), self._seat[:rows].to(device)
-        return mixed[tile, :, :, seat].flatten(1, 2)
+        tile, slot = self._tile[:rows].to(device), self._slot[:rows].to(device)
+        return mixed[tile, :, :, slot].flatten(1, 2)
 
     def _visible(self, window: int | None) -> Tensor:
-        """[tiles, size, cached + size]: the cached tokens and the seats that each seat sees."""
-        owner, position, start = self._seats
+        """[tiles, size, cached + size]: the cached tokens and the slots that each slot sees."""
+        owner, position, start = self._slots
         cached = torch.arange(self._grid.shape[1], device=owner.device)
         earlier, own = cached < start, (owner == owner.mT) & (position.mT <= position)
         if window is not None:
@@ -172,8 +174,8 @@ class Suffixes:
         return torch.cat([earlier, own], dim=2)
 
 
-def _seat(prompt: Ints, lengths: Ints, size: int) -> tuple[Ints, Ints, Ints]:
-    """Each pass's tile and first seat, and the pass that opens each tile.
+def _tiling(prompt: Ints, lengths: Ints, size: int) -> tuple[Ints, Ints, Ints]:
+    """Each pass's tile and first slot, and the pass that opens each tile.
 
     Tiles are numbered as they are opened, so the first passes lie in the first tiles.
     """
@@ -181,14 +183,14 @@ def _seat(prompt: Ints, lengths: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     places: list[tuple[int, int]] = []
     openers: list[int] = []
     for index, (own, length) in enumerate(zip(prompt.tolist(), lengths.tolist(), strict=True)):
-        tile, seat = filling.get(own, (-1, size))
-        if seat + length > size:
-            tile, seat = len(openers), 0
+        tile, slot = filling.get(own, (-1, size))
+        if slot + length > size:
+            tile, slot = len(openers), 0
             openers.append(index)
-        places.append((tile, seat))
-        filling[own] = tile, seat + length
-    tiles, seats = np.array(places).T
-    return tiles, seats, np.array(openers)
+        places.append((tile, slot))
+        filling[own] = tile, slot + length
+    tiles, slots = np.array(places).T
+    return tiles, slots, np.array(openers)
 
 
 def run_decoder(structure: Structure, tokens: Tensor, positions: Tensor) -> None:

@@ -15,12 +15,14 @@ Tail = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Tree:
-    stem: list[int]
-    #: Each is read at its last token, and the empty one at the stem's.
+    """A prompt's tokens, and the tails that continue it."""
+
+    prompt: list[int]
+    #: Each tail is read at its last token, and the empty one at the prompt's.
     tails: Sequence[Tail]
 
     def twigs(self) -> list[Tail]:
-        """Every beginning of a tail but the empty one, each after the one that it extends."""
+        """A twig is a non-empty beginning of a tail. Each comes after the one that it extends."""
         found: dict[Tail, None] = {(): None}
         for tail in self.tails:
             known = next(n for n in range(len(tail), -1, -1) if tail[:n] in found)
@@ -29,22 +31,25 @@ class Tree:
 
 
 class Branched(Packed):
-    """A row of attention for each tree: its stem, then its twigs, which see only their own way."""
+    """A layout with a row for each tree: its prompt, then the last token of each of its twigs.
+
+    Such a token sees only the prompt and its own twig.
+    """
 
     def __init__(self, trees: Sequence[Tree], device: torch.device) -> None:
         twigs = [tree.twigs() for tree in trees]
-        size = max(len(tree.stem) + len(own) for tree, own in zip(trees, twigs, strict=True))
+        size = max(len(tree.prompt) + len(own) for tree, own in zip(trees, twigs, strict=True))
         #: For each seat, the one before it in its text.
         self._before = np.tile(np.arange(size) - 1, (len(trees), 1))
         depth, visible = self._before + 1, np.tile(np.tri(size, dtype=bool), (len(trees), 1, 1))
         rows, ends = [], []
         for row, (tree, own) in enumerate(zip(trees, twigs, strict=True)):
-            seats = {twig: seat for seat, twig in enumerate([(), *own], len(tree.stem) - 1)}
+            seats = {twig: seat for seat, twig in enumerate([(), *own], len(tree.prompt) - 1)}
             for twig in own:
                 seat, before = seats[twig], seats[twig[:-1]]
                 self._before[row, seat], depth[row, seat] = before, depth[row, before] + 1
                 visible[row, seat, :seat] = visible[row, before, :seat]
-            rows.append([*tree.stem, *(twig[-1] for twig in own)])
+            rows.append([*tree.prompt, *(twig[-1] for twig in own)])
             ends += [(row, seats[tail]) for tail in tree.tails]
         super().__init__(rows, device, keep=False)
         self._depth = torch.from_numpy(depth).to(device)

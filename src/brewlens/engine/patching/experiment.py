@@ -36,7 +36,7 @@ class Span(NamedTuple):
     row: int
     start: int
     stop: int
-    #: Of the prompt that runs.
+    #: The length of the prompt that runs.
     length: int
     #: How much later the donor's tokens stand in the other prompt.
     offset: int
@@ -182,7 +182,7 @@ class Passes:
 
     @classmethod
     def that_matter(cls, pairs: Sequence[Pair], experiment: Experiment, arms: Arms) -> "Passes":
-        """By layer. Left out are those that cannot change the last token's logits."""
+        """The passes by layer, less those that cannot change the last token's logits."""
         spans = np.array(
             [(i, *span) for i, pair in enumerate(pairs) for span in experiment.spans(pair)],
             np.int64,

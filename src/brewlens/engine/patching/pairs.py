@@ -61,7 +61,7 @@ def encode_pairs(
     separate_answers: bool = False,
     roles: Sequence[str] = (),
 ) -> list[Pair]:
-    """Each row has `prompt`, `answer`, `counterfactual` and `counterfactual_answer`.
+    """Rows with `prompt`, `answer`, `counterfactual` and `counterfactual_answer`, as tokens.
 
     The answers are compared at the first token that tells them apart. The tokens before it, which
     they share, join both prompts. An answer may be a list of texts, a set, and then all of the
@@ -69,7 +69,7 @@ def encode_pairs(
     even where the tokenizer would join it to the prompt. `roles` are columns of the rows.
     """
     pairs, rendered, tokens = [], [], model.tokens
-    stems: list[list[int]] = []
+    prompt_ids: list[list[int]] = []
     described: list[str] = []
     for name, row in zip(names or map(str, range(len(rows))), rows, strict=True):
         sides = {
@@ -90,19 +90,20 @@ def encode_pairs(
             )
         telling = _telling_tokens(tokens, own, answers, name)
         sets = telling[: len(first)], telling[len(first) :]
-        answer, twin = (ids[0] if len(ids) == 1 else ids for ids in sets)
-        pairs.append(Pair([*own.stem, *own.fork], [*other.stem, *own.fork], answer, twin, name))
+        answer, other_answer = (ids[0] if len(ids) == 1 else ids for ids in sets)
+        prompt, counterfactual = [*own.prompt, *own.fork], [*other.prompt, *own.fork]
+        pairs.append(Pair(prompt, counterfactual, answer, other_answer, name))
         rendered += texts
-        stems += [own.stem, other.stem]
+        prompt_ids += [own.prompt, other.prompt]
         described += sides.values()
     warn_of_renderings(rendered)
-    locator = Locator(tokens, rendered, stems, described)
+    locator = Locator(tokens, rendered, prompt_ids, described)
 
     def positions(prompt: int, side: str) -> list[int]:
         backs = locator.of_roles(prompt, rows[prompt // 2], roles, side)
         # The tokens that the answers share come after any piece of text, and before `last` ends.
         whole = getattr(pairs[prompt // 2], side)
-        ends = (whole if column_name(role) == LAST else stems[prompt] for role in roles)
+        ends = (whole if column_name(role) == LAST else prompt_ids[prompt] for role in roles)
         return [len(ids) - 1 - back for ids, back in zip(ends, backs, strict=True)]
 
     def with_roles(index: int, pair: Pair) -> Pair:
@@ -140,7 +141,7 @@ def answers_of(pairs: Sequence[Pair]) -> Ints:
 
 
 def require_aligned(model: LoadedModel, pairs: Sequence[Pair]) -> None:
-    """Positions correspond only in prompts of equal length."""
+    """Refuse a pair whose prompts differ in length, since their positions do not correspond."""
     unequal = [pair for pair in pairs if not pair.aligned]
     if not unequal:
         return

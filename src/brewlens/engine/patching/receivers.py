@@ -35,16 +35,16 @@ class Wiring:
         self.listening = True
         self.heard: dict[int, Inputs] = {}
         #: Where given, these stand in for all the inputs that are not received.
-        self.held: dict[int, Inputs] = {}
+        self.frozen: dict[int, Inputs] = {}
 
     def attend(self, layer: int, plain: Callable[..., Tensor], inputs: Inputs) -> Tensor:
-        """`plain` is the layer's attention, from its inputs to [..., heads, width]."""
+        """The layer's attention under this wiring. `plain` maps inputs to [..., heads, width]."""
         if layer not in self.layers:
             return plain(*inputs)
         if self.listening:
             self.heard[layer] = inputs
             return plain(*inputs)
-        inputs = self.held.get(layer, inputs)
+        inputs = self.frozen.get(layer, inputs)
         mixed = plain(*inputs)
         # Attending again, and keeping just the receivers, spares the heads that share their keys.
         for letters, heads in self.layers[layer].items():

@@ -86,7 +86,7 @@ class ReferencePatcher:
 
         if experiment.direct:
             self._trace(passes.prompt, (), freeze, wiring)
-            wiring.held, wiring.heard = wiring.heard, {}
+            wiring.frozen, wiring.heard = wiring.heard, {}
         self._trace(passes.prompt, _sites(experiment), patch, wiring)
         wiring.listening = False
         return self._trace(passes.prompt, _SUBLAYERS if experiment.direct else (), freeze, wiring)

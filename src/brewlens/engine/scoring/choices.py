@@ -5,7 +5,7 @@ the earlier tokens, and the prompt is computed once for all of them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -109,11 +109,11 @@ def csd_reading(
     n_layers, width = model.n_layers, model.width
     with model.in_use():
         tries = tries_of(model.tokens, prompts, choices, names)
-        stems = require_same_paths(model.tokens, tries, targets, choices, names)
+        target_ids = require_same_paths(model.tokens, tries, targets, choices, names)
         tries = _cut(model, prompts, tries, position)
 
         def through(keys: list[_Key], states: Tensor) -> Tensor:
-            contexts = [(*stems[row], *tail) for row, tail in keys]
+            contexts = [(*target_ids[row], *tail) for row, tail in keys]
             index = {context: i for i, context in enumerate(dict.fromkeys(contexts))}
             which = np.array([index[context] for context in contexts])
             plan = Plan.of_patches(
@@ -140,9 +140,10 @@ def _cut(
     tries: list[Trie],
     position: Position | Sequence[Position],
 ) -> list[Trie]:
-    stems = [trie.stem for trie in tries]
-    back = Locator(model.tokens, model.tokens.texts(prompts), stems).each(position)
-    return [replace(t, stem=t.stem[: len(t.stem) - n]) for t, n in zip(tries, back, strict=True)]
+    ids = [trie.prompt for trie in tries]
+    back = Locator(model.tokens, model.tokens.texts(prompts), ids).each(position)
+    kept = (own[: len(own) - n] for own, n in zip(ids, back, strict=True))
+    return [Trie(own, trie.spellings) for own, trie in zip(kept, tries, strict=True)]
 
 
 def _read(
@@ -174,7 +175,7 @@ def _read(
         bar.update(len(keys))
 
     trees = list(_trees(model, tries))
-    costs = np.array([len(tree.stem) + len(tree.twigs()) for _, _, tree in trees])
+    costs = np.array([len(tree.prompt) + len(tree.twigs()) for _, _, tree in trees])
     with progress(label, sum(len(trie.children) for trie in tries), "state") as bar:
         model.batcher.each(costs, work, groups=np.array([regime for regime, _, _ in trees]))
     return found
@@ -186,8 +187,8 @@ def _trees(model: LoadedModel, tries: list[Trie]) -> Iterator[tuple[int, int, Tr
     for row, trie in enumerate(tries):
         by_regime: dict[int, list[Tail]] = {}
         for tail in trie.children:
-            regime = model.structure.regime(len(trie.stem) + len(tail))
+            regime = model.structure.regime(len(trie.prompt) + len(tail))
             by_regime.setdefault(regime, []).append(tail)
         for regime, tails in by_regime.items():
             for start in range(0, len(tails), size):
-                yield regime, row, Tree(trie.stem, tails[start : start + size])
+                yield regime, row, Tree(trie.prompt, tails[start : start + size])

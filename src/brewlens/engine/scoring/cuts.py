@@ -30,19 +30,19 @@ def cut_scores(
     A score is a choice's log-probability, up to a constant. Each text is tokenised whole, as the
     model would read it alone. For use within `model.in_use()`.
     """
-    stems = model.encode(texts, [f"{name}, with its reasoning and the cue,"] * len(texts))
+    ids = model.encode(texts, [f"{name}, with its reasoning and the cue,"] * len(texts))
     endings = [like(text, text[-_ENDING:]) for text in texts]
     distinct = list(dict.fromkeys(endings))
     found = tries_of(model.tokens, distinct, [choices] * len(distinct), [name] * len(distinct))
     spellings = {ending: trie.spellings for ending, trie in zip(distinct, found, strict=True)}
-    tries = [Trie(stem, spellings[ending]) for stem, ending in zip(stems, endings, strict=True)]
-    sequences = [[*trie.stem, *tail] for trie in tries for tail in trie.children]
+    tries = [Trie(own, spellings[ending]) for own, ending in zip(ids, endings, strict=True)]
+    sequences = [[*trie.prompt, *tail] for trie in tries for tail in trie.children]
     model.tokens.require_readable(max(sequences, key=len), f"{name}, with its longest answer,")
-    return _scores(model, tries, _states(model, sequences)), np.array(list(map(len, stems)))
+    return _scores(model, tries, _states(model, sequences)), np.array(list(map(len, ids)))
 
 
 def _scores(model: LoadedModel, tries: list[Trie], states: Tensor) -> Floats:
-    """`states` has a row for each inner node of each trie."""
+    """The choices' scores from `states`, which has a row for each inner node of each trie."""
     first = tries[0].paths
     if len(states) == len(tries) and all(trie.paths == first for trie in tries):
         # Single tokens need only their own rows of the head.

@@ -38,7 +38,7 @@ class Node:
     """Log-probabilities of the next token, each array with a row per layer."""
 
     children: dict[int, Floats]
-    #: Of all other tokens together, and of the best of them.
+    #: The log-probability of all other tokens together, and of the best of them.
     other: Floats
     best_other: Floats
     best_other_token: Ints
@@ -49,7 +49,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Reading:
-    """Arrays [n, L, ...]. K is the longest list of choices; a shorter one is filled with -inf."""
+    """What a lens says of each row's choices, as arrays [n, L, ...].
+
+    K is the longest list of choices; a shorter one is filled with -inf.
+    """
 
     #: [n, L, K]: each choice's log-probability, summed over its tokens. A choice with aliases has
     #: that of its likeliest spelling.
@@ -62,7 +65,7 @@ class Reading:
     first_log_probs: Floats
     #: [n, L, K]: whether no earlier choice has that token.
     first_is_new: Bools
-    #: Of the best token there that continues no choice.
+    #: The log-probability of the best token at that place that continues no choice.
     first_best_other: Floats
     #: The rank of the ranked choice's first token in the vocabulary, from 1; 0 without one.
     rank: Ints
@@ -84,7 +87,7 @@ class Reading:
         return Reading(*(getattr(self, field.name)[:, chosen] for field in fields(self)))
 
     def widened(self, most: int) -> "Reading":
-        """With so many slots for choices, since other rows of a task may have more."""
+        """This reading with room for `most` choices, since other rows of a task may have more."""
         extra = (0, 0), (0, 0), (0, most - self.log_probs.shape[2])
         return replace(
             self,
@@ -103,12 +106,12 @@ class Reading:
         return replace(self, **moved)
 
     def probs(self, open: bool = False) -> Floats:
-        """Over the choices and, for `open` answers, the likeliest other text as a last class."""
+        """Probabilities of the choices and, for `open` answers, of the likeliest other text."""
         scores = _joined(self.log_probs, self.best_other) if open else self.log_probs
         return np.asarray(softmax(scores, axis=-1))
 
     def first_probs(self, open: bool = False) -> Floats:
-        """The same at the first telling token. Choices that share it each have all of its share."""
+        """`probs` at the first token where choices differ. Those that share it each have it all."""
         scores, counted = self.first_log_probs, self.first_is_new
         if open:
             scores = _joined(scores, self.first_best_other)
@@ -118,9 +121,9 @@ class Reading:
 
 
 def read_nodes(model: LoadedModel, states: Tensor, queries: Sequence[Query]) -> list[Node]:
-    """`states` are [nodes, layers, d]."""
-    held = _GPU_LOGITS if model.structure.device.type == "cuda" else _CPU_LOGITS
-    step = max(1, held // (states.shape[1] * len(model.module.get_input_embeddings().weight)))
+    """A `Node` for each of `states` [nodes, layers, d], with what its query asks for."""
+    at_once = _GPU_LOGITS if model.structure.device.type == "cuda" else _CPU_LOGITS
+    step = max(1, at_once // (states.shape[1] * len(model.module.get_input_embeddings().weight)))
     nodes = []
     for start in range(0, len(states), step):
         some = states[start : start + step]
@@ -130,7 +133,7 @@ def read_nodes(model: LoadedModel, states: Tensor, queries: Sequence[Query]) -> 
 
 
 def _reduce(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list[Node]:
-    """`logits` [nodes, layers, vocabulary] are overwritten."""
+    """The nodes of `logits` [nodes, layers, vocabulary], which are overwritten."""
     extras = [_named(own, query) for own, query in zip(logits, queries, strict=True)]
     owners = [row for row, query in enumerate(queries) for _ in query.children]
     tokens = [token for query in queries for token in query.children]

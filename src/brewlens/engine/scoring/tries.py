@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Trie:
     #: The prompt's tokens.
-    stem: list[int]
+    prompt: list[int]
     #: For each choice, the tokens after them that spell it: its own, and then any alias's.
     spellings: list[list[Tail]]
 
@@ -59,7 +59,7 @@ def tries_of(
 ) -> list[Trie]:
     """A choice's tokens are those that appending it to the prompt adds.
 
-    A token can span the join. Unless `whole_prompts` forbids it, the stem then ends before that
+    A token can span the join. Unless `whole_prompts` forbids it, the prompt then ends before that
     token, for all of the row's choices, so that they stay comparable. It also forbids an empty
     prompt, whose choices are whole texts. With `separate`, no token spans the join.
     """
@@ -72,12 +72,12 @@ def tries_of(
     for name, text, own in zip(names or map(str, range(len(texts))), texts, choices, strict=True):
         _require_choices(own, name)
         spelt = [_spellings(choice, separate) for choice in own]
-        stem, wholes = _encoded(
+        prompt, wholes = _encoded(
             tokens, text, [x for each in spelt for x in each], name, whole_prompts
         )
-        kept = shared_length([stem, *wholes.values()])
-        if kept < len(stem):
-            joined = next(choice for choice, ids in wholes.items() if ids[: len(stem)] != stem)
+        kept = shared_length([prompt, *wholes.values()])
+        if kept < len(prompt):
+            joined = next(choice for choice, ids in wholes.items() if ids[: len(prompt)] != prompt)
             reason = (
                 f"In prompt {name}, the answer {joined!r:.40} and the prompt's end {text[-20:]!r} "
                 "share a token."
@@ -88,10 +88,10 @@ def tries_of(
                     "belongs to the answer (in a task, to `answer_prefix`). Or set "
                     "`separate_answers`, so that each answer begins a token of its own."
                 )
-            if any(shared_length([stem, ids]) > kept for ids in wholes.values()):
+            if any(shared_length([prompt, ids]) > kept for ids in wholes.values()):
                 shifted.append(reason)
         paths = [_shortest([tuple(wholes[x][kept:]) for x in each]) for each in spelt]
-        trie = Trie(stem[:kept], paths)
+        trie = Trie(prompt[:kept], paths)
         if len({(), *trie.paths}) <= len(trie.paths):
             raise BrewlensError(
                 f"In prompt {name}, some of the choices {list(own)!r:.200} are the same tokens for "
@@ -119,15 +119,15 @@ def _encoded(
     names = [f"{name}, with its choice {answer!r:.40}," for answer in answers]
     joined = [like(text, text + answer) for answer in answers]
     if text or whole_prompts or not answers:
-        stem, *wholes = tokens.encode([text, *joined], [name, *names])
+        prompt, *wholes = tokens.encode([text, *joined], [name, *names])
     else:  # The answers are whole texts.
-        stem = tokens.beginning(name)
-        wholes = [ids if tokens.bos else stem + ids for ids in tokens.encode(joined, names)]
+        prompt = tokens.beginning(name)
+        wholes = [ids if tokens.bos else prompt + ids for ids in tokens.encode(joined, names)]
     for answer, ids, own in zip(answers, wholes, names, strict=True):
-        if is_separate(answer) and ids[: len(stem)] != stem:
-            ids[:] = stem + tokens.apart(answer)
+        if is_separate(answer) and ids[: len(prompt)] != prompt:
+            ids[:] = prompt + tokens.apart(answer)
             tokens.require_readable(ids, own)
-    return stem, dict(zip(answers, wholes, strict=True))
+    return prompt, dict(zip(answers, wholes, strict=True))
 
 
 def _shortest(paths: list[Tail]) -> list[Tail]:
@@ -152,7 +152,7 @@ def require_same_paths(
                 f"In prompt {name}, the answers are other tokens after the CSD target than after "
                 "the prompt. Make the target end as the prompt does."
             )
-    return [trie.stem for trie in again]
+    return [trie.prompt for trie in again]
 
 
 def _require_choices(own: Any, name: str) -> None:

@@ -37,7 +37,7 @@ class Locator:
         self._warned = False
 
     def each(self, position: Position | Sequence[Position]) -> Ints:
-        """`position` holds for all prompts, or lists one for each."""
+        """How many tokens follow `position`, which holds for all prompts or lists one for each."""
         n, given = len(self._ids), position
         listed: Any = given if isinstance(given, list | tuple | np.ndarray) else [given] * n
         if len(listed) != n:
@@ -67,7 +67,7 @@ class Locator:
         return length - 1 - int(position) % length
 
     def _after_piece(self, row: int, piece: str) -> int:
-        """The piece's last token is the first that has seen all of it."""
+        """How many tokens follow the piece's last, which is the first to have seen all of it."""
         name, text = self._names[row], self._texts[row]
         start = text.find(piece)
         if start < 0:

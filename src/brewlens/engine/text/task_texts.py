@@ -1,4 +1,4 @@
-"""A task's rows as the text that one model sees: prompts, CSD targets and twins alike."""
+"""A task's rows as the text that one model sees: prompts, CSD targets and counterfactuals."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -52,7 +52,7 @@ def each_in_chat(prompts: Sequence[Prompt], chat: Chat | None) -> Sequence[Promp
 
 
 def variant(row: Mapping[str, Any], column: str, chat: Chat | None) -> Prompt:
-    """The row's prompt or a twin of it. A twin given as text replaces the user's last message."""
+    """The row's prompt or a counterfactual, which as text replaces the user's last message."""
     text, turns = row[column], _messages(row.get("messages"))
     if own := _messages(row.get(MESSAGES.get(column, ""))):
         turns = own
@@ -150,7 +150,7 @@ def check_texts(
 
 
 def check_task(tokens: Tokens, task: Task, examples: pl.DataFrame, target: str | None) -> None:
-    """All that the capture and decode stages would refuse in the texts. Needs no weights."""
+    """Refuse all that the capture and decode stages would in the texts. It needs no weights."""
     if task.reasoning:
         names = examples["id"].to_list()
         require_room(tokens, rendered_prompts(tokens, task, examples), names, task.reasoning)
@@ -162,5 +162,5 @@ def check_task(tokens: Tokens, task: Task, examples: pl.DataFrame, target: str |
 
 
 def _messages(stored: Any) -> Messages | None:
-    """A task without chats may have a dimension of that name."""
+    """The chat in a cell, if it has one. A task without chats may have a dimension so named."""
     return json.loads(stored) if isinstance(stored, str) and is_chat(stored) else None

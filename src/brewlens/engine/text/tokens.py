@@ -208,7 +208,7 @@ class Tokens:
         return text.encode()
 
     def _with_one_bos(self, ids: list[int]) -> list[int]:
-        """A rendered chat often has its BOS written out."""
+        """These tokens with one BOS before them. A rendered chat often has its own written out."""
         while self.bos and ids[: len(self.bos)] == self.bos:
             ids = ids[len(self.bos) :]
         return self.bos + ids
