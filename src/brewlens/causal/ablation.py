@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.causal.intervention import SELECTION, Intervention
-from brewlens.causal.rewrite import contrasts, stored_crossovers, wrong_answers
+from brewlens.causal.rewrite import contrasts, crossover, wrong_answers
 from brewlens.causal.samples import Sample, donor_pool, generator, pick_donor
 from brewlens.causal.trials import Condition, SampleStates, Trial
 from brewlens.core.arrays import Floats
@@ -67,8 +67,10 @@ class AblationTrials:
         samples, hidden = [own.sample for own in states], np.stack([own.hidden for own in states])
         ids = self.model.answer_ids([one.prompt for one in samples], self.task.continuations)
         directions = self.model.answer_directions(ids)
-        crossovers = stored_crossovers(self.model, self.task, samples, hidden).tolist()
-        for sample, first in zip(samples, crossovers, strict=True):
+        # The stored states give the crossovers without a pass.
+        logits = self.model.logit_lens(hidden, ids)
+        gap = np.einsum("nlk,nk->nl", logits, contrasts(samples, self.task))
+        for sample, first in zip(samples, crossover(gap).tolist(), strict=True):
             if first >= 0:
                 stops = {AT_CROSSOVER: first + 1}
                 stops |= {ONWARDS: self.model.n_layers} if sample in grid else {}

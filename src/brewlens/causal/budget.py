@@ -1,4 +1,8 @@
-"""How many samples an experiment takes: all for the condition that decides, a few for its grid."""
+"""How many samples an experiment takes.
+
+The primary condition, which decides the claim, may take all. The grid, which is the samples that
+get every condition, has only a few.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

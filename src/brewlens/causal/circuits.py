@@ -46,15 +46,14 @@ class Numbered(NamedTuple):
 @dataclass(frozen=True)
 class Found:
     chosen: Chosen
-    #: On the pairs that were kept back.
+    #: The circuit's TRIALS on the pairs that were kept back.
     trials: pl.DataFrame
 
 
 def digest(pair: Pair) -> str:
-    """The same for a pair, its copies and its mirror image."""
-    return hashlib.sha256(repr(sorted([pair.prompt, pair.counterfactual])).encode()).hexdigest()[
-        :16
-    ]
+    """A hash that is the same for a pair, its copies and its mirror image."""
+    prompts = sorted([pair.prompt, pair.counterfactual])
+    return hashlib.sha256(repr(prompts).encode()).hexdigest()[:16]
 
 
 def numbered(pairs: Sequence[Pair], groups: Sequence[Hashable | None]) -> list[Numbered]:
@@ -72,8 +71,8 @@ def numbered(pairs: Sequence[Pair], groups: Sequence[Hashable | None]) -> list[N
 def split(pairs: Sequence[Numbered], held_out: float, seed: int) -> list[list[Numbered]]:
     """The pairs that choose, and those that judge. No group is in both, and one always chooses."""
     groups = np.random.default_rng(seed).permutation(sorted({each.group for each in pairs}))
-    held = set(groups[: min(math.ceil(held_out * len(groups)), len(groups) - 1)].tolist())
-    return [[each for each in pairs if (each.group in held) == side] for side in (False, True)]
+    judging = set(groups[: min(math.ceil(held_out * len(groups)), len(groups) - 1)].tolist())
+    return [[each for each in pairs if (each.group in judging) == side] for side in (False, True)]
 
 
 def find(

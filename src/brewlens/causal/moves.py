@@ -34,9 +34,9 @@ class Move:
 def choose_moves(
     label: Label, rows: pl.DataFrame, token_of: Mapping[str, int], most: int | None, seed: int
 ) -> dict[int, Move]:
-    """By row, for up to `most` of the scored ones. `token_of` numbers each answer's first token.
+    """The moves of up to `most` scored rows, by row. `token_of` numbers each answer's first token.
 
-    A row moves to its twin's class, or, if the label fixes the answer, to a random class.
+    A row moves to its counterfactual twin's class, or, if the label fixes the answer, at random.
     """
     name, answers = label.task.name, rows["answer"].to_list()
     index = {text: k for k, text in enumerate(label.task.answers)}

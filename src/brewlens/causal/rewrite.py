@@ -53,15 +53,6 @@ def crossover(gap: Floats) -> Ints:
     return np.where((final_run > 0) & (final_run < n_layers), n_layers - final_run, -1)
 
 
-def stored_crossovers(
-    model: "Model", task: Task, samples: Sequence[Sample], hidden: Floats
-) -> Ints:
-    """Each sample's crossover, from its stored states [n, L, d] and so without a pass."""
-    answer_ids = model.answer_ids([sample.prompt for sample in samples], task.continuations)
-    logits = model.logit_lens(hidden, answer_ids)
-    return crossover(np.einsum("nlk,nk->nl", logits, contrasts(samples, task)))
-
-
 def localise(
     model: "Model", task: Task, samples: Sequence[Sample], parts: "Components"
 ) -> pl.DataFrame:

@@ -4,12 +4,10 @@ import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
-
-if TYPE_CHECKING:
-    import polars as pl
+import polars as pl
 
 T = TypeVar("T")
 
@@ -36,8 +34,8 @@ class Sample:
 
 
 def labelled_samples(
-    examples: "pl.DataFrame",
-    labels: "pl.DataFrame",
+    examples: pl.DataFrame,
+    labels: pl.DataFrame,
     prompts: Sequence[str],
     neutral_prompts: Sequence[str],
 ) -> list[Sample]:

@@ -53,10 +53,8 @@ def with_false_answers(
     """Each sample with a false answer, and the onsets and outcome that the lenses give that."""
     task, groups = traced.task, logged_groups(traced.task, traced.samples)
     drawn = false_answers(traced.labels, groups.codes, np.random.default_rng(seed))
-    possible, row_of = (
-        verdicts_of(traced, criteria),
-        {n: i for i, n in enumerate(traced.samples["id"])},
-    )
+    possible = verdicts_of(traced, criteria)
+    row_of = {name: row for row, name in enumerate(traced.samples["id"])}
 
     def relabelled(sample: Sample) -> Sample:
         at = row_of[sample.id], drawn[row_of[sample.id]]

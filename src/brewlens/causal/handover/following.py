@@ -14,7 +14,7 @@ from brewlens.storage.lens_files import matrix
 #: A shift of this size or less is no shift.
 TIE = 1e-3
 #: The effect from which the last token holds the answer.
-HELD = 0.5
+_HANDED_OVER = 0.5
 #: The pairs that differ in one cause. A swap twin is their control.
 ONE_CAUSE = pl.col("kind") != "swap"
 
@@ -102,5 +102,5 @@ def handover_layer(effects: ArrayLike) -> int | None:
     >>> handover_layer([0.0, 0.7, 0.2, 0.5, 1.0])
     3
     """
-    held = np.logical_and.accumulate(np.asarray(effects)[::-1] >= HELD)
-    return len(held) - int(held.sum()) if held.any() else None
+    stays = np.logical_and.accumulate(np.asarray(effects)[::-1] >= _HANDED_OVER)
+    return len(stays) - int(stays.sum()) if stays.any() else None

@@ -1,4 +1,4 @@
-"""A sample's hand-over with another twin, and what FPCL and FJC need of the same two twins."""
+"""A sample's hand-over with a second counterfactual twin, and what FPCL and FJC need of both."""
 
 from collections.abc import Mapping
 
