@@ -4,8 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from brewlens.analysis.comparison.fits import correlation, power_law
-from brewlens.analysis.comparison.models import model_correlations, no_brewing_scaling
+from brewlens.analysis.comparison.models import (
+    correlation,
+    model_correlations,
+    no_brewing_scaling,
+    power_law,
+)
 
 CODER = "Qwen/Qwen2.5-Coder-"
 

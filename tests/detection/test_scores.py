@@ -14,8 +14,13 @@ from scipy.spatial.distance import jensenshannon
 
 from brewlens.analysis.detection.evidence import gather
 from brewlens.core.errors import BrewlensError
-from brewlens.outcomes.scores import detection_scores, overprocessing_scores, predicts_fjc
-from brewlens.outcomes.signals import layer_signals, slope
+from brewlens.outcomes.scores import (
+    detection_scores,
+    layer_signals,
+    overprocessing_scores,
+    predicts_fjc,
+    slope,
+)
 from brewlens.outcomes.taxonomy import Criteria
 
 

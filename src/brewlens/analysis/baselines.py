@@ -35,8 +35,8 @@ def baseline_predictions(
     configs, residual = codes(rows["config"]), rows["residual"].to_numpy()
     majority, ngram = np.full((2, rows.height), None)
     for k in scored_folds(fold):
-        held = fold == k
-        majority[held] = commonest(task, rows, configs, ~held & ~residual, held)
+        test = fold == k
+        majority[test] = commonest(task, rows, configs, ~test & ~residual, test)
     if learnable := task.fixed or not why_unlearnable(rows):
         words = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 3), lowercase=False)
         counts = words.fit_transform(rows["prompt"]).astype(np.float32)
@@ -72,17 +72,17 @@ def commonest(task: Task, rows: pl.DataFrame, groups: Ints, train: Bools, asked:
     ]
 
 
-def _ngram(classes: Classes, rows: pl.DataFrame, counts: sparse.csr_matrix, held: Bools) -> Texts:
+def _ngram(classes: Classes, rows: pl.DataFrame, counts: sparse.csr_matrix, test: Bools) -> Texts:
     # Most n-grams occur in one prompt only, and would take most of the time.
-    prompts_with = counts[~held].getnnz(axis=0)
+    prompts_with = counts[~test].getnnz(axis=0)
     common = counts[:, prompts_with >= min(2, prompts_with.max())]
     model = LogisticRegression(solver="newton-cg", tol=1e-3)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # It is no regression.
-        model.fit(common[~held], classes.labels(rows["answer"].filter(~held)))
-    task, asked = classes.task, rows.filter(held)
+        model.fit(common[~test], classes.labels(rows["answer"].filter(~test)))
+    task, asked = classes.task, rows.filter(test)
     if task.fixed:
-        return task.texts_of(asked, model.predict(common[held]))
+        return task.texts_of(asked, model.predict(common[test]))
     probs = np.zeros((asked.height, 1, len(classes.texts)), np.float32)
-    probs[:, 0, model.classes_] = model.predict_proba(common[held])
+    probs[:, 0, model.classes_] = model.predict_proba(common[test])
     return task.texts_of(asked, classes.among_choices(probs, asked)[:, 0].argmax(axis=1))

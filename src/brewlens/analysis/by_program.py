@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from brewlens.analysis.columns import estimate_columns
 from brewlens.analysis.intervals import Bootstrap, Estimate, band, divide
 from brewlens.core.arrays import Doubles, Ints
 from brewlens.core.grouping import group_totals, row_codes
@@ -18,6 +19,12 @@ def mean_over_programs(values: Doubles, samples: pl.DataFrame, bootstrap: Bootst
     shape = values.shape[1:]
     flat = bootstrap.mean(values.reshape(len(values), int(np.prod(shape))), programs(samples))
     return Estimate(*(part.reshape(shape) for part in flat))
+
+
+def mean_columns(samples: pl.DataFrame, bootstrap: Bootstrap, **values: Doubles) -> list[pl.Series]:
+    """The `estimate_columns` of each array's `mean_over_programs`, under its keyword."""
+    means = {name: mean_over_programs(each, samples, bootstrap) for name, each in values.items()}
+    return [column for name, mean in means.items() for column in estimate_columns(name, mean)]
 
 
 def difference_over_programs(

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.intervals import Estimate
-
 
 def labelled(frame: pl.DataFrame, **labels: str | None) -> pl.DataFrame:
     """`frame` with constant text columns in front."""
@@ -22,12 +20,15 @@ def noted(frame: pl.DataFrame, note: str | None) -> pl.DataFrame:
     return frame.with_columns(note=pl.lit(note, pl.String))
 
 
-def estimate_columns(name: str, estimate: Estimate) -> list[pl.Series]:
-    """NAME, NAME_low and NAME_high."""
-    return [
-        pl.Series(name + suffix, np.ravel(values), nan_to_null=True)
-        for suffix, values in zip(("", "_low", "_high"), estimate, strict=True)
-    ]
+def with_ends(name: str, estimate: Iterable[Any]) -> dict[str, Any]:
+    """A value and the ends of its interval, as NAME, NAME_low and NAME_high."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+
+
+def estimate_columns(name: str, estimate: Iterable[Any]) -> list[pl.Series]:
+    """`with_ends` as flat columns, in which NaN is blank."""
+    parts = with_ends(name, estimate).items()
+    return [pl.Series(column, np.ravel(values), nan_to_null=True) for column, values in parts]
 
 
 def frame_of(rows: Iterable[Mapping[str, Any]], schema: Mapping[str, type]) -> pl.DataFrame:

@@ -23,7 +23,7 @@ _MULTINOMIAL_COST = 8
 
 
 class Estimate(NamedTuple):
-    """Each is a scalar, or one entry per column. NaN is undefined."""
+    """A value and its interval's ends, as scalars or an entry per column. NaN is undefined."""
 
     value: Any
     low: Any
@@ -39,7 +39,7 @@ class Bootstrap:
 
     @classmethod
     def of(cls, statistics: BootstrapSettings) -> "Bootstrap":
-        """As the `statistics` section of the config says."""
+        """The bootstrap that the `statistics` section of the config asks for."""
         return cls(statistics["resamples"], statistics["seed"])
 
     def weights(self, units: int) -> Iterator[Floats]:

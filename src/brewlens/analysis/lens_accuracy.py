@@ -4,13 +4,14 @@ Intervals resample programs, which for distinct programs is the per-sample boots
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from brewlens.analysis.columns import with_ends
 from brewlens.analysis.intervals import Bootstrap, divide
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
@@ -82,7 +83,7 @@ def by_layer(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
     estimate = np.reshape(bootstrap.mean(right, traced.samples["program"]), (3, len(LENSES), -1))
     columns: dict[str, Any] = {"layer": layers, "depth": layers / len(layers), "n": n}
     for lens, values in zip(LENSES, estimate.swapaxes(0, 1), strict=True):
-        columns |= _with_ends(lens, values)
+        columns |= with_ends(lens, values)
     for name, rows in (("seen", seen), ("unseen", ~seen)):
         columns[f"probe_{name}"] = divide(right[rows, : len(layers)].sum(axis=0), rows.sum())
     hits = probed.fits["shuffled_correct"].cast(pl.Float64).to_numpy()
@@ -101,20 +102,16 @@ def _further(probed: ProbedTask, bootstrap: Bootstrap) -> Iterator[tuple[str, An
     """The columns that only some runs have: optional lenses, first tokens and open answers."""
     traced, programs = probed.traced, probed.traced.samples["program"]
     for lens in traced.optional:
-        yield from _with_ends(lens, bootstrap.mean(probed.right(lens), programs)).items()
+        yield from with_ends(lens, bootstrap.mean(probed.right(lens), programs)).items()
     for lens, details in traced.details.items():
         if not (known := ~np.isnan(traced.lenses[lens][:, 0, 0])).any():
             continue
         first = first_token_right(details, traced.labels)[known]
         estimate = bootstrap.mean(first, programs.filter(known))
-        yield from _with_ends(f"{lens}_first_token", estimate).items()
+        yield from with_ends(f"{lens}_first_token", estimate).items()
         if "rank" in details:
             yield f"{lens}_rank", np.median(details["rank"][known].astype(float), axis=0)
             yield f"{lens}_log_prob", details["log_prob"][known].mean(axis=0, dtype=float)
-
-
-def _with_ends(name: str, estimate: Iterable[Any]) -> dict[str, Any]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
 
 
 def summary(probed: ProbedTask, layers: pl.DataFrame) -> pl.DataFrame:
@@ -160,7 +157,7 @@ def against_baselines(probed: ProbedTask, bootstrap: Bootstrap) -> pl.DataFrame:
             estimate[:] = bootstrap.mean(values[chosen], programs[chosen])
         row = {"programs": subset, "n": int(chosen.sum()), "layer": best}
         for name, numbers in zip(scores, estimate.T.tolist(), strict=True):
-            row |= _with_ends(name, numbers)
+            row |= with_ends(name, numbers)
         rows.append(row)
     frame = pl.DataFrame(rows)
     return frame.with_columns(layer=pl.lit(None, pl.Int64)) if probed.traced.no_probe else frame

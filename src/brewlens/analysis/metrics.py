@@ -39,8 +39,12 @@ class Metric(NamedTuple):
     denominator: str
     scale: float = 1.0
 
+    @property
+    def columns(self) -> tuple[int, int]:
+        return COLUMNS.index(self.numerator), COLUMNS.index(self.denominator)
+
     def of(self, sums: NDArray[Any]) -> Doubles:
-        top, bottom = (sums[..., COLUMNS.index(c)] for c in (self.numerator, self.denominator))
+        top, bottom = (sums[..., column] for column in self.columns)
         return divide(self.scale * top.astype(np.float64), bottom)
 
 

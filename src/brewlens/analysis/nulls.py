@@ -16,7 +16,7 @@ _VALUES_PER_BLOCK = 4_000_000
 
 
 class AnswerNull:
-    """Methods take [n, answers, columns]: what each sample would add under each answer."""
+    """Sums under the null, from [n, answers, columns]: what each sample adds under each answer."""
 
     def __init__(
         self,
@@ -41,11 +41,11 @@ class AnswerNull:
         self._programs = np.bincount(distinct[:, 0])
 
     def observed(self, possible: NDArray[Any]) -> NDArray[Any]:
-        """[n, columns] under the true answers."""
+        """What each sample adds under its true answer, as [n, columns]."""
         return np.asarray(possible[np.arange(len(possible)), self.shuffle.answers])
 
     def sums(self, possible: NDArray[Any]) -> Floats:
-        """[permutations, columns]."""
+        """The column sums in each permutation, as [permutations, columns]."""
         return _in_blocks(lambda part: self._picks @ part.reshape(-1, part.shape[2]), possible)
 
     def expected(self, possible: NDArray[Any]) -> Doubles:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from brewlens.analysis.baselines import commonest
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.held_out import grouped_folds
-from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.stacking import fit_stack
 from brewlens.core.arrays import Doubles, Ints
 from brewlens.core.grouping import codes
@@ -44,7 +44,7 @@ def readout_table(traced: Trajectories, bootstrap: Bootstrap, seed: int) -> pl.D
     means = bootstrap.mean(np.hstack(list(measures.values())), traced.samples["program"])
     columns = [pl.Series("readout", found.keys()), pl.Series("n", (~np.isnan(right)).sum(axis=0))]
     for name, *estimate in zip(measures, *np.reshape(means, (3, len(measures), -1)), strict=True):
-        columns += estimate_columns(name, Estimate(*estimate))
+        columns += estimate_columns(name, estimate)
     columns.append(pl.Series("note", list(map(_why_not(traced).get, found)), pl.String))
     return labelled(pl.DataFrame(columns), model=traced.model, task=traced.task.name)
 

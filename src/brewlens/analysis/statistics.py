@@ -1,6 +1,5 @@
 """Every share, onset and duration with its intervals, its permutation null and the excess."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -16,9 +15,8 @@ from brewlens.analysis.tallies import Resampling, Tally, pool_models, pool_tasks
 from brewlens.core.arrays import Bools
 from brewlens.core.errors import BrewlensError
 from brewlens.core.task import POOLED, Task
-from brewlens.outcomes.groups import Groups, logged_groups, null_groups
+from brewlens.outcomes.groups import logged_groups, null_groups
 from brewlens.outcomes.labels import verdicts_of
-from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import DURATIONS, Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage import layout, parquet
@@ -66,7 +64,7 @@ def summarise(
     criteria: Criteria,
     resampling: Resampling,
 ) -> pl.DataFrame:
-    """`tasks` gives, task by task, each model's trajectories and which samples were seen."""
+    """All statistics. `tasks` gives each task's trajectories by model, and its samples' SEEN."""
     rows: list[Row] = []
     together: list[Tally] = []
     grouped_by: list[str] = []
@@ -76,10 +74,9 @@ def summarise(
         depths = {one.model: one.n_layers for one in traced}
         possible = [metrics.contributions(verdicts_of(t, criteria), t.n_layers) for t in traced]
         notes += [(one.model, task.name, one.no_probe) for one in traced]
-        stream = zlib.crc32(task.name.encode())
         groups = logged_groups(task, samples)
         grouped_by.append(groups.described(task))
-        whole = tally(possible, *_units(task, samples, groups), resampling, stream)
+        whole = tally(possible, task, samples, groups.codes, resampling)
         together = list(map(pool_tasks, together, whole)) if together else whole
         rows += _rows(whole, depths, (task.name, None, None), groups.described(task))
         for dimension, level, chosen in _levels(task, samples, seen):
@@ -92,7 +89,7 @@ def summarise(
                 if dimension == SEEN
                 else null_groups(task, own)
             )
-            found = tally(part, *_units(task, own, within), resampling, stream)
+            found = tally(part, task, own, within.codes, resampling)
             rows += _rows(found, depths, (task.name, dimension, level), within.described(task))
     rows += _rows(together, depths, (POOLED, None, None), "; ".join(dict.fromkeys(grouped_by)))
     frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_columns(cs.float().fill_nan(None))
@@ -108,10 +105,6 @@ def summarise(
         "null_groups",
         "note",
     ).sort(pl.col("model").cast(pl.Enum([*depths, POOLED])), maintain_order=True)
-
-
-def _units(task: Task, samples: pl.DataFrame, groups: Groups) -> tuple[pl.Series, AnswerShuffle]:
-    return samples["program"], AnswerShuffle.of(task, samples, groups.codes)
 
 
 def _shared_samples(traced: Sequence[Trajectories]) -> pl.DataFrame:
@@ -148,7 +141,7 @@ def _rows(
 
 def _estimates(sums: Tally, n_layers: int | None) -> Iterator[Row]:
     for metric in metrics.ratios(n_layers):
-        top, bottom = COLUMNS.index(metric.numerator), COLUMNS.index(metric.denominator)
+        top, bottom = metric.columns
         count = int(sums.observed[top]) if metric.name.endswith("_pct") else None
         null = metric.of(sums.expected), metric.of(sums.expected_by_program)
         numbers = _numbers(sums, partial(_bounded, metric), bottom, *null)
@@ -167,7 +160,7 @@ def _bounded(metric: metrics.Metric, sums: Any) -> Any:
     A draw with something over nothing is infinite. If many are, the band of the others would
     leave out the largest values, and with them its own mean.
     """
-    top, bottom = (sums[..., COLUMNS.index(c)] for c in (metric.numerator, metric.denominator))
+    top, bottom = (sums[..., column] for column in metric.columns)
     unbounded = np.mean((top > 0) & (bottom == 0)) > (1 - LEVEL) / 2
     return np.where(unbounded, np.nan, metric.of(sums))
 

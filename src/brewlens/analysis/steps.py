@@ -57,7 +57,7 @@ class Course:
 
     @property
     def lost(self) -> bool:
-        """Whether it was right at some step, and is wrong at the end."""
+        """Whether the best answer was right at some step, and is wrong at the end."""
         return not self.right and self.answer in self.best
 
     def share_after(self, step: int) -> float:
@@ -70,7 +70,7 @@ class Course:
 
 
 def step_findings(courses: Sequence[Course], seed: int) -> pl.DataFrame:
-    """`helps`, and then `settles_early`.
+    """The findings on the claims `helps` and `settles_early`.
 
     The second is tested only once the first is supported, so each gets the family's whole level.
     """

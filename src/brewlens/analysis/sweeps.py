@@ -10,13 +10,7 @@ import polars as pl
 from brewlens.core.task import POOLED
 from brewlens.outcomes.labels import confidence_of
 from brewlens.outcomes.shares import AMONG
-from brewlens.outcomes.taxonomy import (
-    OUTCOMES,
-    Criteria,
-    chosen,
-    classify,
-    onset,
-)
+from brewlens.outcomes.taxonomy import OUTCOMES, Criteria, chosen, classify, onset
 from brewlens.outcomes.trajectories import Trajectories
 
 #: Each threshold's sweep, and the window of it that Table 7 summarises.

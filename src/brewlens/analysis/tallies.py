@@ -1,17 +1,20 @@
 """Column sums of a set of samples: as observed, in each resample and in each permutation."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import polars as pl
+from numpy.typing import NDArray
 
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.analysis.metrics import COLUMNS, in_depths
 from brewlens.analysis.nulls import AnswerNull
 from brewlens.core.arrays import Ints
 from brewlens.core.grouping import codes, group_totals
+from brewlens.core.task import Task
 from brewlens.outcomes.shuffle import AnswerShuffle
 
 
@@ -23,9 +26,18 @@ class Resampling:
     permutations: int = 200
     seed: int = 0
 
+    def stream(self, task: Task, purpose: int) -> list[int]:
+        """A seed that all models share, and that is independent between tasks and purposes."""
+        return [self.seed, zlib.crc32(task.name.encode()), purpose]
+
+    def null(self, task: Task, samples: pl.DataFrame, groups: Ints) -> AnswerNull:
+        rng = np.random.default_rng(self.stream(task, 1))
+        shuffle = AnswerShuffle.of(task, samples, groups)
+        return AnswerNull(shuffle, samples["program"], self.permutations, rng)
+
 
 class Tally(NamedTuple):
-    """The last axis of each is the columns of `metrics.contributions`."""
+    """One model's sums. The last axis of each array is the columns of `metrics.contributions`."""
 
     observed: NDArray[Any]
     by_sample: NDArray[Any]
@@ -40,22 +52,19 @@ class Tally(NamedTuple):
 
 def tally(
     models: Sequence[NDArray[Any]],
-    program_names: ArrayLike,
-    shuffle: AnswerShuffle,
+    task: Task,
+    samples: pl.DataFrame,
+    groups: Ints,
     resampling: Resampling,
-    stream: int,
 ) -> list[Tally]:
     """One tally for each model's `contributions` on the same samples.
 
-    Models share their resamples and permutations, so their tallies can be pooled. Tallies of
-    different samples need different `stream`s to be independent.
+    Models share their resamples and permutations, so their tallies can be pooled.
     """
-    programs = codes(program_names)
-    rng = np.random.default_rng([resampling.seed, stream, 1])
-    null = AnswerNull(shuffle, programs, resampling.permutations, rng)
+    programs, null = codes(samples["program"]), resampling.null(task, samples, groups)
     observed = [null.observed(possible).astype(np.float32) for possible in models]
     expected = [null.expected(possible[..., : len(COLUMNS)]) for possible in models]
-    bootstrap = Bootstrap(resampling.resamples, [resampling.seed, stream, 2])
+    bootstrap = Bootstrap(resampling.resamples, resampling.stream(task, 2))
 
     def resampled(parts: list[NDArray[Any]], clusters: Ints | None) -> list[Any]:
         sums = bootstrap.sums(np.concatenate(parts, axis=1, dtype=np.float32), clusters)

@@ -1,6 +1,7 @@
 """Why are some samples answered correctly with no FJC? The three hypotheses of E.9.
 
 Each function takes the rows of `outcomes.parquet` that have CSD and no FJC, no_brewing included.
+Fisher's test and χ² treat samples as independent, so p can be too small where programs repeat.
 """
 
 import re
@@ -84,13 +85,10 @@ def _literals(examples: pl.DataFrame) -> pl.Series:
 
 
 def _without_fjc(outcomes: pl.DataFrame) -> Iterator[tuple[str, str, pl.DataFrame]]:
-    """Every model and task, even one that has no such rows."""
+    """Each model and task with its rows that have CSD and no FJC, even if there are none."""
+    wanted = pl.col("fjc").is_null() & pl.col("csd_last_correct").is_not_null()
     for (model, task), part in outcomes.group_by("model", "task", maintain_order=True):
-        yield (
-            str(model),
-            str(task),
-            part.filter(pl.col("fjc").is_null(), pl.col("csd_last_correct").is_not_null()),
-        )
+        yield str(model), str(task), part.filter(wanted)
 
 
 def _contrasts(outcomes: pl.DataFrame, indicators: Mapping[str, pl.Expr]) -> pl.DataFrame:

@@ -35,7 +35,7 @@ def read_details(path: File, task: Task, samples: pl.DataFrame, probs: Floats) -
 
 
 def first_token_right(details: Details, labels: Ints) -> Bools:
-    """[n, L]"""
+    """[n, L]: whether the lens's likeliest first token is that of the true answer."""
     if "rank" in details:
         return np.asarray(details["rank"] == 1)
     return np.asarray(details["first_says"][np.arange(len(labels)), :, labels])

@@ -26,7 +26,7 @@ class Groups(NamedTuple):
     name: str
 
     def described(self, task: Task) -> str:
-        """For a null that shuffles answers."""
+        """The groups' name in the column `null_groups`, for a null that shuffles answers."""
         return self.name if task.fixed else self.name + OWN_CHOICES
 
     def remark(self, task: Task) -> str | None:
@@ -42,7 +42,7 @@ class Groups(NamedTuple):
 
 
 def null_groups(task: Task, samples: pl.DataFrame) -> Groups:
-    """`samples` has `config` and the task's dimensions.
+    """Group `samples`, which have `config` and the task's dimensions.
 
     Dimensions are dropped until the groups hold MEAN_SIZE samples on average. The one with most
     levels goes first; among equals the last listed, and the primary dimension after the others.

@@ -47,17 +47,16 @@ def lengths(task: Task, rows: pl.DataFrame) -> Doubles:
     return found
 
 
-def odds(task: Task, rows: pl.DataFrame, stands: Ints, groups: Ints) -> Doubles:
+def odds(task: Task, rows: pl.DataFrame, place_of: Ints, groups: Ints) -> Doubles:
     """[n, choices]: how likely each is to be the answer, by a conditional logit on these rows.
 
-    `stands` are the rows' `places`. Its features are the place, the length, each recurring
-    text, overall and within `groups`, and the commonest.
-    Where none of them tells anything, the odds are even.
+    `place_of` is the rows' `places`. The features are the place, the length, each recurring text
+    (overall and within `groups`) and being the commonest. Where none tells anything, odds are even.
     """
     offered = task.offered(rows)
     if not rows.height:
         return np.zeros(offered.shape)
-    features = _features(task, rows, stands, groups)
+    features = _features(task, rows, place_of, groups)
     true = (np.arange(task.n_choices) == task.labels_of(rows)[:, None])[offered]
 
     def log_odds(weights: Doubles) -> Doubles:
@@ -74,17 +73,17 @@ def odds(task: Task, rows: pl.DataFrame, stands: Ints, groups: Ints) -> Doubles:
     return np.exp(log_odds(fitted.x))
 
 
-def _features(task: Task, rows: pl.DataFrame, stands: Ints, groups: Ints) -> sparse.csr_array:
+def _features(task: Task, rows: pl.DataFrame, place_of: Ints, groups: Ints) -> sparse.csr_array:
     """A row for each choice of each row."""
     offered, size = task.offered(rows), lengths(task, rows)
     extremes = [size == extreme(size, axis=1, keepdims=True) for extreme in (np.nanmin, np.nanmax)]
-    last = stands == offered.sum(axis=1, keepdims=True) - 1
+    last = place_of == offered.sum(axis=1, keepdims=True) - 1
     dense = np.stack([np.log1p(size), *extremes, last], axis=-1)[offered]
     owner = offered.nonzero()[0]
     slots = pl.DataFrame(
         {
             "text": [choice for own in task.choices(rows) for choice in own],
-            "place": stands[offered],
+            "place": place_of[offered],
             "group": groups[owner],
             "program": rows["program"].gather(owner),
             "row": owner,

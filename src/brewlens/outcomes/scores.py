@@ -1,15 +1,20 @@
-"""Per-sample features and discriminants that need no ground truth (§3.4, G.1.2, G.2, G.4.2)."""
+"""Signals by layer, and scores by sample, that need no ground truth (§3.4, G.1, G.2, G.4.2)."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import savgol_filter
 
 from brewlens.core.arrays import Bools, Doubles, Ints
-from brewlens.outcomes.signals import layer_signals
+from brewlens.core.errors import BrewlensError
 from brewlens.outcomes.taxonomy import tail_window
 from brewlens.outcomes.trajectories import Trajectories
 
+SMOOTHING_WINDOW = 7
+SMOOTHING_ORDER = 3
+#: With hundreds of answers, the lenses are taken a few samples at a time.
+_VALUES_PER_BLOCK = 2_000_000
 #: Alpha and beta of Equations 18 and 20.
 PATH_ALPHA, PATH_BETA = 0.5, 0.3
 #: §3.4 predicts that FJC exists if at some layer CSD is this sure and mostly writes an answer.
@@ -23,16 +28,16 @@ def detection_scores(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> 
     A sample's scores depend on that sample alone. The discriminants are `rho`, `rho_path`,
     `rho_geo`, `mu`, `omega` and `s_hat`.
     """
-    return scores_from_signals(layer_signals(probe, csd, n_answers), n_answers)
+    return _scores(layer_signals(probe, csd, n_answers), n_answers)
 
 
-def scores_from_signals(signals: dict[str, Doubles], n_answers: int | Ints) -> dict[str, Doubles]:
+def _scores(signals: dict[str, Doubles], n_answers: int | Ints) -> dict[str, Doubles]:
     """`detection_scores`, for a caller that already has the layer signals.
 
     Entropies are measured against `n_answers`, which may differ from sample to sample.
     """
     n_layers = signals["agreement"].shape[1]
-    tail, middle = tail_window(n_layers), middle_window(n_layers)
+    tail, middle = tail_window(n_layers), _middle_window(n_layers)
     features = {
         **_lens_features("csd", signals, n_answers),
         **_lens_features("probe", signals, n_answers),
@@ -58,7 +63,7 @@ def scorable(traced: Trajectories) -> Trajectories:
 def signals_and_scores(traced: Trajectories) -> tuple[dict[str, Doubles], dict[str, Doubles]]:
     """`layer_signals` and `detection_scores` of `scorable` samples, over their own choices."""
     signals = layer_signals(traced.probe, traced.csd, traced.task.n_choices)
-    return signals, scores_from_signals(signals, traced.task.offered(traced.samples).sum(axis=1))
+    return signals, _scores(signals, traced.task.offered(traced.samples).sum(axis=1))
 
 
 def overprocessing_scores(
@@ -80,8 +85,8 @@ def predicts_fjc(csd_confidence: Doubles, non_answer_mass: NDArray[Any]) -> Bool
     return np.asarray(decodes.any(axis=1))
 
 
-def middle_window(n_layers: int) -> slice:
-    """From a quarter of the depth up to the tail window, and never empty."""
+def _middle_window(n_layers: int) -> slice:
+    """The layers from a quarter of the depth up to the tail window. There is at least one."""
     return slice(n_layers // 4, max(tail_window(n_layers).start, 1))
 
 
@@ -121,7 +126,7 @@ def _discriminants(features: dict[str, Doubles]) -> dict[str, Doubles]:
 
 def _rise(signal: Doubles) -> Doubles:
     n_layers = signal.shape[1]
-    tail, middle = signal[:, tail_window(n_layers)], signal[:, middle_window(n_layers)]
+    tail, middle = signal[:, tail_window(n_layers)], signal[:, _middle_window(n_layers)]
     return np.asarray(tail.mean(axis=1) - middle.mean(axis=1))
 
 
@@ -130,3 +135,75 @@ def _z_score(values: Doubles) -> Doubles:
     if not len(values) or np.ptp(values) == 0:
         return np.zeros_like(values)
     return np.asarray((values - values.mean()) / values.std())
+
+
+def layer_signals(probe: NDArray[Any], csd: NDArray[Any], n_answers: int) -> dict[str, Doubles]:
+    """Equations 12-17 and MaxConf, each [n, L], from two lenses' [n, L, classes] probabilities."""
+    p, c = _checked(probe, n_answers), _checked(csd, n_answers)
+    if p.shape[:2] != c.shape[:2]:
+        raise BrewlensError(
+            f"The probe has {p.shape[0]} samples of {p.shape[1]} layers, and CSD {c.shape[0]} of "
+            f"{c.shape[1]}. Both lenses must come from the same model and prompts."
+        )
+    count = 1 + c.size // _VALUES_PER_BLOCK
+    blocks = [
+        _signals(over_answers(ours, n_answers), over_answers(theirs, n_answers))
+        for ours, theirs in zip(np.array_split(p, count), np.array_split(c, count), strict=True)
+    ]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _signals(p: Doubles, c: Doubles) -> dict[str, Doubles]:
+    probe_entropy, csd_entropy = entropy(p), entropy(c)
+    # Equation 14, written with entropies. Rounding can take it just out of range.
+    divergence = np.clip(entropy((p + c) / 2) - (probe_entropy + csd_entropy) / 2, 0, np.log(2))
+    return {
+        "csd_entropy": csd_entropy,
+        "probe_entropy": probe_entropy,
+        "csd_confidence": c.max(axis=-1),
+        "probe_confidence": p.max(axis=-1),
+        "divergence": divergence,
+        "agreement": (p.argmax(axis=-1) == c.argmax(axis=-1)).astype(np.float64),
+        "csd_flux": -slope(csd_entropy),
+        "probe_flux": -slope(probe_entropy),
+        "divergence_velocity": slope(divergence),
+    }
+
+
+def _checked(probs: NDArray[Any], n_answers: int) -> NDArray[Any]:
+    probs = np.asarray(probs)
+    if probs.ndim != 3 or n_answers < 2 or probs.shape[-1] - n_answers not in (0, 1):
+        raise BrewlensError(
+            "A lens must be [samples, layers, classes], with two or more answers and at most one "
+            f"residual class. Got shape {probs.shape} for {n_answers} answers."
+        )
+    return probs
+
+
+def over_answers(probs: NDArray[Any], n_answers: int) -> Doubles:
+    """A lens's distribution without its residual class."""
+    # The floor makes a row uniform if the residual class took all of its mass.
+    answers = np.maximum(probs[..., :n_answers].astype(np.float64), 1e-300)
+    answers /= answers.sum(axis=-1, keepdims=True)
+    return answers
+
+
+def entropy(probs: Doubles) -> Doubles:
+    """Equations 12-13, in nats, for positive probabilities."""
+    return np.asarray(-np.einsum("...k,...k->...", probs, np.log(probs)))
+
+
+def slope(signal: Doubles) -> Doubles:
+    """Central differences of the smoothed signal (Equations 16-17), one-sided at both ends.
+
+    With 5 or 6 layers the window is 5. A cubic passes through fewer points than that, so
+    shallower models are not smoothed.
+    """
+    n_layers = signal.shape[1]
+    if n_layers == 1:
+        return np.zeros_like(signal)
+    window = min(SMOOTHING_WINDOW, n_layers - 1 + n_layers % 2)
+    if window > SMOOTHING_ORDER:
+        # The filter is linear, so one small matrix serves every sample.
+        signal = signal @ savgol_filter(np.eye(n_layers), window, SMOOTHING_ORDER, axis=1)
+    return np.asarray(np.gradient(signal, axis=1))

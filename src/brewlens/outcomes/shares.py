@@ -13,7 +13,7 @@ WITHOUT_PROBE = (
 
 
 def is_outcome(name: str) -> pl.Expr:
-    """Over rows of `outcomes.parquet`: its mean is the share, since other rows are null."""
+    """Whether a row of `outcomes.parquet` has this outcome, or null if its share leaves it out."""
     outcome = pl.col("outcome")
     counted = outcome.is_in(AMONG[name])
     return pl.when(counted if name in BREWING_OUTCOMES else counted & ~WITHOUT_PROBE).then(

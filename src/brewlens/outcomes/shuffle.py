@@ -37,13 +37,13 @@ class AnswerShuffle:
         answers = task.labels_of(samples)
         if task.fixed or samples.is_empty():
             return cls.of_fixed(answers, task.n_choices, groups)
-        stands = priors.places(task, samples)
-        classes, lists = _as_seen(task, samples, stands)
+        place_of = priors.places(task, samples)
+        classes, lists = _as_seen(task, samples, place_of)
         shared = samples.select("program", group=groups, list=lists)
         enough = pl.len() >= MEAN_SIZE * pl.col("group").n_unique()
         enough &= pl.col("program").n_unique() >= MEAN_SIZE
         swaps = shared.select(enough.over("list")).to_series().to_numpy()
-        odds = priors.odds(task, samples.filter(~swaps), stands[~swaps], groups[~swaps])
+        odds = priors.odds(task, samples.filter(~swaps), place_of[~swaps], groups[~swaps])
         return cls(
             answers,
             swaps,
@@ -65,9 +65,8 @@ class AnswerShuffle:
         for draw in drawn:
             shuffled = own[np.argsort(self.groups + rng.random(len(own)))]
             draw[rows[by_group]] = self.classes[by_group, shuffled]
-            draw[~self.swaps] = (reached > reached[:, -1:] * rng.random((len(reached), 1))).argmax(
-                1
-            )
+            threshold = reached[:, -1:] * rng.random((len(reached), 1))
+            draw[~self.swaps] = (reached > threshold).argmax(axis=1)
         return drawn
 
     def kept(self) -> float:
@@ -78,12 +77,12 @@ class AnswerShuffle:
         return float(np.concatenate([swapping, drawing]).mean())
 
 
-def _as_seen(task: Task, samples: pl.DataFrame, stands: Ints) -> tuple[Ints, Ints]:
+def _as_seen(task: Task, samples: pl.DataFrame, place_of: Ints) -> tuple[Ints, Ints]:
     """Each row's classes by place, or else by text, and a code for the texts in that order."""
     classes = np.tile(np.arange(task.n_choices), (samples.height, 1))
     seen: dict[tuple[str, ...], int] = {}
     lists = np.empty(samples.height, np.int64)
-    for row, (own, place) in enumerate(zip(task.choices(samples), stands.tolist(), strict=True)):
+    for row, (own, place) in enumerate(zip(task.choices(samples), place_of.tolist(), strict=True)):
         ranked = sorted(zip(place, own, range(len(own)), strict=False))
         _, texts, classes[row, : len(own)] = zip(*ranked, strict=True)
         lists[row] = seen.setdefault(texts, len(seen))

@@ -8,7 +8,7 @@ import numpy as np
 from brewlens.core.arrays import Bools, Doubles, Floats, Ints
 
 OUTCOMES = ("resolved", "overprocessed", "misresolved", "unresolved", "no_brewing")
-#: Those of the samples that have an FPCL.
+#: The outcomes of the samples that have an FPCL.
 BREWING_OUTCOMES = OUTCOMES[:-1]
 RESOLVED, OVERPROCESSED, MISRESOLVED, UNRESOLVED, NO_BREWING = range(len(OUTCOMES))
 #: In place of an outcome, for a sample without CSD.
@@ -74,16 +74,11 @@ def onset(right: Bools, run: int = 1) -> Floats:
     starts = right.shape[-1] - run + 1
     if starts < 1:
         return np.full(right.shape[:-1], np.nan, dtype=np.float32)
-    held = np.logical_and.reduce([right[..., step : step + starts] for step in range(run)])
-    return np.where(held.any(axis=-1), held.argmax(axis=-1), np.nan).astype(np.float32)
+    begins = np.logical_and.reduce([right[..., step : step + starts] for step in range(run)])
+    return np.where(begins.any(axis=-1), begins.argmax(axis=-1), np.nan).astype(np.float32)
 
 
-def classify(
-    fpcl: Floats,
-    fjc: Floats,
-    correct: Bools,
-    confident: Bools,
-) -> Ints:
+def classify(fpcl: Floats, fjc: Floats, correct: Bools, confident: Bools) -> Ints:
     """Equation 6, and no_brewing where there is no FPCL. Gives indices into OUTCOMES."""
     joint = ~np.isnan(fjc)
     return np.select(

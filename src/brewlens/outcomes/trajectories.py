@@ -36,7 +36,7 @@ class Trajectories:
     non_answer_mass: Floats
     #: By name, any other lenses.
     optional: dict[str, Floats] = field(default_factory=dict)
-    #: By lens, for those that have any.
+    #: The further arrays of the lenses that have any, by lens.
     details: dict[str, Details] = field(default_factory=dict)
     #: Why probes cannot apply, if they cannot.
     no_probe: str | None = None
@@ -58,7 +58,7 @@ class Trajectories:
 
     @property
     def lenses(self) -> dict[str, Floats]:
-        """All that there are, by name."""
+        """Every lens that this model has on this task, by name."""
         names = (name for name in LENSES if name != "probe" or not self.no_probe)
         return {name: getattr(self, name) for name in names} | self.optional
 

@@ -12,13 +12,9 @@ from brewlens.causal.intervention import SELECTION, Intervention
 from brewlens.causal.trials import Condition
 from brewlens.core.settings import Grids
 
-_TEXT = ("intervention", "condition", "sham", "task", "id", "program")
 _SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(_TEXT, pl.String()),
-        "false_answer": pl.Boolean(),
-    }
-    | dict.fromkeys(("value", "right"), pl.Float64())
+    dict.fromkeys(("intervention", "condition", "sham", "task", "id", "program"), pl.String())
+    | {"false_answer": pl.Boolean(), "value": pl.Float64(), "right": pl.Float64()}
 )
 
 

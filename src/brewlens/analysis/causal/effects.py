@@ -8,10 +8,9 @@ import polars as pl
 
 from brewlens.analysis.by_program import difference_over_programs, mean_over_programs
 from brewlens.analysis.columns import estimate_columns, labelled
-from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection
-from brewlens.causal.intervention import SELECTION as SELECTION
-from brewlens.causal.intervention import with_outcome as with_outcome
+from brewlens.causal.intervention import SELECTION
 from brewlens.causal.trials import Condition
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
@@ -72,23 +71,20 @@ def effects(
     samples, right = paired(rows, conditions, ["treatment", *shams], _RIGHT)
     treated = right[:, 0]
     stacked = np.concatenate([right, treated[:, None] - right[:, 1:]], axis=1)
-    means = mean_over_programs(stacked, samples, bootstrap)
-
-    def part(index: int) -> Estimate:
-        return Estimate(*(values[index] for values in means))
-
+    # An estimate for each arm's rate, and then one for the lead over each sham.
+    means = list(zip(*mean_over_programs(stacked, samples, bootstrap), strict=True))
     table = condition_frame(conditions).join(
         pl.DataFrame({"decoding": DECODINGS}), how="cross", maintain_order="left_right"
     )
     table = table.with_columns(
         pl.Series("n", (~np.isnan(treated)).sum(axis=0).ravel()),
         pl.Series("n_correct", (treated == 1).sum(axis=0).ravel()),
-        *estimate_columns("rate", part(0)),
+        *estimate_columns("rate", means[0]),
     )
     for i, sham in enumerate(shams, start=1):
         table = table.with_columns(
-            estimate_columns(f"{sham}_rate", part(i))[0],
-            *estimate_columns(f"vs_{sham}", part(i + len(shams))),
+            estimate_columns(f"{sham}_rate", means[i])[0],
+            *estimate_columns(f"vs_{sham}", means[i + len(shams)]),
         )
     if selected:
         gain = treated - right[:, 1 + shams.index("random_donor")]
@@ -106,7 +102,7 @@ def _selection(
     samples, right = paired(rows, conditions, FALSE_PAIR, _RIGHT)
     gain = right[:, 0] - right[:, 1]
     means = mean_over_programs(np.concatenate([right, gain[:, None]], axis=1), samples, bootstrap)
-    rate, donor_rate, mean_gain = (Estimate(*parts) for parts in zip(*means, strict=True))
+    rate, donor_rate, mean_gain = zip(*means, strict=True)
     excess = difference_over_programs(true_gain, (samples, gain), bootstrap)
     return [
         pl.Series("selection_n", (~np.isnan(right[:, 0])).sum(axis=0).ravel()),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.by_program import difference_over_programs, mean_over_programs
+from brewlens.analysis.by_program import difference_over_programs, mean_columns
 from brewlens.analysis.causal.effects import (
     DECODINGS,
     FALSE_PAIR,
@@ -70,12 +70,9 @@ def _jump(rows: pl.DataFrame, settings: Grids, bootstrap: Bootstrap) -> pl.DataF
             pl.Series("post_fjc", after),
             pl.Series("jump", at - before),
             pl.Series("n_paired", (~np.isnan(steps[:, 0])).sum(axis=0)),
-            *estimate_columns("paired_jump", mean_over_programs(steps[:, 0], samples, bootstrap)),
-            *estimate_columns("vs_random_donor", mean_over_programs(gain, samples, bootstrap)),
+            *mean_columns(samples, bootstrap, paired_jump=steps[:, 0], vs_random_donor=gain),
             pl.Series("selection_n", (~np.isnan(false_steps[:, 0])).sum(axis=0)),
-            *estimate_columns(
-                "selection_gain", mean_over_programs(false_gain, false_samples, bootstrap)
-            ),
+            *mean_columns(false_samples, bootstrap, selection_gain=false_gain),
             *estimate_columns("vs_selection", excess),
         ]
     ).fill_nan(None)

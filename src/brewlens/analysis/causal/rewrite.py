@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.by_program import mean_over_programs
+from brewlens.analysis.by_program import mean_columns
+from brewlens.analysis.causal.attribution import steps_by_layer
 from brewlens.analysis.causal.effects import by_task, effect_table
-from brewlens.analysis.causal.steps import steps_by_layer
-from brewlens.analysis.columns import estimate_columns, labelled
+from brewlens.analysis.columns import labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.ablation import ATTENTION_ABLATION, MLP_ABLATION
 from brewlens.causal.trials import layer_at
@@ -77,7 +77,7 @@ def rewrite_summary(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
     eligible = dict(by_task(found.overprocessed, found.tasks))
     for task, rows in by_task(found.localised, found.tasks):
         by_attention = rows.filter(late)["culprit"].eq("attention").cast(pl.Float64).to_numpy()
-        share = mean_over_programs(by_attention, rows.filter(late), bootstrap)
+        share = mean_columns(rows.filter(late), bootstrap, late_attention=by_attention)
         row = rows.select(
             n_overprocessed=pl.lit(eligible[task].height, pl.Int64),
             n_wrong_answer=pl.lit(eligible[task]["rival"].sum(), pl.Int64),
@@ -92,7 +92,7 @@ def rewrite_summary(found: Rewrites, bootstrap: Bootstrap) -> pl.DataFrame:
             late_start=pl.lit(found.late_start, pl.Int64),
             n_late=late.sum(),
         )
-        frames.append(labelled(row.hstack(estimate_columns("late_attention", share)), task=task))
+        frames.append(labelled(row.hstack(share), task=task))
     return pl.concat(frames)
 
 

@@ -3,19 +3,17 @@
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.by_program import mean_over_programs
-from brewlens.analysis.columns import estimate_columns, labelled
+from brewlens.analysis.by_program import mean_columns
+from brewlens.analysis.columns import frame_of, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Doubles
 from brewlens.outcomes.groups import Groups
 from brewlens.outcomes.taxonomy import OUTCOMES
 
-_SUMMARY = pl.Schema(
-    {
-        **dict.fromkeys(["n_overprocessed", "n_resolved", "spike_layer", "gap_layer"], pl.Int64()),
-        **dict.fromkeys(["gap", "null_gap", "p_value"], pl.Float64()),
-    }
-)
+_SUMMARY = {
+    **dict.fromkeys(["n_overprocessed", "n_resolved", "spike_layer", "gap_layer"], int),
+    **dict.fromkeys(["gap", "null_gap", "p_value"], float),
+}
 
 
 def sparsity_by_layer(labels: pl.DataFrame, hoyer: Doubles, bootstrap: Bootstrap) -> pl.DataFrame:
@@ -27,7 +25,7 @@ def sparsity_by_layer(labels: pl.DataFrame, hoyer: Doubles, bootstrap: Bootstrap
         columns = [
             pl.Series("layer", np.arange(hoyer.shape[1])),
             pl.Series("n", (~np.isnan(values)).sum(axis=0)),
-            *estimate_columns("hoyer", mean_over_programs(values, labels.filter(own), bootstrap)),
+            *mean_columns(labels.filter(own), bootstrap, hoyer=values),
         ]
         frames.append(labelled(pl.DataFrame(columns), outcome=outcome))
     return pl.concat(frames)
@@ -60,4 +58,4 @@ def sparsity_summary(
         as_large = (null > gaps.max()) | np.isclose(null, gaps.max(), rtol=1e-9, atol=1e-12)
         row["gap_layer"], row["gap"] = int(gaps.argmax()), gaps.max()
         row["null_gap"], row["p_value"] = null.mean(), (1 + as_large.sum()) / (1 + permutations)
-    return pl.DataFrame([row], _SUMMARY).with_columns(null_groups=pl.lit(groups.name))
+    return frame_of([row], _SUMMARY).with_columns(null_groups=pl.lit(groups.name))

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.by_program import mean_over_programs, programs
+from brewlens.analysis.by_program import mean_columns, mean_over_programs, programs
+from brewlens.analysis.causal.attribution import layer_values, steps_by_layer
 from brewlens.analysis.causal.effects import effects, paired
-from brewlens.analysis.causal.steps import layer_values, steps_by_layer
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import twins
 from brewlens.causal.trials import Condition, layer_at
-from brewlens.causal.twins import originally as originally
+from brewlens.causal.twins import originally
 from brewlens.core.settings import TwinSettings
 
 _ARMS = ("treatment", "none", "random_donor", "attention")
@@ -53,9 +53,7 @@ def twin_summary(
         f"{name}_sum": layer_values(gaps, name, n_layers)[:, late_start:].sum(axis=1)
         for name in ("attention", "mlp")
     }
-    for name, each in values.items():
-        row = row.hstack(estimate_columns(name, mean_over_programs(each, gaps, bootstrap)))
-    return row
+    return row.hstack(mean_columns(gaps, bootstrap, **values))
 
 
 def twin_flips(
@@ -95,12 +93,9 @@ def twin_transplant(
             pl.Series("target", [each.target for each in conditions for _ in _ARMS]),
             pl.Series("arm", _ARMS * len(conditions)),
             pl.Series("n", ran.sum(axis=0)),
-            *estimate_columns("delta_logit", mean_over_programs(change, samples, bootstrap)),
-            *estimate_columns(
-                "treatment_lead", mean_over_programs(treated - logit, samples, bootstrap)
-            ),
+            *mean_columns(samples, bootstrap, delta_logit=change, treatment_lead=treated - logit),
             *estimate_columns("gap", lead),
-            *estimate_columns("gap_closed", closed._replace(low=low, high=high)),
-            *estimate_columns("flip_rate", mean_over_programs(right, samples, bootstrap)),
+            *estimate_columns("gap_closed", (closed.value, low, high)),
+            *mean_columns(samples, bootstrap, flip_rate=right),
         ]
     )

@@ -4,7 +4,7 @@ Shared resamples make a difference between two models a paired one. Tasks are re
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,8 +26,7 @@ METRICS = {
 COLUMNS = ["model", "task", "id", "program", "outcome", "n_layers", "fpcl", "fjc"]
 
 
-@dataclass(frozen=True)
-class Draws:
+class Draws(NamedTuple):
     """`value` is [..., metrics]; the draws have one more axis in front. NaN is undefined."""
 
     value: Doubles
@@ -39,11 +38,11 @@ class Draws:
         return Draws(self.value[index], self.by_sample[:, index], self.by_program[:, index])
 
     def __sub__(self, other: "Draws") -> "Draws":
-        return Draws(*(a - b for a, b in zip(self._arrays(), other._arrays(), strict=True)))
+        return Draws(*(a - b for a, b in zip(self, other, strict=True)))
 
     def task_mean(self) -> "Draws":
         """Every task weighs the same, and a task without a value leaves the mean undefined."""
-        return Draws(*(array.mean(axis=-2, keepdims=True) for array in self._arrays()))
+        return Draws(*(array.mean(axis=-2, keepdims=True) for array in self))
 
     def frame(self, tasks: Sequence[str], suffix: str = "") -> pl.DataFrame:
         """A row for each task and metric of [tasks, metrics]."""
@@ -57,14 +56,11 @@ class Draws:
         )
         return keys.hstack(pl.DataFrame(columns).fill_nan(None))
 
-    def _arrays(self) -> tuple[Doubles, Doubles, Doubles]:
-        return self.value, self.by_sample, self.by_program
-
 
 def headline_draws(
     outcomes: pl.DataFrame, models: Sequence[str], tasks: Sequence[str], resamples: int, seed: int
 ) -> Draws:
-    """[models, tasks, metrics]."""
+    """The METRICS and their draws, as [models, tasks, metrics]."""
     groups = outcomes.sort("id").partition_by("model", "task", as_dict=True)
     per_task = []
     for index, task in enumerate(tasks):

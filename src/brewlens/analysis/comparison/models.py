@@ -1,12 +1,18 @@
-"""Models beside each other: scaling series, base pairs and correlations (§4.2, Appendix I)."""
+"""Models beside each other: scaling series, base pairs and correlations (§4.2, Appendix I).
+
+The fits are over a handful of model-level numbers. They describe; they do not test a hypothesis.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
+from scipy import stats
 
 from brewlens.analysis.comparison.draws import METRICS, Draws
-from brewlens.analysis.comparison.fits import Correlation, PowerLaw, correlation, power_law
+from brewlens.analysis.intervals import LEVEL
 from brewlens.core.task import POOLED
 
 _CONFIGURED = {
@@ -27,8 +33,57 @@ _RECORDED = {
 }
 _INTERVALS = ["ci_low", "ci_high", "program_ci_low", "program_ci_high"]
 _NULL = ["null_mean", "null_low", "null_high", "excess", "excess_low", "excess_high"]
-_LEAF = ["model", "task"]
 TASK_MEAN = "_task_mean"
+
+
+class Correlation(NamedTuple):
+    n: int
+    r: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p: float | None = None
+
+
+class PowerLaw(NamedTuple):
+    n: int
+    exponent: float | None = None
+    intercept: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    r_squared: float | None = None
+    max_residual_dex: float | None = None
+
+
+def correlation(x: ArrayLike, y: ArrayLike) -> Correlation:
+    """Pearson's r over the pairs where both are defined. It takes three that vary."""
+    points = np.array([x, y], dtype=float)
+    points = points[:, ~np.isnan(points).any(axis=0)]
+    n = points.shape[1]
+    if n < 3 or np.ptp(points, axis=1).min() < 1e-9:
+        return Correlation(n)
+    found = stats.pearsonr(*points)
+    low, high = found.confidence_interval(LEVEL)
+    return Correlation(n, float(found.statistic), float(low), float(high), float(found.pvalue))
+
+
+def power_law(sizes: ArrayLike, rates: ArrayLike) -> PowerLaw:
+    """log10 rate = intercept + exponent · log10 size, by unweighted least squares (E.6.3).
+
+    A rate of zero has no logarithm and is not among the `n` points. A line through two points
+    fits by construction, so it gets no measure of fit.
+    """
+    points = np.array([sizes, rates], dtype=float)
+    x, y = np.log10(points[:, (points > 0).all(axis=0)])
+    if len(set(x)) < 2:
+        return PowerLaw(len(x))
+    line = stats.linregress(x, y)
+    slope, intercept = float(line.slope), float(line.intercept)
+    if len(x) < 3 or np.ptp(y) == 0:
+        return PowerLaw(len(x), slope, intercept)
+    margin = float(stats.t.ppf((1 + LEVEL) / 2, len(x) - 2) * line.stderr)
+    worst = float(np.abs(y - intercept - slope * x).max())
+    r_squared = float(line.rvalue**2)
+    return PowerLaw(len(x), slope, intercept, slope - margin, slope + margin, r_squared, worst)
 
 
 def inventory(
@@ -108,17 +163,18 @@ def model_correlations(models: pl.DataFrame, comparison: pl.DataFrame) -> pl.Dat
 
     `null_r` correlates the nulls of the same numbers: what the answers play no part in.
     """
-    leaves = comparison.filter(pl.col("task") != POOLED)
+    by_task = comparison.filter(pl.col("task") != POOLED)
 
     def correlate(x: pl.DataFrame, y: pl.DataFrame, on: list[str]) -> tuple[Any, ...]:
         both = x.join(y, on=on, suffix="_y")
         null = correlation(both["null_mean"], both["null_mean_y"])
         return *correlation(both["value"], both["value_y"]), null.r
 
-    onsets, resolved = leaves.filter(metric="fpcl_norm"), leaves.filter(metric="resolved_pct")
-    rows = [("fpcl_norm with resolved_pct", POOLED, None, *correlate(onsets, resolved, _LEAF))]
+    onsets, resolved = by_task.filter(metric="fpcl_norm"), by_task.filter(metric="resolved_pct")
+    overall = correlate(onsets, resolved, ["model", "task"])
+    rows = [("fpcl_norm with resolved_pct", POOLED, None, *overall)]
     for model, base in _pairs(models):
-        ours, theirs = (leaves.filter(metric="fjc_norm", model=name) for name in (model, base))
+        ours, theirs = (by_task.filter(metric="fjc_norm", model=name) for name in (model, base))
         rows.append(("fjc_norm with its base's", model, base, *correlate(ours, theirs, ["task"])))
     keys = dict.fromkeys(["correlation", "model", "base"], pl.String)
     return pl.DataFrame(rows, keys | _fitted(Correlation) | {"null_r": pl.Float64}, orient="row")

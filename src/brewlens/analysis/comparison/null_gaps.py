@@ -1,6 +1,5 @@
 """How far a model and its base differ when both are given the same permuted answers."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,13 +9,11 @@ from brewlens.analysis import metrics
 from brewlens.analysis.comparison.draws import METRICS
 from brewlens.analysis.comparison.models import TASK_MEAN
 from brewlens.analysis.intervals import band
-from brewlens.analysis.nulls import AnswerNull
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.arrays import Doubles
 from brewlens.core.task import POOLED
 from brewlens.outcomes.groups import null_groups
 from brewlens.outcomes.labels import verdicts_of
-from brewlens.outcomes.shuffle import AnswerShuffle
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.outcomes.trajectories import Trajectories, read_trajectories
 from brewlens.storage.results import Results
@@ -52,9 +49,7 @@ def with_null_bands(
 def _permuted(traced: Trajectories, criteria: Criteria, resampling: Resampling) -> Doubles:
     """[permutations, METRICS]. The permutations depend on the task alone, so models share them."""
     task, samples = traced.task, traced.samples
-    rng = np.random.default_rng([resampling.seed, zlib.crc32(task.name.encode()), 1])
-    shuffle = AnswerShuffle.of(task, samples, null_groups(task, samples).codes)
-    null = AnswerNull(shuffle, samples["program"], resampling.permutations, rng)
+    null = resampling.null(task, samples, null_groups(task, samples).codes)
     sums = null.sums(metrics.contributions(verdicts_of(traced, criteria), traced.n_layers))
     known = {metric.name: metric for metric in metrics.ratios(traced.n_layers)}
     return np.column_stack([known[name].of(sums) for name in METRICS])

@@ -15,6 +15,7 @@ from brewlens.core.task import POOLED
 from brewlens.outcomes.groups import Groups, logged_groups
 from brewlens.outcomes.labels import verdicts_of
 from brewlens.outcomes.scores import (
+    over_answers,
     overprocessing_scores,
     predicts_fjc,
     scorable,
@@ -22,7 +23,6 @@ from brewlens.outcomes.scores import (
     why_no_scores,
 )
 from brewlens.outcomes.shuffle import AnswerShuffle
-from brewlens.outcomes.signals import over_answers
 from brewlens.outcomes.taxonomy import OUTCOMES, Criteria
 from brewlens.outcomes.trajectories import Trajectories
 
@@ -44,7 +44,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class ScoredSamples:
-    """Arrays have one entry per row of `scores`."""
+    """The samples of all models and tasks. Arrays have one entry per row of `scores`."""
 
     #: model, task, id, config, program and outcome, then one column per score.
     scores: pl.DataFrame
@@ -55,13 +55,13 @@ class ScoredSamples:
     answer: NDArray[np.int32]
     #: [n, answers]: the outcome that each sample would have, were that answer the true one.
     possible: NDArray[np.int8]
-    #: Widest first.
+    #: From the widest scope to the narrowest.
     scopes: list[Scope]
     #: By model and task, in the order of the rows: the groups that answers are permuted within.
     groups: dict[tuple[str, str], Groups]
-    #: For those whose rows have choices of their own.
+    #: By model and task, where rows have choices of their own: how their answers are shuffled.
     shuffles: dict[tuple[str, str], AnswerShuffle]
-    #: Those that have no rows, and why.
+    #: The models and tasks that cannot be scored, and why.
     left_out: dict[tuple[str, str], str]
 
     def score(self, name: str) -> NDArray[Any]:
@@ -127,7 +127,7 @@ def blind_scores(traced: Trajectories) -> tuple[dict[str, Doubles], dict[str, ND
 
 
 def with_left_out(table: pl.DataFrame, evidence: ScoredSamples) -> pl.DataFrame:
-    """With a blank row and its `note` for each model and task that cannot be scored."""
+    """`table` with a blank row and its `note` for each model and task that cannot be scored."""
     rows = [{"model": m, "task": t, "note": note} for (m, t), note in evidence.left_out.items()]
     return pl.concat([table, pl.DataFrame(rows)], how="diagonal") if rows else table
 
@@ -145,15 +145,10 @@ def _means_by_outcome(signals: dict[str, Doubles], outcome: NDArray[np.int8]) ->
 def _scopes(scores: pl.DataFrame) -> list[Scope]:
     row = pl.col("row")
     indexed = scores.select("model", "task").with_row_index("row")
-    everything = {name: pl.lit(POOLED) for name in ("model", "task")}
-    levels = [
-        indexed.with_columns(**everything),
-        indexed.with_columns(task=pl.lit(POOLED)),
-        indexed,
-    ]
+    by_model = indexed.with_columns(task=pl.lit(POOLED))
     return [
         Scope(model, task, slice(first, last + 1))
-        for level in levels
+        for level in (by_model.with_columns(model=pl.lit(POOLED)), by_model, indexed)
         for model, task, first, last in level.group_by("model", "task", maintain_order=True)
         .agg(first=row.min(), last=row.max())
         .iter_rows()

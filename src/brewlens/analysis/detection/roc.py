@@ -9,14 +9,12 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from brewlens.core.arrays import Bools, Doubles
 
-Mask = Bools
-
 #: An interval needs this many programs on each side; with fewer it would be too narrow.
 MIN_PROGRAMS = 5
 
 
 def auc_with_interval(
-    scores: NDArray[Any], positive: Mask, programs: NDArray[Any]
+    scores: NDArray[Any], positive: Bools, programs: NDArray[Any]
 ) -> dict[str, Any]:
     """AUC and its 95% interval, with `programs` (integers from 0) as the independent units.
 
@@ -64,14 +62,14 @@ def aucs(scores: NDArray[Any], sides: NDArray[np.int8]) -> Doubles:
     return result
 
 
-def best_f1(scores: NDArray[Any], positive: Mask) -> float:
+def best_f1(scores: NDArray[Any], positive: Bools) -> float:
     """The highest F1 that any threshold reaches on these same samples (Table 29)."""
     precision, recall, _ = precision_recall_curve(positive, scores)
     found = recall > 0
     return float((2 * (precision * recall)[found] / (precision + recall)[found]).max())
 
 
-def youden_threshold(scores: NDArray[Any], positive: Mask) -> float | None:
+def youden_threshold(scores: NDArray[Any], positive: Bools) -> float | None:
     """The cut `scores >= threshold` with the largest TPR - FPR, or None if none beats chance."""
     false_rate, true_rate, thresholds = roc_curve(positive, scores)
     best = np.argmax(true_rate - false_rate)

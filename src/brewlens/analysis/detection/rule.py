@@ -92,20 +92,11 @@ def accuracy_table(
                 continue
             parts = truth[scope.rows], guess[scope.rows], programs[scope.rows]
             rows.append(row | _accuracy(*parts, bootstrap))
-    numbers = [
-        "accuracy",
-        "low",
-        "high",
-        "majority",
-        "excess",
-        "excess_low",
-        "excess_high",
-        "kappa",
-    ]
     columns = {
         **dict.fromkeys(["model", "task", "detector"], str),
         "n": int,
-        **dict.fromkeys(numbers, float),
+        **dict.fromkeys(["accuracy", "low", "high", "majority"], float),
+        **dict.fromkeys(["excess", "excess_low", "excess_high", "kappa"], float),
         "note": str,
     }
     return frame_of(rows, columns)

@@ -24,7 +24,7 @@ _CROSS_FITTED = (1 + 2 / np.pi) ** 0.5
 
 @dataclass(frozen=True)
 class Contrast:
-    """Estimates of one shape, as fractions. NaN is undefined."""
+    """An array of rates or of their differences, as fractions, with errors. NaN is undefined."""
 
     value: Doubles
     #: [programs, ...]: what each program adds to the error, and its share of the samples.
@@ -65,7 +65,7 @@ class Contrast:
 
 
 def stacked(contrasts: Iterable[Contrast]) -> Contrast:
-    """Contrasts of one shape, along a new last axis."""
+    """Stack contrasts of one shape along a new last axis."""
     fields = zip(*(vars(each).values() for each in contrasts), strict=True)
     return Contrast(*(np.stack(arrays, axis=-1) for arrays in fields))
 
@@ -140,3 +140,9 @@ class Programs:
         """The samples that have these programs."""
         members = np.array([self._index[name] for name in programs], np.int64)
         return Clusters(members, len(self._index))
+
+
+def clusters_of(programs: Iterable[Hashable]) -> Clusters:
+    """The samples that have these programs, where no other samples are set beside them."""
+    names = list(programs)
+    return Programs(names).of(names)

@@ -35,7 +35,7 @@ class Differs:
     """A difference is not zero, in either direction. It is denied if it is small in both."""
 
     wording: Wording
-    #: Of one estimate.
+    #: The difference, as a band of one estimate.
     gap: Band
 
     def tested(self, smallest: Smallest, growth: float = 1.0) -> Tested:
@@ -74,14 +74,12 @@ def base_claims(
 def _excesses(traced: Trajectories, everyone: Subset, criteria: Criteria) -> Contrast:
     """Each of _COMPARED minus its null, as a fraction."""
     known = {metric.name: metric for metric in metrics.ratios(traced.n_layers)}
-    tops, bottoms = (
-        [metrics.COLUMNS.index(getattr(known[name], side)) for name in _COMPARED]
-        for side in ("numerator", "denominator")
-    )
+    tops, bottoms = zip(*(known[name].columns for name in _COMPARED), strict=True)
+    columns = [*tops, *bottoms]
     possible = metrics.contributions(verdicts_of(traced, criteria), traced.n_layers)
-    scale = metrics.in_depths(np.ones(len(metrics.COLUMNS)), traced.n_layers)[tops + bottoms]
+    scale = metrics.in_depths(np.ones(len(metrics.COLUMNS)), traced.n_layers)[columns]
     observed, null = (
         everyone.clusters.ratio(*np.split(part * scale, 2, axis=1))
-        for part in everyone.beside_null(possible[..., tops + bottoms])
+        for part in everyone.beside_null(possible[..., columns])
     )
     return observed - null

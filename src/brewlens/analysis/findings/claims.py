@@ -1,4 +1,4 @@
-"""What a claim is, and its commonest kind: a rate that must beat all of its controls."""
+"""What a claim is, and its two general kinds: a rate that beats its controls, and a ratio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from brewlens.analysis.findings.bands import Band, Contrast
 from brewlens.analysis.findings.tails import LayerSearch, critical_score
 from brewlens.analysis.intervals import Estimate
-from brewlens.core.arrays import Bools, Doubles
+from brewlens.core.arrays import Bools, Doubles, Ints
 
 SUPPORTED, NOT_SUPPORTED, CANNOT_TELL = VERDICTS = "supported", "not_supported", "cannot_tell"
 #: The chance allowed for any false support in a family of claims, and for each false denial.
@@ -154,3 +155,56 @@ class Beats:
             return Measured(f"{subject} {control}", n, effect, "points", control)
         grounds = f"{subject}, against {rate - lead:z.1f}% for {control}"
         return Measured(grounds, n, effect, "points", control, rate, layer)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Every ratio of sums lies `within` a range, or else above zero, by Student's test over groups.
+
+    A circuit's share of a logit difference is one. A range is denied where a ratio lies wholly
+    outside it, on either side.
+    """
+
+    wording: Wording
+    #: [controls], or one ratio if there are none.
+    ratios: Contrast
+    #: Each row's group.
+    groups: Ints
+    subject: str
+    controls: Sequence[str]
+    within: tuple[float, float] | None
+
+    def tested(self, smallest: Smallest, growth: float = 1.0) -> Tested:
+        value, (error, freedom) = self.ratios.value, self._spread(growth)
+        least, most = self.within or (0, np.inf)
+        inside = np.minimum(value - least, most - value) / error
+        outside = -inside if self.within else (smallest.effect - value) / error
+        denied = stdtr(freedom, -outside.max()) < self._denial_level
+        return Tested(float(stdtr(freedom, -inside.min())), bool(denied))
+
+    def measured(self, smallest: Smallest, level: float) -> Measured:
+        value, (error, freedom) = self.ratios.value, self._spread(1.0)
+        weakest = int(value.argmin())
+        for_support, for_denial = (-stdtrit(freedom, at) for at in (level, self._denial_level))
+        below, above = for_support, for_denial
+        if self.within:
+            # An end that faces the range from outside is the one that could deny.
+            below = for_denial if value[weakest] > self.within[1] else for_support
+            above = for_denial if value[weakest] < self.within[0] else for_support
+        ends = (value - below * error).min(), (value + above * error).min()
+        effect = Estimate(float(value[weakest]), *map(float, ends))
+        grounds, control = f"{self.subject} {{effect}}", None
+        if self.controls:
+            control = self.controls[weakest]
+            grounds = f"against {control}, {grounds}"
+        return Measured(grounds, len(self.groups), effect, "ratio", control)
+
+    @property
+    def _denial_level(self) -> float:
+        return ALPHA / len(self.ratios.value)
+
+    def _spread(self, growth: float) -> tuple[Doubles, float]:
+        """The standard errors, and their degrees of freedom."""
+        count = len(np.unique(self.groups)) * growth
+        error = self.ratios.error * np.sqrt(count / (count - 1) / growth)
+        return np.maximum(error, 1e-12), count - 1

@@ -33,7 +33,7 @@ RARE = 0.1
 
 
 def degeneracy(evidence: Evidence, everyone: Subset) -> str | None:
-    """The first of KINDS that fits."""
+    """The first of KINDS that fits this study, or None if it is not degenerate."""
     traced, sizes, small = evidence.traced, evidence.class_sizes, evidence.too_small
     task, outputs, n_answers = traced.task, traced.outputs, traced.task.n_choices
     if not task.fixed and everyone.shuffle.kept() >= NEARLY_ALL:

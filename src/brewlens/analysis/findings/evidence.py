@@ -59,12 +59,11 @@ class Subset:
 
     def __init__(self, traced: Trajectories, rows: Bools, programs: Programs) -> None:
         self.rows, samples = rows, traced.samples.filter(rows)
-        self.clusters = programs.of(samples["program"])
+        self.programs, self.clusters = programs, programs.of(samples["program"])
         groups = null_groups(traced.task, samples)
         within = "" if groups.name == CONFIGURATION else f" (within {groups.name})"
-        self.null_name = f"permuted answers{within}"
-        if not traced.task.fixed:
-            self.null_name = f"answers dealt again{within}"
+        null = "permuted answers" if traced.task.fixed else "answers dealt again"
+        self.null_name = null + within
         self.shuffle = AnswerShuffle.of(traced.task, samples, groups.codes)
         # The null's mean is exact, so no permutation is drawn.
         self._null = AnswerNull(self.shuffle, self.clusters.members, 0, np.random.default_rng(0))
@@ -73,5 +72,8 @@ class Subset:
         return self.clusters.mean(values[self.rows])
 
     def beside_null(self, possible: NDArray[Any]) -> tuple[NDArray[Any], Doubles]:
-        """Of [n, answers, columns]: what the chosen rows add, and their part of the null."""
+        """What each of the rows adds under its true answer, and on average under the null.
+
+        `possible` is [n, answers, columns]: what each sample would add under each answer.
+        """
         return self._null.observed(possible[self.rows]), self._null.expected(possible[self.rows])

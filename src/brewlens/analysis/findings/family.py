@@ -20,7 +20,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from brewlens.analysis.findings.bands import Clusters, Programs, stacked
+from brewlens.analysis.findings.bands import clusters_of, stacked
 from brewlens.analysis.findings.claims import (
     ALPHA,
     CANNOT_TELL,
@@ -29,12 +29,12 @@ from brewlens.analysis.findings.claims import (
     Beats,
     Claim,
     Measured,
+    Ratio,
     Smallest,
     Untestable,
     Wording,
 )
 from brewlens.analysis.findings.next_steps import Supply, rounded
-from brewlens.analysis.findings.ratios import Ratio
 
 COLUMNS = pl.Schema(
     [
@@ -75,7 +75,7 @@ def beats(
     any one will do, and `subject` can name it as "{layer}". Rows of one group count as one.
     Set `trained` if the values come from classifiers that were fitted on each other's folds.
     """
-    clusters = _clusters(groups)
+    clusters = clusters_of(groups)
     rate, *rivals = (
         clusters.mean(np.asarray(values, float).reshape(len(clusters.members), -1))
         for values in (right, *controls.values())
@@ -98,7 +98,7 @@ def ratio(
     The values are any numbers, one for each row. `top` may map the names of several controls to
     the lead over each. `subject` is the words before the number, such as "its faithfulness is".
     """
-    clusters = _clusters(groups)
+    clusters = clusters_of(groups)
     tops = list(top.values()) if isinstance(top, Mapping) else [top]
     below = np.asarray(bottom, float)[:, None]
     if len(set(clusters.members)) < 2 or below.sum() == 0:
@@ -118,7 +118,7 @@ class Finding:
     smallest: Smallest
     verdict: str
     p: float | None = None
-    #: What `p` was held to.
+    #: The level that `p` must not exceed for support.
     level: float | None = None
     #: What to do about an open claim, where that is not to add samples.
     next_step: str | None = None
@@ -188,7 +188,7 @@ def judged(claims: Sequence[Claim | Untestable], smallest: Smallest) -> Iterator
 def step_down(p_values: Sequence[float]) -> list[float]:
     """The level of each test in Holm's procedure.
 
-    The smallest p is held to ALPHA over the number of tests, and each one that passes leaves its
+    The smallest p must reach ALPHA over the number of tests, and each one that passes leaves its
     share to the rest. After the first failure, all that remain keep the level at which it failed.
     """
     levels, left = [0.0] * len(p_values), len(p_values)
@@ -207,8 +207,3 @@ def _spelled(found: Measured) -> str:
     }[str(found.unit)]
     value, low, high = (format(number, form) for number in found.effect)
     return f"{value}{unit} [{low}, {high}]"
-
-
-def _clusters(groups: Iterable[Hashable]) -> Clusters:
-    names = list(groups)
-    return Programs(names).of(names)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.findings.bands import Contrast, Programs
-from brewlens.analysis.findings.evidence import Evidence
+from brewlens.analysis.findings.bands import Contrast
+from brewlens.analysis.findings.evidence import Evidence, Subset
 from brewlens.core.arrays import Bools, Doubles, Ints
 from brewlens.outcomes import priors
 from brewlens.outcomes.trajectories import Trajectories
@@ -19,7 +19,7 @@ _NO_COPY = -1
 
 
 def guesses(evidence: Evidence) -> dict[str, Doubles]:
-    """By what a sentence calls it: each sample's chance that the guess is right."""
+    """Each sample's chance of being right under each guess, by the guess's name in a sentence."""
     traced = evidence.traced
     task, samples = traced.task, traced.samples
     if not task.kind.picks_choice:
@@ -28,19 +28,19 @@ def guesses(evidence: Evidence) -> dict[str, Doubles]:
             texts, labels = np.unique(samples["answer"].to_numpy(), return_inverse=True)
         common = np.argsort(-np.bincount(labels), kind="stable")[:_GUESSES]
         return {f'always answering "{texts[k]}"': (labels == k).astype(float) for k in common}
-    offered, stands = task.offered(samples), priors.places(task, samples)
+    offered, place_of = task.offered(samples), priors.places(task, samples)
     size = priors.lengths(task, samples)
 
     def picking(marked: Bools) -> Doubles:
-        """Any marked choice, or any at all in a row without one."""
+        """The chance of being right by picking a marked choice, or any in a row without one."""
         among = np.where(marked.any(axis=1, keepdims=True), marked, offered)
         return np.asarray(among[np.arange(len(among)), traced.labels] / among.sum(axis=1))
 
-    places = range(min(stands.max() + 1, _GUESSES))
+    places = range(min(place_of.max() + 1, _GUESSES))
     return {
         "a random choice": picking(offered),
-        **{f"always taking choice {place + 1}": picking(stands == place) for place in places},
-        "the last choice": picking(stands == offered.sum(axis=1, keepdims=True) - 1),
+        **{f"always taking choice {place + 1}": picking(place_of == place) for place in places},
+        "the last choice": picking(place_of == offered.sum(axis=1, keepdims=True) - 1),
         "the shortest choice": picking(size == np.nanmin(size, axis=1, keepdims=True)),
         "the longest choice": picking(size == np.nanmax(size, axis=1, keepdims=True)),
         "the choice that is most often an answer": evidence.baseline_right("majority"),
@@ -77,7 +77,7 @@ class Copying:
         return cls(copied, traced.labels, samples["program"])
 
     def controls(
-        self, says: Bools, among: Bools, programs: Programs
+        self, says: Bools, among: Subset
     ) -> tuple[dict[str, tuple[Contrast, Contrast]], list[str]]:
         """How often `says` [n, answers, L] is the right answer, and how often the copied one.
 
@@ -87,9 +87,9 @@ class Copying:
             return {}, ["Copying is no control here, since the answers are listed or open."]
         found, dropped = {}, []
         for end, copied in self.copied.items():
-            rows = np.flatnonzero(among & (copied != _NO_COPY) & (copied != self.labels))
+            rows = np.flatnonzero(among.rows & (copied != _NO_COPY) & (copied != self.labels))
             if self.programs[rows].n_unique() >= _COPYING_FAILS:
-                mean = programs.of(self.programs[rows]).mean
+                mean = among.programs.of(self.programs[rows]).mean
                 rates = mean(says[rows, self.labels[rows]]), mean(says[rows, copied[rows]])
                 found[f"copying the prompt's {end} answer"] = rates
             elif (copied != _NO_COPY).any():

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from brewlens.analysis.findings.bands import Contrast, Programs, stacked
-from brewlens.analysis.findings.brewing import BREWING, Brewing
+from brewlens.analysis.findings.bands import Contrast, stacked
 from brewlens.analysis.findings.claims import Beats, Claim, Smallest, Untestable, Wording
 from brewlens.analysis.findings.evidence import Evidence, Subset
 from brewlens.analysis.findings.guesses import Copying, guesses
-from brewlens.analysis.findings.onsets import Curve, LensScore
+from brewlens.analysis.findings.onsets import BREWING, Brewing, Curve
 from brewlens.core.arrays import Bools
 
 SOLVES = Wording("solves", "the model does the task", "the model does not do the task")
@@ -36,16 +35,14 @@ _PEAK_FOLDS = 5
 def lens_claims(
     evidence: Evidence,
     everyone: Subset,
-    lenses: Mapping[str, LensScore],
     curves: Mapping[str, Curve],
-    programs: Programs,
     smallest: Smallest,
     causes: Sequence[str],
 ) -> Iterator[Claim | Untestable]:
-    """`causes` are sentences on what lies behind the label Overprocessed."""
-    probe, csd, copying = lenses.get("probe"), lenses.get("csd"), Copying.of(evidence.traced)
-    yield _solves(evidence, everyone, copying, programs)
-    text = probe and _beats_text(evidence, probe)
+    """The six claims in order. `causes` are sentences on why samples are Overprocessed."""
+    probe, csd, copying = curves.get("probe"), curves.get("csd"), Copying.of(evidence.traced)
+    yield _solves(evidence, everyone, copying)
+    text = _beats_text(evidence, probe) if probe else None
     yield text or _without_probe(BEATS_TEXT, evidence)
     if csd is None:
         reason = f"no sample has CSD. {evidence.csd_note or ''}".rstrip(". ")
@@ -54,11 +51,11 @@ def lens_claims(
         yield from (Untestable(wording, reason, step) for wording in wordings)
         return
     left_out = _left_out(csd, "that have no CSD")
-    decodable = _decodable(csd, copying, programs)
-    notes = [*_onset(curves["csd"], decodable, smallest), *decodable.notes, *left_out]
+    decodable = _decodable(csd, copying)
+    notes = [*_onset(csd, decodable, smallest), *decodable.notes, *left_out]
     yield replace(decodable, notes=notes)
-    if text:
-        yield Brewing(curves["probe"], curves["csd"], text, [*text.notes, *left_out])
+    if probe and text:
+        yield Brewing(probe, csd, text, [*text.notes, *left_out])
     else:
         yield _without_probe(BREWING, evidence)
     yield _overprocessing(evidence, csd, [*left_out, *causes])
@@ -71,19 +68,17 @@ def _without_probe(wording: Wording, evidence: Evidence) -> Untestable:
     return Untestable(wording, _ALL_SEEN, "Set `evaluation.group_by_program` to true.")
 
 
-def _solves(evidence: Evidence, everyone: Subset, copying: Copying, programs: Programs) -> Beats:
+def _solves(evidence: Evidence, everyone: Subset, copying: Copying) -> Beats:
     traced = evidence.traced
     says = (traced.outputs[:, None] == np.arange(traced.task.n_choices))[:, :, None]
     right = everyone.mean((traced.outputs == traced.labels)[:, None])
     rivals = {name: everyone.mean(guess[:, None]) for name, guess in guesses(evidence).items()}
-    return _beside_copying(SOLVES, "it", right, rivals, says, everyone, copying, programs)
+    return _beside_copying(SOLVES, "it", right, rivals, says, everyone, copying)
 
 
-def _decodable(csd: LensScore, copying: Copying, programs: Programs) -> Beats:
+def _decodable(csd: Curve, copying: Copying) -> Beats:
     null, who = {csd.subset.null_name: csd.null}, "at layer {layer} it"
-    return _beside_copying(
-        DECODABLE, who, csd.accuracy, null, csd.says, csd.subset, copying, programs
-    )
+    return _beside_copying(DECODABLE, who, csd.accuracy, null, csd.says, csd.subset, copying)
 
 
 def _beside_copying(
@@ -94,10 +89,9 @@ def _beside_copying(
     says: Bools,
     subset: Subset,
     copying: Copying,
-    programs: Programs,
 ) -> Beats:
     """The claim that an accuracy beats its `rivals`, and that the answers are no copies."""
-    copies, notes = copying.controls(says, subset.rows, programs)
+    copies, notes = copying.controls(says, subset)
     pairs = {name: (right, rival) for name, rival in rivals.items()} | copies
     subjects = [f"{who} is right on {{rate}}"] * len(rivals)
     subjects += [f"where copying fails, {who} is right on {{rate}}"] * len(copies)
@@ -111,7 +105,7 @@ def _beside_copying(
     )
 
 
-def _beats_text(evidence: Evidence, probe: LensScore) -> Beats:
+def _beats_text(evidence: Evidence, probe: Curve) -> Beats:
     """N-grams can overfit to below a blind guess, so the probe must beat that too, and its null."""
     baselines = [
         probe.subset.mean(evidence.baseline_right(name)[:, None]).cross_fitted()
@@ -130,7 +124,7 @@ def _beats_text(evidence: Evidence, probe: LensScore) -> Beats:
     )
 
 
-def _overprocessing(evidence: Evidence, csd: LensScore, notes: Sequence[str]) -> Beats:
+def _overprocessing(evidence: Evidence, csd: Curve, notes: Sequence[str]) -> Beats:
     """At some layer CSD has answers that the output lacks: more than by chance, and on balance.
 
     The label's own excess would not do. A probe that is right makes every lucky layer of CSD an
@@ -154,7 +148,7 @@ def _overprocessing(evidence: Evidence, csd: LensScore, notes: Sequence[str]) ->
     )
 
 
-def _erasure(csd: LensScore, notes: Sequence[str]) -> Beats:
+def _erasure(csd: Curve, notes: Sequence[str]) -> Beats:
     """CSD is right more often at its peak than at the last layer.
 
     Both have the same prior taken out, which the output has not. No program helps to choose its
@@ -188,6 +182,6 @@ def _onset(curve: Curve, decodable: Beats, smallest: Smallest) -> list[str]:
     return [f"{sentence}, but may be copying there: {decodable.at(peak).grounds}."]
 
 
-def _left_out(reading: LensScore, why: str) -> list[str]:
-    count = int(np.count_nonzero(~reading.subset.rows))
+def _left_out(curve: Curve, why: str) -> list[str]:
+    count = int(np.count_nonzero(~curve.subset.rows))
     return [f"This is without the {count:,} sample{'s' * (count > 1)} {why}."] if count else []

@@ -9,13 +9,12 @@ import polars as pl
 from brewlens.analysis.findings.bands import Programs
 from brewlens.analysis.findings.base_claims import base_claims
 from brewlens.analysis.findings.causal_claims import causal_claims
-from brewlens.analysis.findings.claims import CANNOT_TELL, NOT_SUPPORTED, Smallest, Untestable
+from brewlens.analysis.findings.claims import CANNOT_TELL, NOT_SUPPORTED, Smallest
 from brewlens.analysis.findings.degenerate import AT_CHANCE, CURES, GUESSABLE, KINDS, degeneracy
 from brewlens.analysis.findings.evidence import Evidence, Subset
 from brewlens.analysis.findings.family import COLUMNS, Finding, judged
-from brewlens.analysis.findings.handover_claim import HANDOVER, handover_claim
 from brewlens.analysis.findings.lens_claims import SOLVES, lens_claims
-from brewlens.analysis.findings.onsets import SUMMARY, Curve, readings
+from brewlens.analysis.findings.onsets import SUMMARY, Curve, lens_curves
 from brewlens.core.settings import FindingsSettings
 from brewlens.outcomes.causes import causes, described
 from brewlens.outcomes.taxonomy import Criteria
@@ -55,7 +54,7 @@ class Judgement:
 def findings_tables(
     tasks: Iterable[Sequence[Evidence]], criteria: Criteria, thresholds: FindingsSettings
 ) -> dict[str, pl.DataFrame]:
-    """`tasks` gives every model's evidence on each."""
+    """The three tables. `tasks` gives, task by task, the evidence of every model."""
     by_model: dict[str, list[dict[str, pl.DataFrame]]] = {}
     for models in tasks:
         for found in judgements(models, criteria, thresholds):
@@ -67,24 +66,19 @@ def findings_tables(
 def judgements(
     models: Sequence[Evidence], criteria: Criteria, thresholds: FindingsSettings
 ) -> Iterator[Judgement]:
-    """One for each model of a task."""
+    """Judge each model of one task."""
     smallest = Smallest(thresholds["smallest_effect"] / 100, thresholds["smallest_gap"])
     named = {each.traced.model: each.traced for each in models}
     for evidence in models:
         traced = evidence.traced
         programs = Programs(sorted(traced.samples["program"]))
         everyone = Subset(traced, np.ones(traced.samples.height, bool), programs)
-        lenses = readings(evidence, everyone, programs)
-        curves = {lens: Curve.of(reading) for lens, reading in lenses.items()}
+        curves = lens_curves(evidence, everyone)
         split = described(causes(traced, criteria))
         claims = [
-            *lens_claims(evidence, everyone, lenses, curves, programs, smallest, split),
+            *lens_claims(evidence, everyone, curves, smallest, split),
             *causal_claims(evidence, programs),
         ]
-        if evidence.pairs is not None and evidence.skipped:
-            claims.append(Untestable(HANDOVER, evidence.skipped))
-        elif evidence.pairs is not None:
-            claims.append(handover_claim(evidence.pairs, traced.task.answers, programs))
         found = list(judged(claims, smallest))
         if evidence.base:  # A family of their own, so that naming a base changes no other verdict.
             compared = base_claims(traced, named[evidence.base], everyone, criteria)

@@ -5,7 +5,7 @@ import polars as pl
 
 from brewlens.analysis.by_program import mean_over_programs
 from brewlens.analysis.columns import estimate_columns, noted
-from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal.handover.following import ONE_CAUSE
 
 #: The map's columns. `between` is the sum over all tokens that are far from both ends.
@@ -43,6 +43,8 @@ def head_table(rows: pl.DataFrame, bootstrap: Bootstrap) -> pl.DataFrame:
     """A row per head, best first, from rows of `handover_heads.parquet`.
 
     `chosen_effect` is from the half that ranks them. All after it is from the other half.
+    The intervals resample the pairs' programs, one rank at a time. The ranking and the sets of
+    control heads stay fixed, so the intervals do not cover the luck of either.
     """
     chosen = rows.filter(arm="chosen").rename({"restored": "chosen_effect"})
     table = _means(chosen, ["rank", "layer", "head"], ["chosen_effect"], bootstrap)
@@ -80,5 +82,5 @@ def _means(
     values[placed["i"], :, placed["j"]] = placed.select(names).to_numpy()
     table = cells.with_columns(n=pl.Series((~np.isnan(values[:, 0])).sum(axis=0), dtype=pl.Int64))
     for name, *estimate in zip(names, *mean_over_programs(values, pairs, bootstrap), strict=True):
-        table = table.with_columns(estimate_columns(name, Estimate(*estimate)))
+        table = table.with_columns(estimate_columns(name, estimate))
     return table

@@ -17,9 +17,10 @@ MAY_COPY = "The swap twins are not followed beyond the null, so the model may on
 
 
 def sample_table(pairs: pl.DataFrame, labels: pl.DataFrame, twins: pl.DataFrame) -> pl.DataFrame:
-    """Each pair's hand-over beside its sample's FPCL and FJC. `twins` has two rows a redrawn pair.
+    """Each pair's hand-over beside its sample's FPCL and FJC.
 
-    An onset moves if it differs between the two, or exists with only one.
+    `twins` has the onsets of two counterfactual twins for each pair that was redrawn. An onset
+    moves if it differs between the two, or exists with only one.
     """
     moves = twins.group_by("id", "kind").agg(
         (pl.col(name).n_unique() > 1).alias(f"{name}_moves") for name in ONSETS
@@ -53,7 +54,7 @@ def summary_table(
     unequal: Mapping[str, int],
     bootstrap: Bootstrap,
 ) -> pl.DataFrame:
-    """A row per kind of twin. `counts` and `unequal` are of all the task's samples."""
+    """A row per kind of counterfactual twin. `counts` and `unequal` cover the whole task."""
     kinds = ["literal", "swap"] if counts["literal"] or not counts["given"] else []
     kinds = [kind for kind in KINDS if kind in kinds or counts[kind]]
     tests = {kind: follow_test(pairs.filter(kind=kind), answers) for kind in kinds}

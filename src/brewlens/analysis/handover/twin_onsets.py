@@ -1,4 +1,4 @@
-"""FPCL and FJC of the twins themselves, as their sample's own probes and CSD would give them."""
+"""FPCL and FJC of counterfactual twins, as their sample's own probes and CSD would give them."""
 
 import numpy as np
 import polars as pl

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brewlens.analysis.findings.bands import Band, Programs
+from brewlens.analysis.columns import with_ends
+from brewlens.analysis.findings.bands import Band, clusters_of
 from brewlens.analysis.findings.claims import ALPHA, Beats, Untestable, Wording
 from brewlens.analysis.findings.family import beats, findings_of
 from brewlens.analysis.findings.tails import LayerSearch
@@ -36,12 +37,10 @@ def curves(trials: pl.DataFrame) -> pl.DataFrame:
         columns |= zip(("accuracy", "low", "high"), _band(read, "probe", True), strict=True)
         columns |= {"text": _best_text(read), "shuffled": read.hits["shuffled"].mean(axis=0)}
         if other := tests.get("transfer"):
-            names = "transfer", "transfer_low", "transfer_high"
-            columns |= zip(names, _band(other, "probe"), strict=True)
+            columns |= with_ends("transfer", _band(other, "probe"))
             columns["transfer_text"] = _best_text(other)
         if used := tests.get("used"):
-            names = "followed", "followed_low", "followed_high"
-            columns |= zip(names, _band(used, "followed"), strict=True)
+            columns |= with_ends("followed", _band(used, "followed"))
             columns |= {k: used.hits[k].mean(axis=0) for k in MOVE_CONTROLS if k in used.hits}
         parts.append(pl.DataFrame(columns))
     return pl.concat(parts, how="diagonal")
@@ -108,7 +107,7 @@ def _used(trials: Trials, wording: Wording) -> Beats:
 
 def _at_its_layer(claim: Beats, trials: Trials) -> Beats:
     """A claim counts layers from 0, and the trials may have skipped some."""
-    return replace(claim, layer=trials.layers[claim.leads.value.min(axis=1).argmax()])
+    return replace(claim, layer=trials.layers[claim.best_row])
 
 
 def _texts(trials: Trials) -> dict[str, Any]:
@@ -121,7 +120,7 @@ def _best_text(trials: Trials) -> float:
 
 def _band(trials: Trials, arm: str, trained: bool = False) -> list[pl.Series]:
     """The arm's rate at each layer, and its bounds. A single group says nothing about spread."""
-    rate = Programs(trials.groups).of(trials.groups).mean(trials.hits[arm].astype(float))
+    rate = clusters_of(trials.groups).mean(trials.hits[arm].astype(float))
     bounds = np.full((2, len(trials.layers)), np.nan)
     if len(set(trials.groups)) > 1:
         band = Band(rate.cross_fitted() if trained else rate)

@@ -32,8 +32,8 @@ def text_hits(label: Label, seen: Sequence[str]) -> dict[str, Bools]:
     for name, own in keys.items():
         if len(set(own)) > 1:
             guess = np.full(rows.height, None)
-            for held in label.held_out():
-                guess[held] = commonest(label.task, rows, codes(own), ~held, held)
+            for test in label.held_out():
+                guess[test] = commonest(label.task, rows, codes(own), ~test, test)
             guesses[f"a look-up of {name}"] = guess[label.scored]
     right = rows["answer"].to_numpy()[label.scored]
     return {name: guess == right for name, guess in guesses.items()}

@@ -15,7 +15,7 @@ TRIALS = pl.Schema(
     | {"layer": pl.Int64(), "row": pl.Int64(), "group": pl.String()}
     | {"at_end": pl.Boolean(), "hit": pl.Boolean()}
 )
-#: As TRIALS, for patching a role from each row into its twin.
+#: As TRIALS, for patching a role from each row into its counterfactual twin.
 EFFECTS = pl.Schema(
     {"role": pl.String(), "layer": pl.Int64(), "row": pl.Int64()}
     | dict.fromkeys(("value", "effect", "shift"), pl.Float64())
@@ -64,7 +64,7 @@ class Trials:
 
 
 def by_role(trials: pl.DataFrame) -> dict[tuple[str, str], dict[str, Trials]]:
-    """By label and role, and then by test."""
+    """Split a frame of TRIALS by label and role, and then by test."""
     found: dict[tuple[str, str], dict[str, Trials]] = {}
     for (label, role, test), part in trials.group_by("label", "role", "test", maintain_order=True):
         found.setdefault((str(label), str(role)), {})[str(test)] = Trials.of(part)

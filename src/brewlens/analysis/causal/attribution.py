@@ -5,7 +5,7 @@ import polars as pl
 
 from brewlens.analysis.by_program import mean_over_programs
 from brewlens.analysis.columns import estimate_columns
-from brewlens.analysis.intervals import Bootstrap, Estimate
+from brewlens.analysis.intervals import Bootstrap
 from brewlens.core.arrays import Doubles
 
 
@@ -24,5 +24,5 @@ def steps_by_layer(
     names = "gap", "attention", "mlp"
     values = np.stack([layer_values(rows, name, n_layers) for name in names], axis=1)
     for name, *estimate in zip(names, *mean_over_programs(values, rows, bootstrap), strict=True):
-        table = table.with_columns(estimate_columns(name, Estimate(*estimate)))
+        table = table.with_columns(estimate_columns(name, estimate))
     return table
