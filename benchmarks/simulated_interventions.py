@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brewlens.causal import ablation, patching, reinjection, rewrite, scoring, skipping, twins
-from brewlens.causal.trials import Condition, Settings
+from brewlens.causal import ablation, rewrite, scoring, twins
+from brewlens.causal.injections.paper import PATCHING, REINJECTION, SKIPPING
+from brewlens.causal.trials import Condition
+from brewlens.core.settings import CausalSettings
 from brewlens.storage import parquet
 from brewlens.storage.lens_files import lens_frame, list_column
 
@@ -17,28 +19,27 @@ RNG = np.random.default_rng(0)
 col = pl.col
 
 
-def write_interventions(results: Path, model: str, settings: Settings) -> None:
+def write_interventions(results: Path, model: str, settings: CausalSettings) -> None:
     """Patching, skipping, re-injection, sparsity and the loop twins."""
     for labels, provenance, folder in _tasks(results, model):
         n_layers = labels["n_layers"][0]
         of_fjc = col("fjc") + col("offset")
-        for name, module, samples, layer in (
-            ("patching", patching, col("fjc").is_not_null(), of_fjc),
-            ("skipping", skipping, col("fjc").is_not_null(), of_fjc.fill_null(n_layers - 1)),
+        for injection, samples, layer in (
+            (PATCHING, col("fjc").is_not_null(), of_fjc),
+            (SKIPPING, col("fjc").is_not_null(), of_fjc.fill_null(n_layers - 1)),
             (
-                "reinjection",
-                reinjection,
+                REINJECTION,
                 col("outcome").is_in(["unresolved", "resolved"]),
                 n_layers + col("offset"),
             ),
         ):
             arms = ["random_donor", "scale_only", "selection", "selection_donor"]
-            rows = _trials(labels.filter(samples), module.conditions(settings), arms, layer)
+            rows = _trials(labels.filter(samples), injection.conditions(settings), arms, layer)
             rows = rows.filter(
                 col("layer").is_between(0, n_layers - 1),
                 col("arm").ne("scale_only") | col("mode").eq("blend"),
             )
-            parquet.write(rows, folder / f"{name}.parquet", provenance)
+            parquet.write(rows, folder / f"{injection.name}.parquet", provenance)
         hoyer = RNG.beta(20, 30, (labels.height, n_layers)).astype(np.float32)
         parquet.write(
             lens_frame(labels["id"], hoyer=hoyer), folder / "sparsity.parquet", provenance

@@ -9,6 +9,7 @@ import polars as pl
 from synthetic import simulate_lenses, softmax
 
 from brewlens.core.task import Chat, Task
+from brewlens.lenses.optional.tuned import TUNED_LENS
 from brewlens.outcomes.taxonomy import Criteria
 from brewlens.stages.folds import folds
 from brewlens.stages.outcomes import label_outcomes, outcomes
@@ -143,7 +144,7 @@ def _lenses(task, rows, layers, skill, rng):
         layout.DECODED: lens_frame(rows["id"], non_answer_mass=mass),
     }
     tuned = np.concatenate([lens[:, 1:], lens[:, -1:]], axis=1)  # One layer ahead.
-    for path, probs in {layout.LOGIT_LENS: lens, layout.TUNED_LENS: tuned}.items():
+    for path, probs in {layout.LOGIT_LENS: lens, TUNED_LENS.path: tuned}.items():
         frames[path] = lens_frame(rows["id"], probs=probs, **further(task, rows, probs))
     return frames
 

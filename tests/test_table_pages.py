@@ -8,8 +8,7 @@ import pytest
 from matplotlib.image import imsave
 from playwright.sync_api import expect
 
-from brewlens.report.table_page import PLAIN_ROWS
-from brewlens.report.tables import write_table
+from brewlens.report.tables import PLAIN_ROWS, write_table
 from brewlens.report.viewer.script import viewer_script
 from brewlens.stages.catalogue import TABLES
 from brewlens.storage import layout

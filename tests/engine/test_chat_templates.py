@@ -11,10 +11,10 @@ from tiny import tiny_module, tiny_tokenizer
 import brewlens
 from brewlens import BrewlensError
 from brewlens.cli import main
+from brewlens.core.chat_setting import chat_of
 from brewlens.core.config import validated
 from brewlens.core.installation import SCHEMAS
 from brewlens.core.task import Chat
-from brewlens.data.own_task import chat_of
 from brewlens.engine.text.task_texts import in_chat
 
 TRIMS = "m.content | trim"

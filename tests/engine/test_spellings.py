@@ -13,7 +13,7 @@ from brewlens import BrewlensError
 from brewlens.core.task import Continuation
 from brewlens.engine.patching.experiment import Experiment
 from brewlens.engine.scoring.choices import lens_reading, score
-from brewlens.studies import sweep_time
+from brewlens.studies import patching
 from brewlens.studies.patching import encoded_pairs
 
 encode = tiny_tokenizer().encode
@@ -94,7 +94,7 @@ def test_a_pair_carries_sets_of_tokens():
     with pytest.raises(BrewlensError, match=r"row 1 .*'45' is several tokens"):
         encoded_pairs(loaded(), [pair("1=", ["3", "45"], "2=", "6")])
     unanswered = [{"prompt": "1=", "counterfactual": "2="}]
-    assert encoded_pairs(loaded(), unanswered, need_answers=False)[1][0].answers == ()
+    assert encoded_pairs(loaded(), unanswered, metric="kl")[1][0].answers == ()
 
 
 def test_an_answer_with_aliases_is_as_good_as_its_likeliest_spelling():
@@ -155,14 +155,14 @@ def test_a_map_over_several_templates_is_warned_of(caplog):
 def test_a_long_sweep_says_so_by_its_work_and_names_the_cheaper_call(monkeypatch, caplog):
     def warning(length, count, *arguments):
         rows = [pair("1" + "=" * length, "1", "2" + "=" * length, "2")]
-        model, pairs = encoded_pairs(loaded(), rows)
+        model, pairs, _ = encoded_pairs(loaded(), rows)
         caplog.clear()
         with model.in_use():
-            sweep_time.warn_of_long_sweep(model, pairs * count, Experiment(*arguments))
+            patching.warn_of_long_sweep(model, pairs * count, Experiment(*arguments))
         return caplog.text
 
     assert not warning(99, 1, "head", "each")
-    monkeypatch.setattr(sweep_time, "_seconds_per_token", lambda *_: 0.01)
+    monkeypatch.setattr(patching, "_seconds_per_token", lambda *_: 0.01)
     # 12 heads, each at 1,000 tokens with 500.5 after them, through half of the blocks.
     found = warning(999, 1, "head", "each")
     assert "about 8 hours" in found

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from brewlens.report.summary.cases import cases_of
-from brewlens.report.summary.findings import findings_text
 from brewlens.report.summary.lead import leads
+from brewlens.report.summary.text import findings_text
 
 CLAIMS = ["solves", "decodable", "brewing", "overprocessing", "erasure", "patching", "handover"]
 ONSETS = pl.DataFrame({"model": "m", "task": "a", "lens": "csd", "onset": [21]})

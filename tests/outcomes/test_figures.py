@@ -17,8 +17,7 @@ from brewlens.analysis.tallies import Resampling
 from brewlens.core.task import Task
 from brewlens.figures import theme
 from brewlens.figures.controls import outcome_controls
-from brewlens.figures.difficulty import NO_DIMENSION, difficulty_scaling
-from brewlens.figures.flows import outcome_flows
+from brewlens.figures.difficulty import NO_DIMENSION, difficulty_scaling, outcome_flows
 from brewlens.figures.trajectories import outcome_trajectories, trajectory_figure
 from brewlens.outcomes.labels import label_frame
 from brewlens.outcomes.taxonomy import Criteria

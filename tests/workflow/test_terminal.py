@@ -8,8 +8,7 @@ import pytest
 from checkout import BREWLENS
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from brewlens.cli.progress import Progress
-from brewlens.cli.run import RunView
+from brewlens.cli.run import Progress, RunView
 
 EXAMPLES = ["--configfile", "resources/examples/config.yaml", "--cores", "1"]
 PLANNED = {"event": LogEvent.RUN_INFO, "stats": {"capture": 2, "summary": 8, "total": 10}}

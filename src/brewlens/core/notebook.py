@@ -5,7 +5,6 @@ from html import escape
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 
 def view(*parts: Any) -> str:
@@ -17,13 +16,15 @@ def view(*parts: Any) -> str:
 def arrays(title: str, **described: tuple[np.ndarray, str]) -> str:
     """The view of an object that holds arrays: each one's name, shape and meaning."""
     rows = [(name, list(array.shape), text) for name, (array, text) in described.items()]
+    import polars as pl  # Only here, so that the engine and the probes import without it.
+
     return view(title, pl.DataFrame(rows, ["attribute", "shape", "holds"], orient="row"))
 
 
 def _html(part: Any) -> str:
     if isinstance(part, str):
         return f'<p style="white-space: pre-wrap">{escape(part)}</p>'
-    if isinstance(part, pl.DataFrame):
+    if hasattr(part, "iter_rows"):
         header = "".join(f"<th>{escape(name)}</th>" for name in part.columns)
         rows = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in part.iter_rows())
         return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"

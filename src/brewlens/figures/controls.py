@@ -71,7 +71,7 @@ def _forest(axes: Axes, rows: pl.DataFrame, colour: str) -> None:
     axes.locator_params(axis="x", nbins=4)
     axes.barh(y, high - low, 0.75, low, color=_NULL, linewidth=0)
     axes.vlines(column(rows, "null_mean"), y - 0.375, y + 0.375, theme.CONTROL_COLOUR, lw=1)
-    axes.hlines(y, *interval(rows, "ci"), colour, linewidth=2.5)
+    axes.hlines(y, *interval(rows, "ci"), colors=colour, linewidth=2.5)
     ends = interval(rows, "program_ci")
     axes.plot(ends, [y, y], color=colour, linewidth=0.8, marker="|", markeredgewidth=0.8)
     faces = [colour if differs else "white" for differs in rows["distinguishable"]]

@@ -97,7 +97,7 @@ def _by_task(
     for axes, (name, part) in zip(panels, parts.items(), strict=False):
         at = np.array([tasks.index(task) for task in part["task"]])
         axes.plot(*numbers(part, "control"), at, "|", color=GREY, markersize=9)
-        axes.hlines(at, *marks.interval(part, "ci"), OURS, linewidth=1.2)
+        axes.hlines(at, *marks.interval(part, "ci"), colors=OURS, linewidth=1.2)
         axes.plot(*numbers(part, "value"), at, "o", color=OURS, markersize=4.5, zorder=3)
         marks.label_rows(axes, [marks.task_title(task) for task in tasks])
         axes.tick_params(labelleft=theme.starts_row(axes))

@@ -98,7 +98,7 @@ def _sized(comparison: pl.DataFrame) -> pl.DataFrame:
 def _series(axes: Axes, series: pl.DataFrame, colour: str, style: str) -> None:
     size, value, null = numbers(series, "size", "value", "null_mean")
     axes.plot(size, value, style, color=colour, markersize=4)
-    axes.vlines(size, *interval(series, "ci"), colour, linewidth=1)
+    axes.vlines(size, *interval(series, "ci"), colors=colour, linewidth=1)
     axes.plot(size, null, ":_", color=colour, alpha=0.7)
     marks.note_few(axes, size, value, column(series, "n"), colour)
 
