@@ -24,7 +24,8 @@ with SnakemakeApi() as api:
     names = workflow.globals
     plain = lambda path: re.sub(r"\{(\w+),[^}]*\}", r"{\1}", path)
     rules = {rule.name: list(map(plain, rule.output)) for rule in workflow.rules}
-    print(json.dumps([rules, names["PAPER_ITEMS"], names["MET_NEEDS"], names["ANCHOR"]]))
+    present = names["met_needs"](names["RESOLVED"])
+    print(json.dumps([rules, names["PAPER_ITEMS"], present, names["ANCHOR"]]))
 """
 
 

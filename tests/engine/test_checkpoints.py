@@ -162,6 +162,7 @@ def test_csd_of_the_scored_samples_alone_equals_their_part_of_the_whole(model):
     parquet.write(folds, Path("results/a/folds/loop.parquet"), {})
     part = replace(
         whole,
+        named_inputs=whole.named_inputs | {"folds": "results/a/folds/loop.parquet"},
         named_outputs={"decoded": "results/part.parquet"},
     )
     decode_task(part, model, scored_only=True)

@@ -100,7 +100,7 @@ CALLS = {
     ),
     "study": studied,
 }
-WITHOUT_TENSORS = {"load_circuit", "open_study", "read_examples"}
+WITHOUT_TENSORS = {"load_circuit", "open_study", "read_examples", "to_latex"}
 
 
 @cache
