@@ -1,7 +1,11 @@
 """docs/architecture.md's recipes: a table, a lens and an experiment are one module each."""
 
+import base64
+import gzip
 import json
+import re
 
+import polars as pl
 from checkout import tiny_config
 
 TABLE = """
@@ -119,11 +123,15 @@ def test_a_toy_of_each_kind_reaches_the_study_the_findings_and_the_report(fresh)
     report = (fresh.results / "report.html").read_text()
     assert "Table: Toy sizes" in report
     assert "Table: Toy rewinding" in report
-    assert "Negated lens" in (fresh.results / "explorer.html").read_text()
+    packed = re.search(r"H4sI[\w+/=]{1000,}", (fresh.results / "explorer.html").read_text())[0]
+    explored = json.loads(gzip.decompress(base64.b64decode(packed)))
+    assert explored["lens_names"]["toy_lens"] == "Negated lens"
 
     studied, opened = json.loads(fresh.snakemake(program=("-c", STUDY)).splitlines()[-1])
     assert studied == opened
-    assert opened["sizes"] == [["loop", 54 + 27]]
+    assert opened["sizes"] == [
+        ["loop", pl.read_parquet(fresh.results / "benchmark/loop.parquet").height]
+    ]
     assert any(n for *_, n in opened["rescue"])
     assert "rewinding" in opened["claims"]
     assert "toy_lens" in opened["lenses"]

@@ -134,8 +134,8 @@ def test_probes_are_told_the_models_device(fresh):
     fresh.configure(models=[{"name": "mine", "id": "lab/mine", "device": "cpu"}])
     targets = [f"results/lenses/mine/loop/{name}.parquet" for name in ("probe", "probe_training")]
     lines = fresh.snakemake("--dry-run", "--printshellcmds", *targets).splitlines()
-    for script in ("probes.py", "probe_training.py"):
-        (command,) = (line for line in lines if script in line)
+    for rule in ("probes", "probe_training"):
+        (command,) = (line for line in lines if f"fit.py {rule} " in line)
         assert '"device": "cpu"' in command
 
 

@@ -266,6 +266,7 @@ class Settings(_Sections):
     described: list[Described]
     #: How each model is loaded, by its name.
     loading: dict[str, Loading]
+    #: The family of each model whose rewrites are studied.
     family_of: dict[str, str]
     #: The models that run CRUXEval-O and nothing else.
     extra_models: list[Named]

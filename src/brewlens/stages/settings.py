@@ -48,7 +48,11 @@ def resolved(config: Config) -> Settings:
         "convergence": {**config["convergence"], "task": _training_task(config, tasks)},
         "described": [{**sliced(entry, Described), "id": _shown(entry["id"])} for entry in entries],
         "loading": {entry["name"]: sliced(entry, Loading) for entry in entries},
-        "family_of": {entry["name"]: entry["family"] or entry["name"] for entry in entries},
+        "family_of": {
+            entry["name"]: entry["family"] or entry["name"]
+            for entry in entries
+            if entry["name"] in causal["rewrite"]["models"]
+        },
         "extra_models": [
             {"name": entry["name"], "id": _shown(entry["id"])}
             for entry in config["cruxeval"]["extra_models"]

@@ -14,6 +14,7 @@ from brewlens.core.errors import BrewlensError
 from brewlens.core.files import atomic, write_text
 from brewlens.core.settings import Config, sliced
 from brewlens.figures import theme
+from brewlens.report.summary.evidence import figure_link
 from brewlens.report.summary.provenance import seeds
 from brewlens.report.tables import write_table
 from brewlens.stages.catalogue import TABLES
@@ -103,6 +104,7 @@ def _write(results: StudyResults, config: Config, folder: Path) -> None:
             results.table(name), csv, results.provenance(layout.TABLE, name=name), why_empty
         )
     pictures = {name: about for name, about in FIGURES.items() if about.in_run(settings)}
+    empty = []
     for name, about in tqdm(pictures.items(), desc="figures", leave=False):
         for model in about.models(settings) if about.models else [None]:
             drawn = figure(results, figure_settings(settings), name, model)
@@ -110,8 +112,10 @@ def _write(results: StudyResults, config: Config, folder: Path) -> None:
             # An opened run's own empty figures stay, since its index of the paper links to them.
             if not theme.is_empty(drawn) or file.exists():
                 theme.save(drawn, file)
+            elif model:
+                empty.append(figure_link(name, model))
     pages = summary(
-        results, {**sliced(settings, SummarySettings), "seeds": dict(seeds(config))}
+        results, {**sliced(settings, SummarySettings), "seeds": dict(seeds(config))}, empty
     ) | {
         layout.EXPLORER: explorer(results, sliced(settings, PageSettings)),
         layout.CONFIG: json.dumps(config, indent=2, sort_keys=True) + "\n",

@@ -1,6 +1,6 @@
 """The summary of a run as HTML: for a notebook, as a page, and as the report's opening view."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,8 @@ class Folder:
     versions: Mapping[str, Sequence[str]]
     #: The paths of the tables' pages and of the figures, by category.
     delivered: Mapping[str, Sequence[str]]
+    #: The links to figures that the folder lacks, since they would be empty.
+    left_out: Collection[str]
 
 
 def summary_fragment(

@@ -4,7 +4,7 @@ import base64
 import io
 import platform
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from itertools import product
 from typing import NotRequired
@@ -39,10 +39,15 @@ class _FilesSettings(SummarySettings):
     paper_items: NotRequired[dict[str, list[str]]]
 
 
-def summary(results: Results, settings: _FilesSettings) -> dict[str, str]:
-    """The text of each of the summary's files, by its path in `layout`."""
+def summary(
+    results: Results, settings: _FilesSettings, left_out: Collection[str] = ()
+) -> dict[str, str]:
+    """The text of each of the summary's files, by its path in `layout`.
+
+    The page has none of the links in `left_out`.
+    """
     folder = page.Folder(
-        settings["seeds"], _versions(results, settings), settings.get("delivered", {})
+        settings["seeds"], _versions(results, settings), settings.get("delivered", {}), left_out
     )
     cases = _summed_up(results)[0]
     titles = list(dict.fromkeys(case.title for case in cases))
