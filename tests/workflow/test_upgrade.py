@@ -52,9 +52,10 @@ def test_an_upgrade_keeps_the_passes_of_unchanged_prompts_and_reruns_the_analysi
     said = run.snakemake("upgrade", "--cores", "2")
     assert "Kept 4 of 6 stored passes" in said
     assert "lenses/tiny/edited/decoded.parquet will rerun" in said
+    assert "`upgrade`" not in run.snakemake("--dry-run", *target)
     planned = {(job.rule, job.task) for job in run.plan(*target)}
     assert {task for rule, task in planned if rule in ("capture", "decode")} == {"edited"}
-    assert {("probes", "loop"), ("label_outcomes", "same"), ("findings", None)} <= planned
+    assert {("probes", "loop"), ("csd", "same"), ("findings", None)} <= planned
     retargeted = run.plan(*target, "--config", "csd={target: x}")
     assert ("decode", "loop") in {(job.rule, job.task) for job in retargeted}
 

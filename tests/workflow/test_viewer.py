@@ -73,11 +73,11 @@ def test_the_first_page_clips_no_column_and_breaks_no_word(tab):
 def test_in_a_narrow_window_the_menu_makes_room(tab):
     tab.set_viewport_size({"width": 420, "height": 800})
     tab.get_by_role("link", name="All results").click()
-    tab.get_by_role("link", name="figure interventions (second)").click()
-    shows(tab, "interventions (second)")
+    tab.get_by_role("link", name="figure lens_accuracy (second)").click()
+    shows(tab, "Accuracy by layer (second)")
     expect(tab.locator(".result")).to_have_js_property("offsetWidth", 420)
-    tab.locator(".result header").get_by_role("link", name="findings").click()
-    shows(tab, "Table: Findings")
+    tab.locator(".result header").get_by_role("link", name="lens_bands").click()
+    shows(tab, "Each lens over its null")
     tab.set_viewport_size({"width": 1280, "height": 650})
     tab.locator("div.fixed a").click()
 

@@ -14,8 +14,8 @@ UNRECORDED = "nothing records what they were made from"
 #: Snakemake's names for the triggers that compare a part of the record.
 _COMPARED = {"code": ("code", "the code changed"), "params": ("settings", "the settings changed")}
 TRIGGERS = frozenset(_COMPARED)
-#: If the code of one of these has changed, a model would run again on its prompts.
-_FIRST_RULES = {"download", "cue_bench", "dataset", "generator", "capture", "decode"}
+#: If the code of one of these has changed, the target `upgrade` has not run since.
+_FIRST_RULES = {"download", "cue_bench", "dataset", "generator"}
 
 
 @dataclass
