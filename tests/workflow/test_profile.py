@@ -135,7 +135,7 @@ def test_probes_are_told_the_models_device(fresh):
     targets = [f"results/lenses/mine/loop/{name}.parquet" for name in ("probe", "probe_training")]
     lines = fresh.snakemake("--dry-run", "--printshellcmds", *targets).splitlines()
     for rule in ("probes", "probe_training"):
-        (command,) = (line for line in lines if f"fit.py {rule} " in line)
+        (command,) = (line for line in lines if f"passes.{rule}:{rule}" in line)
         assert '"device": "cpu"' in command
 
 

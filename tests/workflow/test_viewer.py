@@ -138,7 +138,7 @@ def test_a_search_hit_opens_under_its_own_caption(tab):
     expect(tab.locator("nav tbody tr")).to_have_count(0)
     search(tab, " youden ")
     tab.locator("nav tbody td").first.click()
-    shows(tab, "thresholds of the five-class rule")
+    shows(tab, "Thresholds of the five-class rule")
     search(tab, "re:ident.ty_check")
     expect(tab.locator("nav tbody tr")).to_have_count(1)
     tab.locator("nav tbody tr a").nth(1).click()
