@@ -1,6 +1,7 @@
 # How a job is started, and what it asks of the machine.
 
 import math
+import os
 
 import brewlens
 from brewlens.workflow.gpus import gpu_resources
@@ -38,19 +39,19 @@ def torch_threads():
     return cores if alone or SNAKEMAKE.in_allocation else max(1, cores // 2)
 
 
-def start_scripts_with(python):
-    """Paths of this installation are shell variables. As params they would rerun a moved
-    checkout, and show in the report."""
-    launcher = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
-    on_node = "--on-node" if SNAKEMAKE.in_allocation else ""
-    shell.prefix(
-        "set -euo pipefail; python=({python:q}); scripts={SCRIPTS:q}; snakemake=({launcher:q}); "
-        "on_node={on_node}; "
-    )
-
-
 TORCH_THREADS = torch_threads()
-start_scripts_with(interpreter())
+
+# Without huge pages, page faults take up to a fifth of a pass on a CPU.
+TUNING = [] if SNAKEMAKE.in_allocation or "GLIBC_TUNABLES" in os.environ else ["GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
+PYTHON = [*TUNING, *interpreter()]
+LAUNCHER = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
+ON_NODE = "--on-node" if SNAKEMAKE.in_allocation else ""
+# Paths of this installation are shell variables. As params they would rerun a moved checkout,
+# and show in the report.
+shell.prefix(
+    "set -euo pipefail; python=({PYTHON:q}); scripts={SCRIPTS:q}; snakemake=({LAUNCHER:q}); "
+    "on_node={ON_NODE}; "
+)
 
 # Scripts run from `shell:` because `script:` reruns a rule whenever its file is merely touched.
 # Snakemake itself sets the thread counts of OpenMP (hence torch) and BLAS.

@@ -14,8 +14,6 @@ SUPERVISOR = Supervisor(SNAKEMAKE, Path(FOLDER))
 
 onstart:
     SUPERVISOR.start(RESOLVED)
-    if warm := SUPERVISOR.warm_python(MODEL_ENV):
-        start_scripts_with(warm)
 
 
 onsuccess:

@@ -37,9 +37,6 @@ class Step:
     wildcards: dict[str, str]
     logs: list[Path]
     timings: list[Path]
-    script: str | None
-    threads: int
-    env: str | None
     recipe: Recipe | None
     job: Any = field(repr=False)
 
@@ -247,19 +244,6 @@ class Snakemake:
         else:
             self._workflow.dag.forcefiles.update(step.job.output)
 
-    def time_also(self, workers: Callable[[list[Any]], list[Any]]) -> None:
-        """A job's row in timings/ covers its shell's children. Add the `workers` of those."""
-        from snakemake.benchmark import BenchmarkTimer
-
-        start = BenchmarkTimer.start
-
-        def start_with_workers(timer: Any) -> None:
-            children = timer.main.children
-            timer.main.children = lambda **how: (own := children(**how)) + workers(own)
-            start(timer)
-
-        BenchmarkTimer.start = start_with_workers
-
     def trust(self, steps: Iterable[Step]) -> None:
         """Rerun these neither for their times, which a copy sets in any order, nor for the params
         that Snakemake remembers, which may be those of a failed attempt."""
@@ -291,9 +275,8 @@ def _step(job: Any) -> Step:
         recipe = Recipe.of(params["code"], settings, files)
     logs = [Path(log) for log in job.log]
     rule, wildcards = job.rule, dict(job.wildcards_dict or {})
-    env = rule.conda_env and str(rule.conda_env)
-    timings, script = [Path(job.benchmark)] if job.benchmark else [], params.get("script")
-    return Step(rule.name, wildcards, logs, timings, script, job.threads, env, recipe, job)
+    timings = [Path(job.benchmark)] if job.benchmark else []
+    return Step(rule.name, wildcards, logs, timings, recipe, job)
 
 
 def _key(rule: str, wildcards: Any) -> _JobKey:

@@ -1,7 +1,7 @@
 """What the Snakemake that the user started does before and after its jobs."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from brewlens.workflow import backups, locks, staleness, upgrade
 from brewlens.workflow.failures import explain
 from brewlens.workflow.internals import Snakemake
 from brewlens.workflow.outdated import set_aside, set_aside_lens
-from brewlens.workflow.warm import pool
 
 
 class Supervisor:
@@ -49,21 +48,6 @@ class Supervisor:
             whole = self._includes("analysis") or self._includes("report")
             if whole and (moved := set_aside(own, set(self._outputs()))):
                 _say(f"brewlens: set aside what the config no longer asks for, as {moved[0]}.")
-
-    def warm_python(self, model_env: str) -> list[str] | None:
-        """A command for this run's scripts that imports once. `model_env` is torch's conda env."""
-        snakemake = self.snakemake
-        here = snakemake.action == "run" and not (snakemake.on_cluster or snakemake.uses_conda)
-        if not (here and pool.wanted()):
-            return None
-        libraries: dict[str | None, Sequence[str]] = {model_env: pool.MODEL_LIBRARIES}
-        servers = pool.Pool(
-            (step.script, step.threads, libraries.get(step.env, pool.ANALYSIS_LIBRARIES))
-            for step in snakemake.steps()
-            if step.script and snakemake.will_run(step)
-        )
-        snakemake.time_also(servers.workers)
-        return servers.python
 
     def succeed(self) -> None:
         if self.snakemake.action == "touch":

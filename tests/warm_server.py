@@ -1,4 +1,4 @@
-"""Import libraries once, then fork for each call of client.py. Run by path: `server.py FD NAME...`.
+"""Import libraries once, then fork for each call of warm.py's launcher: `FD NAME...`.
 
 It imports nothing of brewlens, so each job runs the code that is on disk when it starts.
 """
@@ -13,12 +13,11 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Iterable
 
 _POLL_MILLISECONDS = 20
 
 
-def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
+def serve(listener, libraries):
     """Returns in a new process for each caller, with its arguments, streams, folder and variables.
 
     The server itself exits once its standard input closes, as it does when its owner is killed.
@@ -26,9 +25,6 @@ def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the jobs.
     for name in libraries:
         importlib.import_module(name)
-        # CUDA does not survive a fork, and a library may start it on import.
-        if name == "torch" and sys.modules[name].cuda.device_count():
-            sys.exit()
     gc.freeze()
     with listener:
         caller = _next_caller(listener)
@@ -36,7 +32,6 @@ def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
         _attend(worker, caller)
     signal.signal(signal.SIGINT, on_interrupt)
     with caller, caller.makefile() as request:
-        caller.sendall(b"%d\n" % os.getpid())
         for stream, given in enumerate(socket.recv_fds(caller, 1, 3)[1]):
             os.dup2(given, stream)
             os.close(given)
@@ -48,7 +43,7 @@ def serve(listener: socket.socket, libraries: Iterable[str]) -> list[str]:
     return list(arguments)
 
 
-def _next_caller(listener: socket.socket) -> socket.socket:
+def _next_caller(listener):
     """Returns in a new process for each."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
@@ -60,7 +55,7 @@ def _next_caller(listener: socket.socket) -> socket.socket:
     os._exit(0)
 
 
-def _attend(worker: int, caller: socket.socket) -> None:
+def _attend(worker, caller):
     """The caller gets the worker's exit status, and a caller that is killed takes it along."""
     hang_up = select.poll()
     hang_up.register(caller, select.POLLHUP)
@@ -74,5 +69,11 @@ def _attend(worker: int, caller: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    sys.argv = serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    sys.executable, option, *sys.argv = serve(listener, sys.argv[2:])
+    sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    if option == "-m":
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    else:
+        assert option == "-P", option
+        runpy.run_path(sys.argv[0], run_name="__main__")
