@@ -42,6 +42,7 @@ except BrewlensError as error:
 
 include: "workflow/functions/common.smk"
 include: "workflow/functions/execution.smk"
+include: "workflow/functions/settings.smk"
 include: "workflow/rules/download.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"

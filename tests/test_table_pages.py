@@ -9,7 +9,7 @@ from matplotlib.image import imsave
 from playwright.sync_api import expect
 
 from brewlens.report.tables import PLAIN_ROWS, write_table
-from brewlens.report.viewer.script import viewer_script
+from brewlens.report.viewer.assets import viewer_script
 from brewlens.stages.catalogue import TABLES
 from brewlens.storage import layout
 

@@ -11,7 +11,7 @@ from scipy import stats
 from tiny import tiny_tokenizer
 
 from brewlens.analysis.causal import rescue, rewrite
-from brewlens.analysis.causal.contrasts import contrasts
+from brewlens.analysis.causal.effects import contrasts
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection, twins
 from brewlens.causal.catalogue import EXPERIMENTS, INTERVENTIONS

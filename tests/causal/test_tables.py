@@ -7,8 +7,7 @@ from causal_cases import settings
 from scipy import stats
 
 from brewlens.analysis.causal import rescue
-from brewlens.analysis.causal.contrasts import contrasts
-from brewlens.analysis.causal.effects import effects
+from brewlens.analysis.causal.effects import contrasts, effects
 from brewlens.analysis.causal.rewrite import rewrite_families
 from brewlens.analysis.causal.sparsity import sparsity_by_layer, sparsity_summary
 from brewlens.analysis.causal.twins import twin_tables

@@ -13,7 +13,7 @@ from tiny import tiny_module, tiny_tokenizer
 
 from benchmarks.label_changes import handover_changes
 from brewlens.analysis.handover import summary
-from brewlens.analysis.handover.twin_onsets import twin_onsets
+from brewlens.analysis.handover.summary import twin_onsets
 from brewlens.causal.handover.heads import head_sets
 from brewlens.causal.handover.redrawn import both_twins
 from brewlens.core.task import Task

@@ -2,10 +2,8 @@
 
 import json
 import re
-import sys
 from functools import cache
 
-from brewlens.core.files import content_digest
 from brewlens.core.settings import sliced
 from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.stages.catalogue import STAGES, TABLES

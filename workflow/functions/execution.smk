@@ -42,7 +42,11 @@ def torch_threads():
 TORCH_THREADS = torch_threads()
 
 # Without huge pages, page faults take up to a fifth of a pass on a CPU.
-TUNING = [] if SNAKEMAKE.in_allocation or "GLIBC_TUNABLES" in os.environ else ["GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
+TUNING = (
+    []
+    if SNAKEMAKE.in_allocation or "GLIBC_TUNABLES" in os.environ
+    else ["GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
+)
 PYTHON = [*TUNING, *interpreter()]
 LAUNCHER = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEMAKE.snakefile]
 ON_NODE = "--on-node" if SNAKEMAKE.in_allocation else ""

@@ -1,9 +1,6 @@
 # CRUXEval-O: an outside benchmark with free-text answers, beside the Resolved share.
 
 
-include: "../functions/cruxeval.smk"
-
-
 if CRUXEVAL["enabled"] or CRUXEVAL["lenses"]:
 
     rule cruxeval_download:

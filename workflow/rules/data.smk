@@ -1,9 +1,6 @@
 # Examples: CUE-Bench, users' generators and users' files, and statistics about them.
 
 
-include: "../functions/data.smk"
-
-
 rule cue_bench:
     output:
         examples=EXAMPLES,

@@ -1,9 +1,6 @@
 # Models are fetched on the submit host, because compute nodes are often offline.
 
 
-include: "../functions/download.smk"
-
-
 rule download:
     output:
         model=DOWNLOADED,

@@ -1,9 +1,6 @@
 # The model's passes: any reasoning, hidden states, its own output, the logit lens and CSD.
 
 
-include: "../functions/reasoning.smk"
-
-
 if REASONING_TASKS:
 
     rule reason:

@@ -1,9 +1,6 @@
 # The tuned lens: trained once for each model, on the user's text, and read on every task.
 
 
-include: "../functions/tuned_lens.smk"
-
-
 if "tuned_lens" in OPTIONAL:
 
     rule tuned_lens_fit:

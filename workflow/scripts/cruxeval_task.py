@@ -1,7 +1,5 @@
 """The CRUXEval items as a task for the lenses."""
 
-from dataclasses import asdict
-
 from brewlens.benchmark.cruxeval.task import cruxeval_task
 from brewlens.storage import parquet
 from brewlens.workflow.job import Job, run
@@ -9,7 +7,7 @@ from brewlens.workflow.job import Job, run
 
 def main(job: Job) -> None:
     task, examples = cruxeval_task(parquet.read(job.input("subset")), job.settings["seed"])
-    parquet.write(examples, job.output("examples"), job.provenance(task=asdict(task)))
+    job.store_examples(task, examples)
 
 
 run(main)

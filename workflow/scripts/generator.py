@@ -1,10 +1,7 @@
 """Generate a task with the user's own function."""
 
-from dataclasses import asdict
-
 from brewlens.benchmark.own_generator import load_generator
 from brewlens.benchmark.sampling import generate
-from brewlens.storage import parquet
 from brewlens.workflow.fingerprint import generator_digest, generator_file
 from brewlens.workflow.job import Job, run
 
@@ -14,8 +11,7 @@ def main(job: Job) -> None:
     generator = load_generator(entry | {"dimensions": dict(entry["levels"])})
     job.require_as_planned(generator_file(entry), generator_digest(generator_file(entry)))
     task, examples = generate(generator, entry["samples_per_config"], entry["seed"])
-    provenance = job.provenance(task=asdict(task), seed=entry["seed"])
-    parquet.write(examples, job.output("examples"), provenance)
+    job.store_examples(task, examples)
 
 
 run(main)

@@ -7,7 +7,8 @@ from brewlens.workflow.job_model import load_for_job
 def main(job: Job) -> None:
     loaded = load_for_job(job)
     checkpoint = job.checkpoint(loaded.record)
-    job.function(loaded, job.results, checkpoint, **job.wildcards, **job.stage_settings)
+    own = {key: value for key, value in job.settings.items() if key != "model"}
+    job.function(loaded, job.results, checkpoint, **job.wildcards, **own)
 
 
 run(main)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from brewlens.analysis.baselines import baseline_predictions
-from brewlens.analysis.causal.contrasts import contrasts
+from brewlens.analysis.causal.effects import contrasts
 from brewlens.analysis.causal.skipped import RECORDING, skipped_tasks
 from brewlens.analysis.findings.evidence import Evidence
 from brewlens.analysis.findings.next_steps import Supply

@@ -7,7 +7,7 @@ import polars as pl
 
 from brewlens.analysis.columns import labelled, noted
 from brewlens.analysis.handover import locations, summary
-from brewlens.analysis.handover.twin_onsets import twin_onsets
+from brewlens.analysis.handover.summary import twin_onsets
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.counterfactuals import twin_counts
 from brewlens.core.settings import (

@@ -7,12 +7,15 @@ import json
 import logging
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import file_digest
+from brewlens.core.task import Task
 from brewlens.stages.stage import Frames, deferred
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import Checkpoint
@@ -48,11 +51,6 @@ class Job:
     @property
     def function(self) -> Callable[..., Any]:
         return deferred(self.stage)
-
-    @property
-    def stage_settings(self) -> dict[str, Any]:
-        """The settings, less those that say how to load the model."""
-        return {key: value for key, value in self.settings.items() if key != "model"}
 
     def input(self, name: str) -> Path:
         (path,) = self.inputs(name)
@@ -108,6 +106,11 @@ class Job:
         provenance = self.provenance()
         for path, frame in made.items():
             parquet.write(frame, Path(self.folder, path.format(**self.wildcards)), provenance)
+
+    def store_examples(self, task: Task, examples: pl.DataFrame) -> None:
+        """Write a task's examples, with its description and the seed that drew them."""
+        provenance = self.provenance(task=asdict(task), seed=self.settings["seed"])
+        parquet.write(examples, self.output("examples"), provenance)
 
     def checkpoint(self, record: dict[str, Any]) -> Checkpoint:
         """For a job that runs the model of this record. Shards are keyed by all that it reads."""

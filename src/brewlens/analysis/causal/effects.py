@@ -1,4 +1,4 @@
-"""Rates of an intervention, and their differences from each sham arm."""
+"""Rates of an intervention, and their differences from each sham arm, for tables and findings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
@@ -10,9 +10,10 @@ from brewlens.analysis.by_program import difference_over_programs, mean_over_pro
 from brewlens.analysis.columns import estimate_columns, labelled
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.causal import selection
-from brewlens.causal.intervention import SELECTION
+from brewlens.causal.intervention import SELECTION, Intervention
 from brewlens.causal.trials import Condition
 from brewlens.core.arrays import Doubles
+from brewlens.core.settings import Grids
 from brewlens.core.task import POOLED
 
 DECODINGS = ("answers", "vocabulary")
@@ -130,3 +131,38 @@ def effect_table(
         for task, own in by_task(rows, tasks)
         for label, keep in filters.items()
     )
+
+
+_CONTRASTS = pl.Schema(
+    dict.fromkeys(("intervention", "condition", "sham", "task", "id", "program"), pl.String())
+    | {"false_answer": pl.Boolean(), "value": pl.Float64(), "right": pl.Float64()}
+)
+
+
+def contrasts(intervention: Intervention, rows: pl.DataFrame, settings: Grids) -> pl.DataFrame:
+    """A row per sham and sample, from the stored `rows` of the intervention's experiment.
+
+    `value` is treatment - sham in being right, and its mean is the effect. For `selection` it is
+    the gain over the donor, and the effect is its mean for true answers less that for false ones.
+    `right` is whether the treatment was right. A sham that was not run has no rows.
+    """
+    frames = [_CONTRASTS.to_frame()]
+    own, condition = intervention.claimed(rows), intervention.primary(settings, set(rows["target"]))
+    named = condition.target + (f", blend {condition.alpha:g}" if condition.mode == "blend" else "")
+    for sham in intervention.shams:
+        true = "treatment", "random_donor" if sham == SELECTION else sham
+        pairs = [true, FALSE_PAIR] if sham == SELECTION else [true]
+        sides = pl.concat(_differences(own, condition, two, intervention.decoding) for two in pairs)
+        sides = labelled(sides, intervention=intervention.name, condition=named, sham=sham)
+        # A difference of gains needs both of them, in each task.
+        frames.append(sides.filter(pl.col("false_answer").n_unique().over("task") == len(pairs)))
+    return pl.concat(frames)
+
+
+def _differences(
+    rows: pl.DataFrame, condition: Condition, arms: tuple[str, str], decoding: str
+) -> pl.DataFrame:
+    samples, right = paired(rows, [condition], arms, [f"correct_{decoding}"])
+    value = pl.Series(np.ravel(right[:, 0] - right[:, 1]), nan_to_null=True)
+    columns = {"value": value, "right": pl.Series(np.ravel(right[:, 0]))}
+    return samples.with_columns(false_answer=arms == FALSE_PAIR, **columns).drop_nulls("value")

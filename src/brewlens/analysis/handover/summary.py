@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from brewlens.analysis.columns import estimate_columns
 from brewlens.analysis.intervals import Bootstrap
 from brewlens.benchmark.counterfactuals import KINDS
 from brewlens.causal.handover.following import ONE_CAUSE, follow_test, follows
+from brewlens.core.task import Task
+from brewlens.lenses.csd import csd_probs
+from brewlens.lenses.probe_weights import probes_of
+from brewlens.outcomes.taxonomy import Criteria, verdicts
+from brewlens.storage.lens_files import matrix
 
-ONSETS = ("handover", "fpcl", "fjc")
+_OF_LENSES = ("fpcl", "fjc")
+ONSETS = ("handover", *_OF_LENSES)
 
 NO_TWINS = "No scored sample has a twin."
 NOT_FOLLOWED = "The model does not follow these changes more often than the null."
@@ -100,3 +107,33 @@ def summary_table(
         ).fill_nan(None)
 
     return pl.concat(map(row, kinds))
+
+
+def twin_onsets(
+    twins: pl.DataFrame,
+    folds: pl.DataFrame,
+    weights: pl.DataFrame,
+    task: Task,
+    criteria: Criteria,
+    csd_residual_class: bool,
+) -> pl.DataFrame:
+    """The rows of `handover_twins.parquet` whose sample a probe held out, with `fpcl` and `fjc`."""
+    parts = [twins.clear().with_columns(pl.lit(None, pl.Int64).alias(name) for name in _OF_LENSES)]
+    for (fold,), probes in weights.group_by("fold", maintain_order=True):
+        own = twins.join(folds.filter(fold=fold), on="id", how="semi")
+        if own.is_empty():
+            continue
+        hidden, logits = (
+            matrix(own[name]).reshape(own.height, probes.height, -1)
+            for name in ("hidden", "csd_logits")
+        )
+        csd = csd_probs(logits, matrix(own["residual_logit"]) if csd_residual_class else None)
+        labels = task.labels(own["answer"])
+        probe = probes_of(probes).predict_proba(hidden)
+        found = verdicts(probe, csd, labels, len(task.answers), criteria).layers
+        onsets = (
+            pl.Series(name, found[name][np.arange(own.height), labels], nan_to_null=True)
+            for name in _OF_LENSES
+        )
+        parts.append(own.with_columns(layers.cast(pl.Int64) for layers in onsets))
+    return pl.concat(parts)

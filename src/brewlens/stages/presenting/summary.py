@@ -15,7 +15,7 @@ from brewlens.report.summary.cases import Case, cases_of, not_degenerate
 from brewlens.report.summary.evidence import verdicts_by_table
 from brewlens.report.summary.headline import Line, headline
 from brewlens.report.summary.text import summary_text
-from brewlens.report.viewer.script import viewer_script
+from brewlens.report.viewer.assets import viewer_script
 from brewlens.storage import layout
 from brewlens.storage.results import Results
 
