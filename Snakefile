@@ -9,8 +9,7 @@ from brewlens.core.config import validated
 from brewlens.core.errors import BrewlensError
 from brewlens.stages.settings import resolved
 from brewlens.workflow.check.plan import offer_plan
-from brewlens.workflow.config_files import check_config_file
-from brewlens.workflow.config_files import without_excluded
+from brewlens.workflow.config_files import check_config_file, without_excluded
 from brewlens.workflow.internals import Snakemake
 
 min_version("9.27")
