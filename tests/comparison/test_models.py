@@ -10,7 +10,8 @@ from scipy import stats
 from synthetic import write_results
 
 from brewlens.analysis.comparison import models as compare
-from brewlens.analysis.comparison.draws import METRICS, headline_draws, with_null_bands
+from brewlens.analysis.comparison.draws import METRICS, headline_draws
+from brewlens.analysis.comparison.null_gaps import with_null_bands
 from brewlens.analysis.statistics import stored_statistics
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.errors import BrewlensError

@@ -1,7 +1,8 @@
 """The models beside each other."""
 
 from brewlens.analysis.comparison import models as compare
-from brewlens.analysis.comparison.draws import COLUMNS, headline_draws, with_null_bands
+from brewlens.analysis.comparison.draws import COLUMNS, headline_draws
+from brewlens.analysis.comparison.null_gaps import with_null_bands
 from brewlens.analysis.tallies import Resampling
 from brewlens.core.settings import Described, OutcomeSettings, Run, StatisticsSettings
 from brewlens.outcomes.taxonomy import Criteria
