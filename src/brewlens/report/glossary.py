@@ -41,8 +41,8 @@ _READING = (
     Term(
         "CSD",
         "Context-Stripped Decoding. A hidden state is put into a prompt that holds only the "
-        "question, the model's later layers run, and the prior is subtracted. It shows whether "
-        "the model can use what the state holds.",
+        "question, and the model's later layers run. For a set of answers, the prior is "
+        "subtracted. It shows whether the model can use what the state holds.",
     ),
     Term(
         "CSD target",
