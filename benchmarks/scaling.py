@@ -9,7 +9,7 @@ from benchmarks.measure import machine, measure
 from benchmarks.subjects import add_model_arguments, chosen_model
 from brewlens.benchmark.cue_bench import CUE_BENCH
 from brewlens.benchmark.sampling import generate
-from brewlens.stages.passes import CAPTURE, DECODE
+from brewlens.stages.torch_stages import CAPTURE, DECODE
 from brewlens.storage import layout, parquet
 from brewlens.storage.checkpoint import SHARD_SIZE, Checkpoint
 from brewlens.storage.results import Results

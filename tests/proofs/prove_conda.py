@@ -20,7 +20,7 @@ def _testify():
     if sys.argv[0].endswith(".py") and "scripts" in sys.argv[0]:
         files = [getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values()]
         seen = {
-            "rule": sys.argv[1],
+            "rule": json.loads(sys.argv[4]).get("stage", sys.argv[1]).rpartition(":")[2],
             "prefix": sys.prefix,
             "files": [file for file in files if file and os.path.isabs(file)],
             "torch": importlib.util.find_spec("torch") is not None,

@@ -70,6 +70,10 @@ def imported_names(source):
 
 def third_party_imports(source, seen):
     seen.add(source)
+    # A module's packages are imported with it. brewlens itself imports its names only on use.
+    for package in {folder / "__init__.py" for folder in source.parents} - seen:
+        if package.is_file() and package.parent != ROOT / "src/brewlens":
+            yield from third_party_imports(package, seen)
     for name in imported_names(source):
         module = ROOT / "src" / f"{name.replace('.', '/')}.py"
         if module.is_file() and module not in seen:

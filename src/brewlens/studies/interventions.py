@@ -11,7 +11,7 @@ from brewlens.lenses.rows import disagreement, logit_lens_frame
 from brewlens.stages.catalogue import WHOLE_RUN
 from brewlens.stages.counterfactuals import COUNTERFACTUALS
 from brewlens.stages.interventions import INTERVENTIONS
-from brewlens.stages.passes import HANDOVER, INTERVENE, TWINS
+from brewlens.stages.torch_stages import HANDOVER, INTERVENE, TWINS
 from brewlens.storage import layout
 from brewlens.storage.lens_files import has_single_tokens, matrix
 from brewlens.studies.arguments import config_of

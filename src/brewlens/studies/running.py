@@ -16,9 +16,9 @@ from brewlens.engine.model import Model
 from brewlens.lenses.catalogue import OPTIONAL_LENSES
 from brewlens.lenses.tuned import TunedLens, tuned_lens_of
 from brewlens.lenses.tuned_fit import fit_tuned_lens
-from brewlens.stages.passes import CAPTURE, DECODE, LENS_PASSES, PROBES, REASON
 from brewlens.stages.settings import resolved
 from brewlens.stages.stage import Pass
+from brewlens.stages.torch_stages import CAPTURE, DECODE, LENS_PASSES, PROBES, REASON
 from brewlens.storage import layout
 from brewlens.studies.arguments import config_of, name_of, tasks_of
 from brewlens.studies.results import StudyResults
