@@ -50,9 +50,10 @@ def numbers(frame: pl.DataFrame, *names: str) -> list[Any]:
     return [column(frame, name) for name in names]
 
 
-def interval(frame: pl.DataFrame, name: str) -> list[Any]:
+def interval(frame: pl.DataFrame, name: str) -> tuple[Any, Any]:
     """The columns NAME_low and NAME_high."""
-    return numbers(frame, f"{name}_low", f"{name}_high")
+    low, high = numbers(frame, f"{name}_low", f"{name}_high")
+    return low, high
 
 
 def with_blanks(table: pl.DataFrame, *names: str) -> pl.DataFrame:
