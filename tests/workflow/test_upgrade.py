@@ -15,7 +15,10 @@ RELEASE = "04347df"
 ROWS = [{"prompt": f"x = {n}\nx is ", "answer": n % 2} for n in range(20)]
 
 
-def test_an_upgrade_keeps_the_passes_of_unchanged_prompts_and_reruns_the_analysis(tmp_path):
+def test_an_upgrade_keeps_the_passes_of_unchanged_prompts_and_reruns_the_analysis(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("BREWLENS_FORK", "0")  # That release's own servers do not go with ours.
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("This copy of the project has no history.")
