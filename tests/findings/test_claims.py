@@ -30,9 +30,8 @@ SEED = next(s for s in range(99) if (x := Study(STRONG, s)).size == 300 and len(
 
 def judged(evidence, **changes):
     """The tables of this evidence, with some of its trajectories or sample columns replaced."""
-    columns = {
-        name: changes.pop(name) for name in ("output", "program", "prompt") if name in changes
-    }
+    names = "output", "program", "prompt", "counterfactual_answer"
+    columns = {name: changes.pop(name) for name in names if name in changes}
     traced = evidence.traced
     traced = replace(traced, samples=traced.samples.with_columns(**columns), **changes)
     tables = findings_tables([[replace(evidence, traced=traced)]], Criteria(), THRESHOLDS)
@@ -103,6 +102,24 @@ def test_copying_a_number_is_told_from_doing_the_task_at_the_same_accuracy(stron
     outputs = np.where(rng.random(300) < 0.45, answers, rng.integers(10, size=300))
     found, _ = judged(copier, output=pl.Series(outputs).cast(pl.String))
     assert found["solves"]["verdict"] == "supported"
+
+
+@pytest.mark.parametrize(("right", "solves"), [(0.5, False), (0.8, True)])
+def test_a_coin_toss_between_two_branches_does_not_do_the_task(strong, right, solves):
+    answers, rng = strong.traced.labels, np.random.default_rng(0)
+    other, first, last = ((answers + step) % 10 for step in (1, 2, 3))
+    prompts = [
+        "if x < {}: return {} else: return {}; x = {}".format(*digits)
+        for digits in zip(first, answers, other, last, strict=True)
+    ]
+    outputs = pl.Series(np.where(rng.random(300) < right, answers, other)).cast(pl.String)
+    columns = {"prompt": pl.Series(prompts), "output": outputs}
+    assert judged(strong, **columns)[0]["solves"]["verdict"] == "supported"
+    twins = pl.Series(other).cast(pl.String).scatter(0, None)
+    found = judged(strong, counterfactual_answer=twins, **columns)[0]["solves"]
+    assert (found["verdict"] == "supported") == solves
+    assert found["control"] == "copying the prompt's counterfactual answer"
+    assert found["rate"] == pytest.approx(100 * (outputs.cast(int) == answers)[1:].mean())
 
 
 @pytest.mark.parametrize(

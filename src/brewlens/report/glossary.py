@@ -160,8 +160,8 @@ _EVIDENCE = (
     ),
     Term(
         "Copying",
-        "A guess that repeats the first or last answer in the prompt. A model is judged on the "
-        "prompts where that fails.",
+        "A guess that repeats an answer from the prompt, such as the first or the last. A model is "
+        "judged on the prompts where that fails.",
     ),
     Term("Pooled", "Computed on the samples of all tasks or models together."),
     Term("Base model", "The model from which another was trained further."),

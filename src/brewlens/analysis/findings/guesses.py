@@ -49,13 +49,13 @@ def guesses(evidence: Evidence) -> dict[str, Doubles]:
 
 @dataclass(frozen=True)
 class Copying:
-    """Giving the first, or the last, of the answers that stand in the prompt.
+    """Giving an answer that stands in the prompt: the first, the last, or the counterfactual's.
 
     Overall accuracies cannot tell that from doing the task, since the two often agree. So they are
     compared where they do not.
     """
 
-    #: By "first" and "last": each sample's copied answer, or _NO_COPY. Empty for listed choices.
+    #: By which is copied: each sample's copied answer, or _NO_COPY. Empty for listed choices.
     copied: dict[str, Ints]
     labels: Ints
     programs: pl.Series
@@ -74,6 +74,11 @@ class Copying:
             if named.all(axis=1).mean() < priors.NEARLY_ALL:
                 nearest = np.where(named, places, np.inf).argmin(axis=1)
                 copied[end] = np.where(named.any(axis=1), nearest, _NO_COPY)
+        if copied and "counterfactual_answer" in samples:
+            # A coin toss between two branches' values beats both ends, which are neither.
+            other = task.labels_of(samples, "counterfactual_answer")
+            stands = (named & (np.arange(task.n_choices) == other[:, None])).any(axis=1)
+            copied["counterfactual"] = np.where(stands, other, _NO_COPY)
         return cls(copied, traced.labels, samples["program"])
 
     def controls(
