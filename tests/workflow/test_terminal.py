@@ -3,9 +3,10 @@
 import io
 import logging
 import os
+import re
 
 import pytest
-from checkout import BREWLENS
+from checkout import BREWLENS, ROOT
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from brewlens.cli.run import Progress, RunView
@@ -37,6 +38,13 @@ def test_time_left_weighs_the_slow_jobs():
     events.append({"event": LogEvent.JOB_FINISHED, "job_id": 3})
     assert after(*events).describe(120) == "1 of 10 jobs, reading the layers, about 3 min left"
     assert after(*events, failed(2, "capture")).stage == "tables and figures"
+
+
+def test_no_job_that_runs_a_model_counts_as_a_table():
+    source = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
+    rules = re.findall(r"rule (\w+):(?:(?!rule \w+:).)*MODEL_ENV", source, re.S)
+    assert {"capture", "variables"} < set(rules)
+    assert [rule for rule in rules if after(started(1, rule)).stage == "tables and figures"] == []
 
 
 def test_a_dry_run_never_begins():
