@@ -1,4 +1,4 @@
-# Three sizes of one family, on the two tasks that the largest can do. docs/results.md has what it gives.
+# Three sizes of one family, on Value Tracking and Conditional. docs/results.md has what it gives.
 #   snakemake --cores 2 --configfile config/scaling.yaml --config output=results-scaling
 models:
   - { name: smollm2-135m, id: HuggingFaceTB/SmolLM2-135M, family: SmolLM2, size: 0.135 }
