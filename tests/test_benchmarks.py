@@ -1,11 +1,15 @@
 """The benchmarks still run, and their checks can fail. Nothing here asserts a speed."""
 
+import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
 import pytest
 import torch
+import warm
+from checkout import BREWLENS
 from tiny import tiny_module, tiny_tokenizer
 
 from benchmarks import check_gpu, matrix_rate, patching, stages, textbook
@@ -26,6 +30,13 @@ def small_bench(monkeypatch):
 
 
 def test_the_check_of_a_gpu_is_rehearsed_with_every_stage_beside_a_baseline(monkeypatch, capfd):
+    def run(command, **options):
+        """The workflow's sixty jobs would each import the libraries again."""
+        if Path(command[0]).name == "brewlens":
+            command = [warm.python(), *BREWLENS, *command[1:]]
+        return subprocess.run(command, check=options.pop("check"), **options)
+
+    monkeypatch.setattr(check_gpu, "subprocess", SimpleNamespace(run=run))
     monkeypatch.setattr(sys, "argv", ["check_gpu", "--rehearse"])
     check_gpu.main()
     said = capfd.readouterr().out

@@ -74,6 +74,8 @@ if __name__ == "__main__":
     sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     if option == "-m":
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    elif option == "-c":
+        exec(sys.argv[0], {"__name__": "__main__"})
     else:
         assert option == "-P", option
         runpy.run_path(sys.argv[0], run_name="__main__")
