@@ -1,5 +1,6 @@
 """A disposable copy of the project, in which tests run the whole workflow on tiny models."""
 
+import compileall
 import os
 import re
 import shutil
@@ -66,10 +67,12 @@ class Checkout:
     @classmethod
     def create(cls, folder):
         folder.mkdir(exist_ok=True)
+        # Once and for all copies, or each of their jobs might compile the library again.
+        compileall.compile_dir(ROOT / "src", quiet=1)
         for part in PARTS.split():
             if (ROOT / part).is_dir():
-                ignored = shutil.ignore_patterns("__pycache__")
-                shutil.copytree(ROOT / part, folder / part, ignore=ignored)
+                half_written = shutil.ignore_patterns("*.pyc.*")  # By another worker.
+                shutil.copytree(ROOT / part, folder / part, ignore=half_written)
             else:
                 shutil.copy(ROOT / part, folder)
         (folder / "slurm").symlink_to((ROOT / "slurm").readlink())
