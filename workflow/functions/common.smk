@@ -1,5 +1,6 @@
 # Names and helpers that the rule files share.
 
+import gc
 import json
 import re
 from functools import cache
@@ -11,6 +12,8 @@ from brewlens.stages.presenting.figures import FIGURES, figure_settings
 from brewlens.stages.stage import Pass, Section, Stage, Table
 from brewlens.storage import layout
 from brewlens.workflow.fingerprint import code_hash, module_file
+
+gc.freeze()  # Otherwise each collection walks everything that was imported.
 
 ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow" / "scripts"

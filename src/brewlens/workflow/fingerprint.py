@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from brewlens.core.errors import BrewlensError
 from brewlens.core.files import file_digest
@@ -26,7 +26,7 @@ def code_hash(*starts: Path) -> str:
     """Hash these files, every brewlens module that they import, and those modules' data files."""
     sources, pending = set(starts), list(starts)
     while pending:
-        found = _imports(pending.pop()) - sources - {_TYPES}
+        found = _read(pending.pop()).imports - sources - {_TYPES}
         sources |= found
         pending += found
     folders = {source.parent for source in sources if source.parent.is_relative_to(PACKAGE)} - {
@@ -39,22 +39,24 @@ def code_hash(*starts: Path) -> str:
         if path.suffix in {".html", ".css", ".js", ".txt"}
     }
     # No names or locations: a moved checkout or a reinstall must give the same hash.
-    digests = sorted([*map(_meaning, sources), *map(_digest, assets)])
+    digests = sorted([*(_read(source).meaning for source in sources), *map(_digest, assets)])
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
+class _Source(NamedTuple):
+    #: A digest that comments, docstrings, layout and the version of Python leave as it is.
+    meaning: bytes
+    imports: frozenset[Path]
+
+
 @cache
-def _meaning(source: Path) -> bytes:
-    """A digest that comments, docstrings, layout and the version of Python leave as it is."""
+def _read(source: Path) -> _Source:
+    """The tree is not kept, since the garbage collector would walk it again and again."""
     text = source.read_bytes()
+    tree = ast.parse(text, source)
     if any(name in text for name in _READS_ITSELF):
-        return _digest(source)
-    return hashlib.sha256(_spelled(_tree(source)).encode()).digest()
-
-
-@cache
-def _tree(source: Path) -> ast.Module:
-    return ast.parse(source.read_bytes(), source)
+        return _Source(_digest(source), _imports(text, tree))
+    return _Source(hashlib.sha256(_spelled(tree).encode()).digest(), _imports(text, tree))
 
 
 def _spelled(node: object) -> str:
@@ -84,19 +86,19 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
             yield from _statements(child)
 
 
-@cache
-def _imports(source: Path) -> frozenset[Path]:
+def _imports(text: bytes, tree: ast.Module) -> frozenset[Path]:
     names: list[str] = []
-    for node in _statements(_tree(source)):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
-    for package in _DISCOVERED.findall(source.read_bytes()):
+    for package in _DISCOVERED.findall(text):
         names += [f"{package.decode()}.{file.stem}" for file in _place(package.decode()).glob("*")]
     return frozenset(file for name in names if (file := module_file(name)))
 
 
+@cache
 def module_file(name: str) -> Path | None:
     """The source of a module of brewlens, found without importing it."""
     files = (
@@ -128,7 +130,7 @@ def generator_digest(file: Path) -> str:
 
 def _neighbours(file: Path, folder: Path) -> set[Path]:
     try:
-        tree = _tree(file)
+        tree = ast.parse(file.read_bytes(), file)
     except (OSError, SyntaxError) as error:
         raise BrewlensError(f"Cannot load the generator file {file}: {error}.") from error
     imports = (node for node in _statements(tree) if isinstance(node, ast.Import | ast.ImportFrom))
